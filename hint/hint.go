@@ -1,0 +1,75 @@
+// Package hint reads what an HTTP response says about waiting and quota: the
+// Retry-After header, the IETF RateLimit fields, the X-RateLimit families, and
+// the JSON errors of a few large APIs.
+//
+// The functions are pure and safe for concurrent use. They never read a
+// response's Body, and take time in proportion to their input. Header keys must
+// be canonical, as net/http makes them. Every wait and reset that they report
+// is between zero and 365 days.
+package hint
+
+import (
+	"net/http"
+	"time"
+)
+
+// ceiling keeps sums of hints far from overflow.
+const ceiling = 365 * 24 * time.Hour
+
+// millisecondHeaders come before Retry-After, which their senders round up.
+var millisecondHeaders = [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"}
+
+// Wait reports how long resp asks its client to wait, whatever its status.
+// The first usable source wins:
+//
+//  1. Retry-After-Ms, X-Ms-Retry-After-Ms or X-Amz-Retry-After, in milliseconds.
+//  2. Retry-After, as [RetryAfter] reads it.
+//  3. The longest reset among the [Quotas] that have nothing remaining.
+//
+// An instant is measured against the response's Date header, so that a skewed
+// clock does no harm, or against now if there is no valid one. A nil resp asks
+// for nothing.
+func Wait(resp *http.Response, now time.Time) (time.Duration, bool) {
+	if resp == nil {
+		return 0, false
+	}
+	for _, key := range millisecondHeaders {
+		if wait, ok := milliseconds(resp.Header[key]); ok {
+			return wait, true
+		}
+	}
+	if wait, ok := RetryAfter(resp, now); ok {
+		return wait, true
+	}
+	var wait time.Duration
+	spent := false
+	for _, q := range Quotas(resp, now) {
+		if q.Remaining == 0 {
+			wait, spent = max(wait, q.Reset), true
+		}
+	}
+	return wait, spent
+}
+
+// RetryAfter reports the wait in the Retry-After header alone. The value may
+// be a decimal number (seconds from now if under 1e9, Unix seconds if under
+// 1e12, otherwise Unix milliseconds), a Go duration, an HTTP date or an
+// RFC 3339 time. Of several values the longest counts; a past instant gives 0.
+func RetryAfter(resp *http.Response, now time.Time) (time.Duration, bool) {
+	if resp == nil {
+		return 0, false
+	}
+	c := clock{header: resp.Header, now: now}
+	d, ok := longest(c.appendDelays(make([]delay, 0, 4), resp.Header["Retry-After"]))
+	return d.length, ok
+}
+
+// milliseconds returns the longest of the plain decimals in lines.
+func milliseconds(lines []string) (wait time.Duration, found bool) {
+	for s := range elements(lines) {
+		if n, ok := parseDecimal(s); ok {
+			wait, found = max(wait, n.times(time.Millisecond)), true
+		}
+	}
+	return wait, found
+}

@@ -1,0 +1,104 @@
+package hint
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// A Quota is one allowance as a response describes it. It is a plain value,
+// safe to copy and to read concurrently.
+type Quota struct {
+	// Name tells a server's quotas apart. It is the IETF policy name, else the
+	// value of a header such as X-RateLimit-Resource, else what distinguishes
+	// the family of headers, such as "tokens". It is empty for a plain
+	// X-RateLimit or RateLimit triple. It is the server's text, and need not be
+	// unique: a server may state one quota in two dialects.
+	Name string
+
+	// Limit is the allowance when full, or 0 if not stated. Remaining is what
+	// is left of it; a fraction is rounded up.
+	Limit, Remaining int
+
+	// Reset is the time from the response until the quota is renewed.
+	Reset time.Duration
+
+	// Window is the period to which Limit applies, or 0 if not stated.
+	Window time.Duration
+
+	// Coarse reports that Reset is the difference between a whole-second
+	// instant and the Date header. Both were rounded, so Reset may be up to two
+	// seconds too long.
+	Coarse bool
+}
+
+// Quotas returns the quotas that resp states, whatever its status, sorted by
+// name and then with the least remaining first. They come from the IETF
+// RateLimit field, and from every header whose name has both "limit" and
+// "reset", paired with the same name with "remaining".
+//
+// A quota is left out unless it has a usable reset and a usable remaining
+// count; on a 429, a count that is not given is 0. A cached response, one with
+// an Age over 0, has no quotas. Instants are measured as in [Wait].
+//
+// Quotas is cheap enough for every response: it does not allocate when there
+// is no quota header.
+func Quotas(resp *http.Response, now time.Time) []Quota {
+	if resp == nil {
+		return nil
+	}
+	r := quotaReader{
+		clock:   clock{header: resp.Header, now: now},
+		refused: resp.StatusCode == http.StatusTooManyRequests,
+	}
+	var quotas []Quota
+	for key, lines := range resp.Header {
+		if key == "Ratelimit" {
+			quotas = r.appendIETF(quotas, lines)
+		} else if f, ok := familyLedBy(key, resp.Header); ok {
+			if q, ok := r.familyQuota(f); ok {
+				quotas = append(quotas, q)
+			}
+		}
+	}
+	if len(quotas) == 0 || cached(resp.Header) {
+		return nil
+	}
+	slices.SortFunc(quotas, compareQuotas)
+	return quotas
+}
+
+// A quotaReader reads the quotas of one response.
+type quotaReader struct {
+	clock
+	refused bool // a reset with no remaining count means a spent quota
+}
+
+func cached(h http.Header) bool {
+	for s := range elements(h["Age"]) {
+		if age, ok := parseDecimal(s); ok && age.count() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// compareQuotas orders by every field, so that the map's order leaves no trace.
+func compareQuotas(a, b Quota) int {
+	order := cmp.Or(
+		cmp.Compare(a.Name, b.Name),
+		cmp.Compare(a.Remaining, b.Remaining),
+		cmp.Compare(a.Reset, b.Reset),
+		cmp.Compare(a.Limit, b.Limit),
+		cmp.Compare(a.Window, b.Window),
+	)
+	switch {
+	case order != 0 || a.Coarse == b.Coarse:
+		return order
+	case a.Coarse:
+		return 1
+	default:
+		return -1
+	}
+}
