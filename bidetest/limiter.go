@@ -1,0 +1,122 @@
+package bidetest
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+)
+
+// Limits configure a [Limiter], which keeps its own copy, so they are safe to
+// reuse concurrently. Limit and Window are required.
+type Limits struct {
+	Limit  int // requests in each Window, over all clients and paths
+	Window time.Duration
+
+	Algorithm Algorithm // FixedWindow by default
+	Burst     int       // a TokenBucket's size; 0 means Limit
+	Style     Style     // RetryAfter by default
+
+	// Status is a refusal's status. 0 means 429, or 403 in the GitHub style.
+	Status int
+
+	// Latency delays every reply. A request is judged, and its headers are
+	// worded, when it arrives.
+	Latency time.Duration
+
+	// Handler serves the accepted requests. If nil, they get 200 and "ok\n".
+	Handler http.Handler
+}
+
+// A Verdict is a [Limiter]'s record of one request. It is a plain value, safe
+// to read concurrently.
+type Verdict struct {
+	Time     time.Time
+	Accepted bool
+}
+
+// A Limiter is a handler that refuses requests over a rate limit. It is safe
+// for concurrent use. Make one with [NewLimiter].
+type Limiter struct {
+	limits Limits
+
+	mu       sync.Mutex
+	decide   counter
+	verdicts []Verdict
+	accepted int
+}
+
+// NewLimiter returns a Limiter with its whole allowance unspent. Like
+// httptest's constructors, it panics if its argument makes no sense.
+func NewLimiter(l Limits) *Limiter {
+	switch {
+	case l.Limit <= 0 || l.Window <= 0:
+		panic(fmt.Sprintf("bidetest: Limit and Window must be positive, got %d and %v", l.Limit, l.Window))
+	case l.Burst < 0 || l.Burst > 0 && l.Algorithm != TokenBucket:
+		panic(fmt.Sprintf("bidetest: Burst must be 0, or positive with TokenBucket, got %d", l.Burst))
+	case l.Style < RetryAfter || l.Style > GitHub:
+		panic(fmt.Sprintf("bidetest: unknown Style %d", l.Style))
+	case l.Status != 0 && (l.Status < 200 || l.Status > 999):
+		panic(fmt.Sprintf("bidetest: Status %d is not a final HTTP status", l.Status))
+	}
+	if l.Style == GitHub {
+		l.Status = cmp.Or(l.Status, http.StatusForbidden)
+	}
+	l.Status = cmp.Or(l.Status, http.StatusTooManyRequests)
+
+	limiter := &Limiter{limits: l}
+	switch l.Algorithm {
+	case FixedWindow:
+		limiter.decide = fixedWindow(l.Limit, l.Window)
+	case SlidingWindow:
+		limiter.decide = slidingWindow(l.Limit, l.Window)
+	case TokenBucket:
+		limiter.decide = tokenBucket(l.Limit, l.Window, cmp.Or(l.Burst, l.Limit))
+	default:
+		panic(fmt.Sprintf("bidetest: unknown Algorithm %d", l.Algorithm))
+	}
+	return limiter
+}
+
+// ServeHTTP judges and records a request, then refuses or serves it.
+func (l *Limiter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	d, now := l.judge()
+	l.limits.describe(w.Header(), d, now)
+	pause(r.Context(), l.limits.Latency)
+	switch {
+	case !d.accepted:
+		http.Error(w, "rate limit exceeded", l.limits.Status)
+	case l.limits.Handler != nil:
+		l.limits.Handler.ServeHTTP(w, r)
+	default:
+		fmt.Fprintln(w, "ok")
+	}
+}
+
+func (l *Limiter) judge() (decision, time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := time.Now()
+	d := l.decide(now)
+	l.verdicts = append(l.verdicts, Verdict{now, d.accepted})
+	if d.accepted {
+		l.accepted++
+	}
+	return d, now
+}
+
+// Verdicts returns a record of each request so far, in order of arrival.
+func (l *Limiter) Verdicts() []Verdict {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.verdicts)
+}
+
+// Totals counts the requests so far.
+func (l *Limiter) Totals() (accepted, refused int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.accepted, len(l.verdicts) - l.accepted
+}
