@@ -21,14 +21,17 @@ var resetWords = [...]string{"Reset-After", "Reset", "Resettime", "Reset-Time"}
 // resourceWords are the headers that name a quota at GitHub, Discord and GitLab.
 var resourceWords = [...]string{"Resource", "Bucket", "Name"}
 
+// toLower is the bit that makes an ASCII letter lower case.
+const toLower = 'a' - 'A'
+
 // familyLedBy returns the family whose first reset header is key, so that a
 // scan of h meets each family once.
 func familyLedBy(key string, h http.Header) (family, bool) {
-	if len(key) < len("LimitReset") {
+	if len(key) < len("LimitReset") || indexWord(key, "limit") < 0 {
 		return family{}, false
 	}
 	i := indexWord(key, "reset")
-	if i < 0 || indexWord(key, "limit") < 0 {
+	if i < 0 {
 		return family{}, false
 	}
 	f := family{header: h, prefix: key[:i], suffix: key[i+len("reset"):]}
@@ -50,10 +53,13 @@ func familyLedBy(key string, h http.Header) (family, bool) {
 // indexWord finds a lower-case word in a canonical key, where its first letter
 // may be a capital.
 func indexWord(key, word string) int {
-	const lower = 'a' - 'A'
-	for i := 0; i+len(word) <= len(key); i++ {
-		if key[i]|lower == word[0] && key[i+1:i+len(word)] == word[1:] {
-			return i
+	for i := 1; i < len(key); i++ {
+		skip := strings.Index(key[i:], word[1:])
+		if skip < 0 {
+			break
+		}
+		if i += skip; key[i-1]|toLower == word[0] {
+			return i - 1
 		}
 	}
 	return -1
@@ -66,7 +72,7 @@ func (f family) get(word string) []string {
 	}
 	key := append(append(append(make([]byte, 0, 96), f.prefix...), word...), f.suffix...)
 	if f.prefix != "" && !strings.HasSuffix(f.prefix, "-") {
-		key[len(f.prefix)] += 'a' - 'A'
+		key[len(f.prefix)] |= toLower
 	}
 	return f.header[string(key)]
 }
@@ -82,11 +88,11 @@ func (f family) name() string {
 	for _, part := range [...]string{f.prefix, f.suffix} {
 		for word := range strings.SplitSeq(part, "-") {
 			switch word {
-			case "", "X", "Rate", "Limit", "Ratelimit", "Anthropic":
+			case "", "X", "Rate", "Limit", "Ratelimit", "Anthropic": // these tell no quotas apart
 			default:
 				name = append(append(name, '-'), word...)
 				if c := &name[len(name)-len(word)]; 'A' <= *c && *c <= 'Z' {
-					*c += 'a' - 'A'
+					*c |= toLower
 				}
 			}
 		}

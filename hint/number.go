@@ -61,7 +61,7 @@ var durationSyntax = regexp.MustCompile(`^\+?((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms
 
 // parseDuration reads a Go duration that is not negative, clamped.
 func parseDuration(s string) (time.Duration, bool) {
-	if s == "" || s[0] == '-' || !strings.Contains("smh", s[len(s)-1:]) {
+	if s == "" || s[0] == '-' || !strings.ContainsAny(s[len(s)-1:], "smh") {
 		return 0, false
 	}
 	d, err := time.ParseDuration(s)
