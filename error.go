@@ -1,0 +1,100 @@
+package bide
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bide-go/bide/internal/loop"
+)
+
+// A Reason says why a call ended without success.
+type Reason string
+
+// The reasons for which a call ends.
+const (
+	AttemptsSpent     = Reason(loop.AttemptsSpent)     // MaxAttempts were made
+	NotRetryable      = Reason(loop.NotRetryable)      // trying again would not help
+	UnsafeToResend    = Reason(loop.UnsafeToResend)    // the server may have run the request
+	BodyNotReplayable = Reason(loop.BodyNotReplayable) // the request's body cannot be sent whole again
+	WaitTooLong       = Reason(loop.WaitTooLong)       // a hint or the gate would hold the call past MaxWait
+	Deadline          = Reason(loop.Deadline)          // TotalTimeout or the context's deadline came, or would have
+	BudgetSpent       = Reason(loop.BudgetSpent)       // the gate refused to multiply an outage
+	Cancelled         = Reason(loop.Cancelled)         // the caller left
+)
+
+// An Error says why a call ended without success. [errors.Is] and [errors.As]
+// reach the last error met, and the context's.
+type Error struct {
+	Reason Reason
+	// Detail is the reason in words, with its figures. It may be empty.
+	Detail   string
+	Attempts int
+	// Waited is the time spent in all waits, and Queued the part of it spent
+	// in the gate.
+	Waited, Queued time.Duration
+	// RetryAt is when the server would accept a retry; zero if unknown.
+	RetryAt time.Time
+	// Errors holds the first error that an attempt met, and the latest four.
+	Errors []error
+	// Cause is the context's error, if the caller's context ended the call.
+	Cause error
+}
+
+// newError returns nil for a success.
+func newError(end *loop.Ending) error {
+	if end.Reason == "" {
+		return nil
+	}
+	return &Error{
+		Reason: Reason(end.Reason), Detail: end.Detail, Attempts: end.Attempts,
+		Waited: end.Waited, Queued: end.Queued, RetryAt: end.RetryAt,
+		Errors: end.Errors, Cause: end.Cause,
+	}
+}
+
+func (e *Error) Error() string {
+	attempts := fmt.Sprintf("after %d attempts", e.Attempts)
+	switch e.Attempts {
+	case 0:
+		attempts = "before the first attempt"
+	case 1:
+		attempts = "after 1 attempt"
+	}
+	why := cmp.Or(e.Detail, string(e.Reason))
+	if last := e.last(); last != nil && last.Error() != why {
+		why += ": " + last.Error()
+	}
+	return "gave up " + attempts + ": " + why
+}
+
+// Unwrap returns the last error met and the context's, where there are such.
+func (e *Error) Unwrap() []error {
+	var errs []error
+	for _, err := range [...]error{e.last(), e.Cause} {
+		if err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errs
+}
+
+// Timeout reports whether time ran out, for the call or for its last attempt.
+// It keeps [net/url.Error.Timeout] working, which looks one level down only.
+func (e *Error) Timeout() bool {
+	var last interface{ Timeout() bool }
+	return e.Reason == Deadline || errors.As(e.last(), &last) && last.Timeout()
+}
+
+// GaveUp reports whether the loop did all that retrying can do, so that a
+// loop around it should stop too; bide's own loops do. It is false when the
+// failure was [NotRetryable] or the caller's context ended.
+func (e *Error) GaveUp() bool { return loop.GaveUp(loop.Reason(e.Reason), e.Cause) }
+
+func (e *Error) last() error {
+	if len(e.Errors) == 0 {
+		return nil
+	}
+	return e.Errors[len(e.Errors)-1]
+}

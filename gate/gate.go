@@ -1,0 +1,53 @@
+// Package gate makes the callers of a rate-limited server wait together.
+//
+// A [Gate] holds nobody until a server shows a limit. Then it queues the callers
+// that the limit concerns, and lets them go as fast as the server will have them.
+// It learns from quotas, from hints and from bare refusals. It also keeps a retry
+// budget, so that retries do not multiply an outage.
+//
+// Each bidehttp.Transport has a gate of its own. Make one with [New] to declare
+// a rate, to take snapshots, to share it among Transports or processes, or to use
+// it with a bide.Retrier.
+package gate
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bide-go/bide/internal/admit"
+)
+
+// A Gate keeps a queue, a pace and a retry budget for each key, and drops the
+// keys that fall idle. The zero Gate works. It is safe for concurrent use, must
+// not be copied, and needs no closing.
+type Gate admit.Gate
+
+// An Option is one setting of a [Gate].
+type Option admit.Option
+
+// New returns a gate with the given options. Its error names each bad one.
+func New(options ...Option) (*Gate, error) {
+	g := new(admit.Gate)
+	var errs []error
+	for _, option := range options {
+		errs = append(errs, admit.Option(option).Apply(g))
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	return (*Gate)(g), nil
+}
+
+// Rate declares that the server allows each key n requests in any period of the
+// given length, so that not even the first burst is refused. The gate spaces the
+// requests evenly, and still slows down if the server asks it to.
+func Rate(n int, per time.Duration) Option {
+	return Option(admit.NewOption(func(s *admit.Settings) error {
+		if n < 1 || per <= 0 || per > 365*24*time.Hour {
+			return fmt.Errorf("gate: Rate(%d, %v): needs at least 1 request, in a period over 0 and up to 365 days", n, per)
+		}
+		s.Rate, s.Per = n, per
+		return nil
+	}))
+}

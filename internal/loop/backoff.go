@@ -1,0 +1,89 @@
+package loop
+
+import (
+	"math"
+	"time"
+)
+
+const (
+	// LongestDelay bounds every setting and hint, so that sums cannot overflow.
+	LongestDelay = 365 * 24 * time.Hour
+
+	// maxHintJitter is wide enough to spread a crowd, and small beside a long hint.
+	maxHintJitter = 2 * time.Second
+)
+
+// A Wait is the pause before one retry.
+type Wait struct {
+	Backoff  time.Duration // with jitter
+	Hint     time.Duration // with jitter; 0 without a hint
+	Floor    time.Duration // the hint without jitter
+	Unspread time.Duration // the backoff without jitter
+}
+
+// Duration is the length of the pause.
+func (w Wait) Duration() time.Duration { return max(w.Backoff, w.Hint) }
+
+// Wait is the wait formula: the pause before retry n, counted from 1, given a
+// hint (0 for none) and a random number in [0, 1).
+func (r *Rules) Wait(n int, hint time.Duration, random float64) Wait {
+	base := r.backoff(n)
+	w := Wait{
+		Unspread: base,
+		Backoff:  between(base-r.halfBand(base), min(base+r.halfBand(base), r.MaxDelay), random),
+		Floor:    r.floor(hint),
+	}
+	top := w.Floor + min(r.halfBand(w.Floor), maxHintJitter)
+	if r.CapHints && (top > r.MaxDelay || hint >= r.MaxDelay) {
+		top = r.MaxDelay
+	}
+	w.Hint = between(w.Floor, top, random)
+	return w
+}
+
+// Fit checks w against what is left of MaxWait and the time to the deadline.
+// It drops jitter that does not fit, and gives a reason if that is not enough.
+func (w Wait) Fit(maxWait, toDeadline time.Duration) (Wait, Reason) {
+	if w.Floor > maxWait {
+		return w, WaitTooLong
+	}
+	if w.Hint > maxWait || w.Hint >= toDeadline {
+		w.Hint = w.Floor
+	}
+	if w.Backoff >= toDeadline {
+		w.Backoff = w.Unspread
+	}
+	if w.Duration() >= toDeadline {
+		return w, Deadline
+	}
+	return w, ""
+}
+
+// backoff is InitialDelay × Multiplier^(n−1), saturating at MaxDelay.
+func (r *Rules) backoff(n int) time.Duration {
+	if r.InitialDelay == 0 {
+		return 0 // and not 0 × Inf
+	}
+	grown := float64(r.InitialDelay) * math.Pow(r.Multiplier, float64(n-1))
+	if grown >= float64(r.MaxDelay) {
+		return r.MaxDelay
+	}
+	return min(time.Duration(grown), r.MaxDelay)
+}
+
+// floor is the shortest wait that hint allows. A capped hint has its floor at
+// the bottom of the band under MaxDelay, so that its callers stay spread.
+func (r *Rules) floor(hint time.Duration) time.Duration {
+	if r.CapHints && hint >= r.MaxDelay {
+		return r.MaxDelay - r.halfBand(r.MaxDelay)
+	}
+	return min(max(hint, 0), LongestDelay)
+}
+
+func (r *Rules) halfBand(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * r.Jitter / 2)
+}
+
+func between(low, high time.Duration, random float64) time.Duration {
+	return min(low+time.Duration(float64(high-low)*random), high)
+}

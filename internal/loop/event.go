@@ -1,0 +1,75 @@
+package loop
+
+import (
+	"context"
+	"time"
+)
+
+// The words below are the values of the public constants in package bide,
+// which documents them.
+type (
+	// A Reason says why a call ended without success.
+	Reason string
+	// A Kind says what an event reports.
+	Kind string
+	// A Cause says why a call waits.
+	Cause string
+)
+
+// Reasons.
+const (
+	AttemptsSpent     Reason = "attempts spent"
+	NotRetryable      Reason = "not retryable"
+	UnsafeToResend    Reason = "unsafe to resend"
+	BodyNotReplayable Reason = "body not replayable"
+	WaitTooLong       Reason = "wait too long"
+	Deadline          Reason = "deadline"
+	BudgetSpent       Reason = "budget spent"
+	Cancelled         Reason = "cancelled"
+)
+
+// Kinds of event.
+const (
+	KindAttempt       Kind = "attempt"
+	KindWait          Kind = "wait"
+	KindEnd           Kind = "end"
+	KindHintPanic     Kind = "hint panic"
+	KindStoreLost     Kind = "store lost"
+	KindStoreRestored Kind = "store restored"
+)
+
+// Causes of a wait.
+const (
+	CauseBackoff Cause = "backoff"
+	CauseHint    Cause = "hint"
+	CauseGate    Cause = "gate"
+	CauseBudget  Cause = "budget"
+)
+
+// An Event has the fields of bide.Event.
+type Event struct {
+	Kind    Kind
+	Target  string
+	Attempt int
+	Status  int
+	Err     error
+	Waited  time.Duration
+	Wait    time.Duration
+	Cause   Cause
+	Ahead   int
+	Reason  Reason
+	RetryAt time.Time
+}
+
+// emit completes e with the state of the call, and hands it to the hooks.
+func (r *run) emit(ctx context.Context, e Event) {
+	e.Target, e.Status, e.Waited = r.Target, r.status, r.end.Waited
+	if e.Kind != KindAttempt {
+		e.Attempt = r.end.Attempts
+	}
+	for _, hook := range r.Rules.OnEvent {
+		hook(ctx, e)
+	}
+}
+
+func (r *run) observed() bool { return len(r.Rules.OnEvent) > 0 }

@@ -1,0 +1,43 @@
+// Package loop is bide's one retry loop and its one wait formula. Packages
+// bide and bidehttp are fronts on it: they make the attempts and judge them,
+// and the loop decides whether and when there is another.
+package loop
+
+import (
+	"context"
+	"time"
+)
+
+// Rules are the checked settings of a policy. They do not change once built.
+type Rules struct {
+	MaxAttempts    int
+	InitialDelay   time.Duration
+	MaxDelay       time.Duration
+	Multiplier     float64
+	Jitter         float64
+	MaxWait        time.Duration
+	TotalTimeout   time.Duration
+	AttemptTimeout time.Duration
+	CapHints       bool
+
+	// Which delays were given, so that a default can yield to the other one.
+	HasInitialDelay, HasMaxDelay bool
+
+	OnCall  []func(ctx context.Context, target string) context.Context
+	OnEvent []func(ctx context.Context, e Event)
+}
+
+// Policy is the underlying type of bide.Policy. Converting to it lets bide's
+// own packages read the rules, which stay hidden from everyone else.
+type Policy struct{ rules *Rules }
+
+// NewPolicy wraps rules.
+func NewPolicy(rules *Rules) *Policy { return &Policy{rules} }
+
+// RulesOr returns p's rules, or fallback if p is nil or zero.
+func (p *Policy) RulesOr(fallback *Rules) *Rules {
+	if p == nil || p.rules == nil {
+		return fallback
+	}
+	return p.rules
+}

@@ -1,0 +1,84 @@
+package loop
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/bide-go/bide/internal/pace"
+)
+
+// An Attempt is what the loop asks a front to do.
+type Attempt struct {
+	Number  int           // from 1
+	Timeout time.Duration // for the front to apply; 0 for none
+}
+
+// A Verdict is a front's judgement of one attempt. The zero Verdict is a success.
+type Verdict struct {
+	// Retry asks for another attempt. Stop ends the call, and wins over Retry.
+	Retry bool
+	Stop  Reason
+	// Detail says more about Stop than the reason does, if there is more to say.
+	Detail string
+
+	Err    error
+	Status int // of the HTTP response, if there is one
+
+	// Hint is how long the server asked for; 0 if it did not ask.
+	Hint time.Duration
+	// HintPanic is set if the caller's hint function panicked.
+	HintPanic error
+
+	// What the gate learns: whether the attempt got past the server's limiter,
+	// and the quota that the reply showed, if any.
+	Result pace.Result
+	Quota  *pace.Reading
+}
+
+func (v *Verdict) succeeded() bool { return !v.Retry && v.Stop == "" }
+
+// SetHint takes the hint from a caller's function. A panic counts as no hint.
+func (v *Verdict) SetHint(read func() (time.Duration, bool)) (ok bool) {
+	defer func() {
+		if p := recover(); p != nil {
+			v.HintPanic = fmt.Errorf("hint function panicked: %v", p)
+		}
+	}()
+	hint, ok := read()
+	if ok {
+		v.Hint = max(hint, 0)
+	}
+	return ok
+}
+
+// keptErrors bounds the memory of a call with very many attempts.
+const keptErrors = 5
+
+// An Ending says how a call went. Its Reason is empty after a success.
+type Ending struct {
+	Reason   Reason
+	Detail   string // the reason in words, with its figures
+	Attempts int
+	Waited   time.Duration // all waits, Queued included
+	Queued   time.Duration
+	RetryAt  time.Time
+	Errors   []error // the first and the latest few
+	Cause    error   // the context's error, if the caller's context ended
+}
+
+func (e *Ending) remember(err error) {
+	if len(e.Errors) == keptErrors {
+		e.Errors = append(e.Errors[:1], e.Errors[2:]...)
+	}
+	e.Errors = append(e.Errors, err)
+}
+
+// GaveUp reports whether a loop that ended so has done all that retrying can
+// do, so that a loop around it must not start it again. One that was only
+// interrupted, or that took the failure for permanent, leaves the choice open.
+func GaveUp(reason Reason, cause error) bool {
+	return reason != "" && reason != NotRetryable && reason != Cancelled && cause == nil
+}
+
+// InnerDetail is the Detail of a call that stops because a loop inside it gave up.
+const InnerDetail = "an inner retry loop gave up"

@@ -1,0 +1,124 @@
+package bide
+
+import (
+	"context"
+	"reflect"
+	"time"
+
+	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/pace"
+)
+
+// Do calls op until it returns nil or policy says to stop; a nil policy has
+// the defaults. Every error is retried unless it says otherwise or ctx has
+// ended. The error returned is nil or an [*Error].
+func Do(ctx context.Context, policy *Policy, op func(context.Context) error) error {
+	_, err := DoValue(ctx, policy, func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) })
+	return err
+}
+
+// DoValue is [Do] for an operation with a result.
+func DoValue[T any](ctx context.Context, policy *Policy, op func(context.Context) (T, error)) (T, error) {
+	return (&Retrier[T]{Policy: policy}).Do(ctx, op)
+}
+
+// A Retrier retries operations with a result of type T. The zero Retrier
+// behaves as [DoValue] does. It is safe for concurrent use if its functions
+// are, and its fields must not change while it is in use.
+type Retrier[T any] struct {
+	// Policy is nil for the defaults.
+	Policy *Policy
+
+	// RetryIf says whether an outcome is worth another attempt. If nil, errors
+	// are retried and results are not. It overrules an error's Retryable
+	// method, but not [Permanent] or an inner loop that gave up.
+	RetryIf func(result T, err error) bool
+
+	// Hint reads how long the server asked to wait, from an outcome that is to
+	// be retried. If it is nil, finds no hint or panics, the error's own hint
+	// counts, or else the backoff.
+	Hint func(result T, err error) (time.Duration, bool)
+
+	// Release frees a result that is discarded for a retry, before the wait.
+	// It is not given the zero value that comes with an error. It may be nil.
+	Release func(result T)
+
+	// Gate, if not nil, makes the callers that share it and a Key wait
+	// together. An outcome with a hint counts as a throttle.
+	Gate *gate.Gate
+
+	// Key names the limit that calls count against. It shows in events and
+	// snapshots, so it should hold no secret.
+	Key string
+}
+
+// Do calls op until an outcome is final or the policy says to stop. It returns
+// the last attempt's result, unless that was already discarded for a retry;
+// the caller owns it, even when it comes with an [*Error].
+//
+// If the policy has a timeout, the context given to op ends when op returns.
+func (r *Retrier[T]) Do(ctx context.Context, op func(context.Context) (T, error)) (T, error) {
+	var (
+		result T
+		failed bool
+		end    loop.Ending
+	)
+	call := loop.Call{Rules: r.Policy.rules(), Target: r.Key, Gate: (*admit.Gate)(r.Gate)}
+	call.Key.Name = r.Key
+
+	attempt := func(ctx context.Context, a loop.Attempt) (v loop.Verdict) {
+		if a.Timeout > 0 {
+			var cancel context.CancelFunc
+			ctx, cancel = context.WithTimeout(ctx, a.Timeout)
+			defer cancel()
+		}
+		var err error
+		result, err = op(ctx)
+		failed = err != nil
+		v.Result = pace.Admitted
+		if failed || r.RetryIf != nil {
+			r.judge(result, err, &v)
+		}
+		return v
+	}
+	discard := func(time.Duration) error {
+		if r.Release != nil && (!failed || !isZero(result)) {
+			r.Release(result)
+		}
+		result = *new(T)
+		return nil
+	}
+	loop.Run(ctx, &call, &end, attempt, discard)
+	return result, newError(&end)
+}
+
+// Go is [Retrier.Do] on a goroutine of its own. Cancelling the future ends the
+// running attempt's context, and stops further attempts. The context given to
+// op ends when the call does.
+func (r *Retrier[T]) Go(ctx context.Context, op func(context.Context) (T, error)) *Future[T] {
+	return Go(ctx, func(ctx context.Context) (T, error) { return r.Do(ctx, op) })
+}
+
+func (r *Retrier[T]) judge(result T, err error, v *loop.Verdict) {
+	if err != nil {
+		steer(err, v)
+	}
+	if v.Stop != "" {
+		return
+	}
+	if r.RetryIf != nil {
+		v.Retry = r.RetryIf(result, err)
+	}
+	switch {
+	case !v.Retry && err != nil:
+		v.Stop = loop.NotRetryable
+	case v.Retry && r.Hint != nil:
+		if v.SetHint(func() (time.Duration, bool) { return r.Hint(result, err) }) {
+			v.Result = pace.Refused
+		}
+	}
+}
+
+func isZero[T any](v T) bool { return reflect.ValueOf(&v).Elem().IsZero() }
