@@ -1,0 +1,91 @@
+package bidehttp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/bide-go/bide/internal/loop"
+)
+
+var errNoResponse = errors.New("the base transport returned neither a response nor an error")
+
+// attempt sends the request once, and judges the outcome.
+func (c *call) attempt(ctx context.Context, a loop.Attempt) loop.Verdict {
+	base := c.t.base()
+	// Most attempts need nothing of their own, and send the caller's request.
+	plain := c.safe && a.Timeout == 0 && c.t.IdleTimeout <= 0 && c.t.AttemptHeader == "" &&
+		len(c.loop.Rules.OnCall) == 0 && c.loop.Failed == nil && c.body.isCallers()
+
+	var unsent bool
+	if plain {
+		c.body.take(ctx)
+		c.resp, c.err = send(base, c.req)
+	} else {
+		unsent = c.sendCopy(ctx, base, a)
+	}
+	if c.err != nil && c.t.Base == nil && isTimeout(c.err) {
+		c.t.ownBase.abandon(base, c.req.URL.Scheme)
+	}
+	return c.judge(a.Number, unsent)
+}
+
+// sendCopy sends the attempt's own copy of the request. It reports whether there
+// is proof that nothing was sent.
+func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Attempt) (unsent bool) {
+	var w *watch
+	if a.Timeout > 0 || c.t.IdleTimeout > 0 {
+		ctx, w = startWatch(ctx, a.Timeout)
+	}
+	var trace *sendTrace
+	if !c.safe {
+		ctx, trace = startTrace(ctx)
+	}
+
+	req := c.req.WithContext(ctx)
+	req.Body, req.GetBody = c.body.take(ctx)
+	if name := c.t.AttemptHeader; name != "" {
+		req.Header = cloneHeader(req.Header)
+		req.Header.Set(name, strconv.Itoa(a.Number))
+	}
+	standard, _ := base.(*http.Transport)
+	if !c.safe && standard != nil && speaksHTTP2(standard, req.URL.Scheme) {
+		// Given GetBody, net/http resends any method after a peer's PROTOCOL_ERROR,
+		// which is no proof that the request did not run.
+		req.GetBody = nil
+	}
+
+	c.resp, c.err = send(base, req)
+	unsent = c.err != nil && trace != nil && trace.unsent(standard != nil && ctx.Err() == nil && !isTimeout(c.err))
+	if w != nil {
+		t, scheme := c.t, req.URL.Scheme
+		c.resp, c.err = w.headers(c.resp, c.err, t.IdleTimeout, func() { t.ownBase.abandon(base, scheme) })
+	}
+	return unsent
+}
+
+// send returns a response with a body, or else an error, whatever base does.
+func send(base http.RoundTripper, req *http.Request) (*http.Response, error) {
+	resp, err := base.RoundTrip(req)
+	switch {
+	case err != nil:
+		if resp != nil && resp.Body != nil {
+			resp.Body.Close()
+		}
+		return nil, err
+	case resp == nil:
+		return nil, errNoResponse
+	case resp.Body == nil:
+		resp.Body = http.NoBody
+	}
+	return resp, nil
+}
+
+// cloneHeader never returns nil.
+func cloneHeader(h http.Header) http.Header {
+	if h == nil {
+		return http.Header{}
+	}
+	return h.Clone()
+}

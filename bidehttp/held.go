@@ -1,0 +1,164 @@
+package bidehttp
+
+import (
+	"bytes"
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// heldBytes is the most that we read of an error's body. It covers any error
+	// message, and is cheaper to read than a new connection is to open.
+	heldBytes = 64 << 10
+
+	// peekTime is the most that a slow body delays the verdict on a 403 or 429.
+	peekTime = 500 * time.Millisecond
+
+	// A drain runs inside the wait that follows it, but has these bounds of its own.
+	minDrainTime, maxDrainTime = 10 * time.Millisecond, 250 * time.Millisecond
+)
+
+var errDiscarded = errors.New("bidehttp: the rest of this body was discarded for a retry that was not made")
+
+// peek returns the body of a refusal if it may be JSON and arrives in time. The
+// caller can still read all of it.
+func peek(req *http.Request, resp *http.Response) []byte {
+	kind := strings.ToLower(resp.Header.Get("Content-Type"))
+	if !mayAdviseInBody(resp.StatusCode) || resp.Body == http.NoBody || kind != "" && !strings.Contains(kind, "json") {
+		return nil
+	}
+	return decoded(resp.Header, hold(resp).await(req, peekTime))
+}
+
+// decoded undoes the gzip that a caller with its own Accept-Encoding is sent.
+func decoded(h http.Header, body []byte) []byte {
+	if !strings.EqualFold(h.Get("Content-Encoding"), "gzip") {
+		return body
+	}
+	r, err := gzip.NewReader(bytes.NewReader(body))
+	if err != nil {
+		return nil
+	}
+	plain, _ := io.ReadAll(io.LimitReader(r, heldBytes)) // a part is not valid JSON, and says nothing
+	return plain
+}
+
+// drain frees the connection of a response that is discarded before a wait. What
+// it read stays readable, in case the call ends without another attempt.
+func drain(req *http.Request, resp *http.Response, wait time.Duration) {
+	if resp.Body == http.NoBody {
+		return
+	}
+	b := hold(resp)
+	b.await(req, min(max(wait, minDrainTime), maxDrainTime))
+	b.seal()
+}
+
+// A heldBody reads ahead in a body, on a goroutine, so that we can stop waiting
+// for it without losing a byte.
+type heldBody struct {
+	src      io.Reader
+	closeSrc func() error
+	arrived  chan struct{} // signalled after each read ahead
+	stopped  chan struct{} // closed when reading ahead is over
+
+	mu   sync.Mutex
+	data []byte // read ahead, and not yet given out
+	err  error  // what follows data; nil if src has more
+}
+
+// hold makes resp's body a heldBody, if it is not one.
+func hold(resp *http.Response) *heldBody {
+	if b, ok := resp.Body.(*heldBody); ok {
+		return b
+	}
+	b := &heldBody{
+		src: resp.Body, closeSrc: sync.OnceValue(resp.Body.Close),
+		arrived: make(chan struct{}, 1), stopped: make(chan struct{}),
+	}
+	resp.Body = b
+	go b.readAhead()
+	return b
+}
+
+// readAhead asks for one byte over the limit, to see the end of a body that just fits.
+func (b *heldBody) readAhead() {
+	defer close(b.stopped)
+	chunk := make([]byte, 1<<10)
+	for left, ended := heldBytes+1, false; left > 0 && !ended; {
+		n, err := b.src.Read(chunk[:min(left, len(chunk))])
+		left -= n
+		b.mu.Lock()
+		if b.err == nil {
+			b.data, b.err = append(b.data, chunk[:n]...), err
+		}
+		ended = b.err != nil
+		b.mu.Unlock()
+		select {
+		case b.arrived <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// await returns what has been read ahead once that is over, the time is up, or
+// req is cancelled.
+func (b *heldBody) await(req *http.Request, limit time.Duration) []byte {
+	timer := time.NewTimer(limit)
+	defer timer.Stop()
+	select {
+	case <-b.stopped:
+	case <-timer.C:
+	case <-req.Context().Done():
+	case <-req.Cancel: //nolint:staticcheck // http.Client's Timeout still arrives this way.
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.data
+}
+
+// seal closes the source, and reports whether all of it was read.
+func (b *heldBody) seal() (whole bool) {
+	b.mu.Lock()
+	if b.err == nil {
+		b.err = errDiscarded
+	}
+	whole = errors.Is(b.err, io.EOF)
+	b.mu.Unlock()
+	_ = b.closeSrc() // we have all that we want of it
+	return whole
+}
+
+func (b *heldBody) Read(p []byte) (int, error) {
+	for stopped := false; ; {
+		b.mu.Lock()
+		n, err := copy(p, b.data), b.err
+		b.data = b.data[n:]
+		b.mu.Unlock()
+		switch {
+		case n > 0 || len(p) == 0:
+			return n, nil
+		case err != nil:
+			return 0, err
+		case stopped:
+			return b.src.Read(p)
+		}
+		select {
+		case <-b.arrived:
+		case <-b.stopped:
+			stopped = true
+		}
+	}
+}
+
+func (b *heldBody) Close() error {
+	b.mu.Lock()
+	b.data, b.err = nil, http.ErrBodyReadAfterClose
+	b.mu.Unlock()
+	return b.closeSrc()
+}

@@ -1,0 +1,65 @@
+package bidehttp
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/internal/loop"
+)
+
+// A Report says what it took to get a response, and why the retries stopped.
+// Its fields are those of a [bide.Error].
+type Report struct {
+	Attempts int
+	// Waited is the time spent in all waits, and Queued the part spent in the gate.
+	Waited, Queued time.Duration
+	// Reason is empty after a success. Detail, if set, is the reason in words.
+	Reason bide.Reason
+	Detail string
+	// RetryAt is when the server would accept a retry; zero if unknown.
+	RetryAt time.Time
+}
+
+// ReportOf returns the report of a response that came through a [Transport].
+// A success at the first try, without a wait, has none. Each redirect is a call
+// of its own: the response before it is resp.Request.Response.
+func ReportOf(resp *http.Response) (Report, bool) {
+	if resp == nil || resp.Request == nil {
+		return Report{}, false
+	}
+	// A later request may have been made with this one's context.
+	if a, ok := resp.Request.Context().Value(reportKey{}).(*attached); ok && a.to == resp.Request {
+		return a.Report, true
+	}
+	return Report{}, false
+}
+
+// GaveUp reports whether the Transport did all that retrying can do, so that a
+// loop around it should stop too. It is false after a success, and after a
+// response that was [bide.NotRetryable].
+func (r Report) GaveUp() bool { return loop.GaveUp(loop.Reason(r.Reason), nil) }
+
+// A report travels in the context of the response's Request, which outlasts the
+// wrappers that http.Client and others put around the body.
+type (
+	reportKey struct{}
+	attached  struct {
+		Report
+		to *http.Request
+	}
+)
+
+func attachReport(req *http.Request, resp *http.Response, end *loop.Ending) {
+	a := &attached{Report: Report{
+		Attempts: end.Attempts, Waited: end.Waited, Queued: end.Queued,
+		Reason: bide.Reason(end.Reason), Detail: end.Detail, RetryAt: end.RetryAt,
+	}}
+	sent := resp.Request
+	if sent == nil {
+		sent = req
+	}
+	a.to = sent.WithContext(context.WithValue(req.Context(), reportKey{}, a))
+	resp.Request = a.to
+}

@@ -1,0 +1,177 @@
+package bidehttp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/bide-go/bide/internal/loop"
+)
+
+var errOverrun = errors.New("bidehttp: the server sent more than its Content-Range says")
+
+// A resumer is a response body that goes on after a cut, with a request for the rest.
+type resumer struct {
+	t    *Transport
+	req  *http.Request
+	span span
+	err  error // what ended the current reply
+	lost bool  // a resume has failed, so err is final
+
+	mu     sync.Mutex // Close may come while Read blocks
+	body   io.ReadCloser
+	cancel context.CancelFunc // ends the latest resume; nil before the first
+	closed bool
+}
+
+func makeResumable(t *Transport, req *http.Request, resp *http.Response) {
+	if s, ok := spanOf(req, resp); ok {
+		resp.Body = &resumer{t: t, req: req, span: s, body: resp.Body}
+	}
+}
+
+func (r *resumer) Read(p []byte) (n int, err error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if r.err == nil {
+		n, r.err = r.read(r.body, p)
+	}
+	// Bytes that came with a cut are handed over before the wait.
+	if n == 0 && r.err != nil && !r.lost && r.mendable(r.err) {
+		n, r.err = r.resume(p, r.err)
+	}
+	if n > 0 && !errors.Is(r.err, io.EOF) {
+		return n, nil
+	}
+	return n, r.err
+}
+
+// read reads from one reply, and holds it to the span.
+func (r *resumer) read(body io.Reader, p []byte) (int, error) {
+	n, err := body.Read(p)
+	s := &r.span
+	if s.last == unknown {
+		s.next += int64(n)
+		return n, err
+	}
+	left := s.last + 1 - s.next
+	if int64(n) > left {
+		return 0, errOverrun
+	}
+	s.next += int64(n)
+	switch {
+	case err != nil && s.next > s.last:
+		return n, io.EOF // nothing is missing
+	case err == io.EOF:
+		return n, io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+func (r *resumer) mendable(err error) bool {
+	_, gaveUp := innerGaveUp(nil, err)
+	//nolint:errorlint // Only the bare io.EOF is the end of a body.
+	return err != io.EOF && !gaveUp && transient(err) && r.req.Context().Err() == nil
+}
+
+// resume is a call whose first attempt was the cut reply. It succeeds when it
+// has read a byte into p, so that a reply without progress spends an attempt.
+func (r *resumer) resume(p []byte, cut error) (n int, err error) {
+	ctx, cancel := context.WithCancel(r.req.Context())
+	if !r.replace(http.NoBody, cancel) {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	req := r.req.WithContext(ctx)
+	req.Header = cloneHeader(req.Header)
+	r.span.ask(req.Header)
+
+	c := call{t: r.t, req: req}
+	c.prepare()
+	c.loop.Failed, c.loop.Start = cut, time.Time{}
+	c.run(ctx, func(ctx context.Context, a loop.Attempt) loop.Verdict {
+		v := c.attempt(ctx, a)
+		if c.resp == nil || v.Retry || v.Stop != "" {
+			return v
+		}
+		if v.Err = r.span.join(c.resp); v.Err != nil {
+			v.Stop = loop.NotRetryable
+			return v
+		}
+		for n, err = 0, nil; n == 0 && err == nil; {
+			n, err = r.read(c.resp.Body, p)
+		}
+		if n == 0 {
+			v.Err, v.Retry = err, true
+			if !transient(err) {
+				v.Stop = loop.NotRetryable
+			}
+		}
+		return v
+	})
+
+	if c.end.Reason != "" {
+		r.lost = true
+		return 0, r.failure(&c)
+	}
+	if !r.replace(c.resp.Body, nil) {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	return n, err
+}
+
+// failure closes the reply that ended a resume, and words the read error.
+func (r *resumer) failure(c *call) error {
+	at := fmt.Sprintf("bidehttp: body cut at byte %d", r.span.next)
+	if c.resp != nil {
+		c.resp.Body.Close()
+		if c.resp.StatusCode >= 400 {
+			at += fmt.Sprintf(", and the request for the rest got %d", c.resp.StatusCode)
+		}
+	}
+	// The error must not pass for the end of the body, even if the last attempt met EOF.
+	err := c.error()
+	for i, e := range err.Errors {
+		if errors.Is(e, io.EOF) {
+			err.Errors[i] = io.ErrUnexpectedEOF
+		}
+	}
+	return fmt.Errorf("%s: %w", at, err)
+}
+
+// replace closes the current reply and reads from body, under cancel if that is
+// not nil. It reports false, having let go of both, if the caller has closed r.
+func (r *resumer) replace(body io.ReadCloser, cancel context.CancelFunc) bool {
+	r.mu.Lock()
+	open := !r.closed
+	if open {
+		r.body, body = body, r.body
+		if cancel != nil {
+			r.cancel, cancel = cancel, r.cancel
+		}
+	}
+	r.mu.Unlock()
+	body.Close()
+	if cancel != nil {
+		cancel()
+	}
+	return open
+}
+
+func (r *resumer) Close() error {
+	r.mu.Lock()
+	body, cancel, closed := r.body, r.cancel, r.closed
+	r.closed = true
+	r.mu.Unlock()
+	if closed {
+		return nil
+	}
+	if cancel != nil {
+		defer cancel()
+	}
+	return body.Close()
+}

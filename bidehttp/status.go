@@ -1,0 +1,122 @@
+package bidehttp
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/hint"
+	"github.com/bide-go/bide/internal/redact"
+)
+
+// statusBodyTime is the most that a slow body delays a [StatusError].
+const statusBodyTime = 2 * time.Second
+
+// A StatusError is a response with an error status, as an error. It steers
+// [bide.Do] as the response would steer a zero [Transport], and stops it if a
+// Transport has already given up on that response.
+type StatusError struct {
+	StatusCode int
+	Header     http.Header
+	// Body is the response's body, or its first 64 KiB.
+	Body []byte
+	// Truncated reports that the body was longer, too slow or cut.
+	Truncated bool
+
+	req      *http.Request // nil if unknown
+	received time.Time
+}
+
+// CheckResponse returns nil if resp's status is under 400. Otherwise it reads
+// the start of the body, closes it, and returns a [*StatusError].
+func CheckResponse(resp *http.Response) error {
+	if resp.StatusCode < 400 {
+		return nil
+	}
+	e := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header, req: resp.Request, received: time.Now()}
+	if resp.Body != nil && resp.Body != http.NoBody {
+		// The read ends by itself if the request is cancelled.
+		b := hold(resp)
+		b.await(new(http.Request), statusBodyTime)
+		whole := b.seal()
+		e.Body, _ = io.ReadAll(io.LimitReader(b, heldBytes)) // whole tells of a read error
+		e.Truncated = !whole
+	}
+	return e
+}
+
+// Error names the request and the status. It leaves out the body, the URL's
+// userinfo and its query values, since any of them may hold a secret.
+func (e *StatusError) Error() string {
+	text := strings.TrimSpace(fmt.Sprint(e.StatusCode, " ", http.StatusText(e.StatusCode)))
+	if e.req != nil && e.req.URL != nil {
+		text = fmt.Sprintf("%s %s: %s", cmp.Or(e.req.Method, http.MethodGet), redact.URL(e.req.URL.String()), text)
+	}
+	if inner := e.Unwrap(); inner != nil {
+		text += ": " + inner.Error()
+	}
+	return text
+}
+
+// Response returns the response again, with a reader of Body that needs no closing.
+func (e *StatusError) Response() *http.Response {
+	var body io.Reader = bytes.NewReader(e.Body)
+	if e.Truncated {
+		body = io.MultiReader(body, failingReader{io.ErrUnexpectedEOF})
+	}
+	return &http.Response{
+		Status: fmt.Sprint(e.StatusCode, " ", http.StatusText(e.StatusCode)), StatusCode: e.StatusCode,
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
+		Header: e.Header, Body: io.NopCloser(body), ContentLength: -1, Request: e.req,
+	}
+}
+
+// Retryable reports whether the status is one that is retried, and the request
+// is safe to send again.
+func (e *StatusError) Retryable() bool {
+	resp, r := e.Response(), e.reading()
+	if report, ok := ReportOf(resp); ok && report.Reason != "" {
+		return false // a Transport has judged it, with its own predicate
+	}
+	safe := e.req == nil || idempotent(e.req) || overridesOf(e.req.Context()).resend || r.notRun
+	return !r.final && safe && DefaultPredicate(Outcome{Response: resp, Throttled: r.throttle}) == Retry
+}
+
+// RetryAfter returns the response's hint, if it has one.
+func (e *StatusError) RetryAfter() (time.Duration, bool) {
+	r := e.reading()
+	return r.hint, r.hasHint
+}
+
+// Throttled reports whether the response is a refusal for going too fast.
+func (e *StatusError) Throttled() bool { return e.reading().throttle }
+
+// Unwrap returns a [*bide.Error] if a Transport gave up on the response.
+func (e *StatusError) Unwrap() error {
+	r, _ := ReportOf(&http.Response{Request: e.req})
+	if !r.GaveUp() {
+		return nil
+	}
+	return &bide.Error{
+		Reason: r.Reason, Detail: r.Detail, Attempts: r.Attempts,
+		Waited: r.Waited, Queued: r.Queued, RetryAt: r.RetryAt,
+	}
+}
+
+func (e *StatusError) reading() reading {
+	resp, now := e.Response(), e.received
+	if now.IsZero() {
+		now = time.Now()
+	}
+	wait, ok := hint.Wait(resp, now)
+	return classify(resp, wait, ok, decoded(e.Header, e.Body), nil)
+}
+
+type failingReader struct{ err error }
+
+func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

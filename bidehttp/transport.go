@@ -1,0 +1,123 @@
+package bidehttp
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/gate"
+)
+
+// DefaultReplayBuffer is how much of a streamed request body is kept for a retry.
+const DefaultReplayBuffer = 1 << 20
+
+// A Transport is an [http.RoundTripper] that retries. The zero Transport works.
+// It is safe for concurrent use, and must not be copied or changed once in use.
+type Transport struct {
+	// Base sends each attempt, after its wait, so signing belongs there. If nil,
+	// the Transport keeps its own copy of [http.DefaultTransport].
+	Base http.RoundTripper
+
+	// Policy is nil for the defaults. [WithPolicy] overrides it for one call.
+	Policy *bide.Policy
+
+	// Retry says which outcomes are worth another attempt; nil means
+	// [DefaultPredicate]. Whether the request is safe to resend is asked apart.
+	Retry Predicate
+
+	// Hint reads how long a response asks to wait; nil means [hint.Wait]. It must
+	// not read the body. If it panics, the response has no hint.
+	Hint func(resp *http.Response, now time.Time) (time.Duration, bool)
+
+	// ThrottleStatuses are taken as refusals for going too fast, besides 429, 529
+	// and a 403 or 503 with a hint. That does not make a request safe to resend.
+	ThrottleStatuses []int
+
+	// AttemptHeader, if set, names a header that carries 1, 2, 3… on each attempt.
+	AttemptHeader string
+
+	// ReplayBuffer is how many bytes of a request body are kept for a retry, when
+	// the body is no file and the request has no GetBody. A longer body is sent
+	// once. Zero means [DefaultReplayBuffer], and a negative value keeps nothing.
+	ReplayBuffer int64
+
+	// IdleTimeout, if positive, takes a response body for cut when a Read has
+	// waited that long for a byte.
+	IdleTimeout time.Duration
+
+	// DisableResume stops the Transport from continuing a GET whose body is cut.
+	DisableResume bool
+
+	// Gate makes callers wait together. If nil, the Transport has one of its own.
+	// Set it to declare a rate, take snapshots or share it among Transports.
+	Gate *gate.Gate
+
+	// GateKey names the limit that a request counts against. If nil, or if it
+	// returns "", that is the request's origin and credential. The name shows in
+	// snapshots, so it should hold no secret.
+	GateKey func(*http.Request) string
+
+	// DisableGate turns the gate off, and with it the retry budget.
+	DisableGate bool
+
+	ownGate gate.Gate
+	ownBase ownBase
+}
+
+// NewClient returns a client that retries under policy; nil is the defaults.
+func NewClient(policy *bide.Policy) *http.Client {
+	return &http.Client{Transport: &Transport{Policy: policy}}
+}
+
+// WithBase returns a Transport that has t's settings, shares its gate, and sends
+// through base.
+func (t *Transport) WithBase(base http.RoundTripper) *Transport {
+	return &Transport{
+		Base: base, Policy: t.Policy, Retry: t.Retry, Hint: t.Hint,
+		ThrottleStatuses: t.ThrottleStatuses, AttemptHeader: t.AttemptHeader,
+		ReplayBuffer: t.ReplayBuffer, IdleTimeout: t.IdleTimeout, DisableResume: t.DisableResume,
+		Gate: t.gate(), GateKey: t.GateKey, DisableGate: t.DisableGate,
+	}
+}
+
+// RoundTrip sends req until an outcome is final or the policy says to stop. If
+// the last attempt got a response, it returns that with a nil error.
+func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.URL == nil {
+		if req.Body != nil {
+			req.Body.Close()
+		}
+		return nil, errors.New("bidehttp: nil Request.URL")
+	}
+	c := call{t: t, req: req}
+	c.prepare()
+	defer c.body.release()
+	c.run(req.Context(), c.attempt)
+	return c.result()
+}
+
+// CloseIdleConnections closes those of the base transport, if it can.
+func (t *Transport) CloseIdleConnections() {
+	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
+		base.CloseIdleConnections()
+	}
+}
+
+func (t *Transport) base() http.RoundTripper {
+	if t.Base != nil {
+		return t.Base
+	}
+	return t.ownBase.get()
+}
+
+// gate returns nil if the gate is off.
+func (t *Transport) gate() *gate.Gate {
+	switch {
+	case t.DisableGate:
+		return nil
+	case t.Gate != nil:
+		return t.Gate
+	}
+	return &t.ownGate
+}
