@@ -1,0 +1,135 @@
+// Package bideotel reports bide's calls to OpenTelemetry.
+//
+// [Instrument] derives a policy whose calls each have a span, with their waits
+// as events, and are counted in metrics. For HTTP, make otelhttp the retrying
+// Transport's Base, so that each attempt has a span too, and put [Annotate]
+// under it to number the resends.
+package bideotel
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/bide-go/bide"
+)
+
+const scope = "github.com/bide-go/bide/bideotel"
+
+// Instrument returns a policy like the given one, whose calls are traced and
+// measured; nil is the default policy. Policies derived from the result are
+// instrumented too, so instrumenting one of them again reports each call twice.
+func Instrument(policy *bide.Policy, options ...Option) (*bide.Policy, error) {
+	var s settings
+	for _, option := range options {
+		if option.apply != nil {
+			option.apply(&s)
+		}
+	}
+	if s.tracers == nil {
+		s.tracers = otel.GetTracerProvider()
+	}
+	if s.meters == nil {
+		s.meters = otel.GetMeterProvider()
+	}
+	m, err := newMetrics(s.meters.Meter(scope), s.attrs)
+	if err != nil {
+		return nil, fmt.Errorf("bideotel: %w", err)
+	}
+	o := &observer{tracer: s.tracers.Tracer(scope), metrics: m, attrs: s.attrs}
+	return policy.With(bide.CallContext(o.start), bide.OnEvent(o.observe))
+}
+
+// An Option is one setting of [Instrument].
+type Option struct{ apply func(*settings) }
+
+type settings struct {
+	tracers trace.TracerProvider
+	meters  metric.MeterProvider
+	attrs   []attribute.KeyValue
+}
+
+// WithTracerProvider sets where spans go. Without it, or with nil, they go to
+// the global provider.
+func WithTracerProvider(provider trace.TracerProvider) Option {
+	return Option{func(s *settings) { s.tracers = provider }}
+}
+
+// WithMeterProvider sets where metrics go. Without it, or with nil, they go to
+// the global provider.
+func WithMeterProvider(provider metric.MeterProvider) Option {
+	return Option{func(s *settings) { s.meters = provider }}
+}
+
+// WithAttributes adds attrs to every span and measurement. Metrics name no host
+// or key, so this is how to tell one client from another.
+func WithAttributes(attrs ...attribute.KeyValue) Option {
+	return Option{func(s *settings) { s.attrs = append(s.attrs, attrs...) }}
+}
+
+// An observer is one use of Instrument. It is also the context key of its calls,
+// so that two observers of one call keep apart.
+type observer struct {
+	tracer  trace.Tracer
+	metrics *metrics
+	attrs   []attribute.KeyValue
+}
+
+// A call is what an observer knows of one call. Only the call's goroutine uses it.
+type call struct {
+	span    trace.Span
+	sends   sends
+	started time.Time
+
+	waitingFor bide.WaitCause // empty between waits
+	waitBegan  time.Time
+}
+
+func (o *observer) start(ctx context.Context, target string) context.Context {
+	c := &call{started: time.Now()}
+	ctx, c.span = o.startSpan(ctx, target)
+	ctx = c.sends.start(ctx, target, c.span)
+	return context.WithValue(ctx, o, c)
+}
+
+func (o *observer) observe(ctx context.Context, e bide.Event) {
+	c, ok := ctx.Value(o).(*call)
+	if !ok {
+		return // a later CallContext function dropped ours
+	}
+	switch e.Kind {
+	case bide.EventAttempt:
+		o.endWait(ctx, c)
+		c.sends.attempt(e.Attempt)
+		o.metrics.attempt(ctx, e.Attempt)
+	case bide.EventWait:
+		o.endWait(ctx, c)
+		c.waitingFor, c.waitBegan = e.Cause, time.Now()
+		o.metrics.beginWait(ctx, e.Cause)
+		addEvent(c.span, e)
+	case bide.EventEnd:
+		o.endWait(ctx, c)
+		c.sends.end()
+		o.metrics.end(ctx, e.Reason, time.Since(c.started))
+		endSpan(c.span, e)
+	case bide.EventHintPanic, bide.EventStoreLost:
+		o.metrics.fault(ctx, e.Kind)
+		addEvent(c.span, e)
+	default:
+		addEvent(c.span, e)
+	}
+}
+
+// endWait closes the current wait, if there is one. No event marks that: a wait
+// lasts until the next attempt, the next wait or the end.
+func (o *observer) endWait(ctx context.Context, c *call) {
+	if c.waitingFor != "" {
+		o.metrics.endWait(ctx, c.waitingFor, time.Since(c.waitBegan))
+		c.waitingFor = ""
+	}
+}
