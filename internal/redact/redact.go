@@ -2,40 +2,55 @@
 package redact
 
 import (
+	"errors"
+	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
 // mask stands in for each secret, as in [net/url.URL.Redacted].
 const mask = "xxxxx"
 
-// urlPattern matches a quoted URL up to its closing quote, because a query as
-// typed may hold spaces, and a bare one up to the next space.
-var urlPattern = regexp.MustCompile(`"[A-Za-z][A-Za-z0-9+.-]*://(?:[^"\\]|\\.)*|[A-Za-z][A-Za-z0-9+.-]*://\S*`)
+const (
+	scheme = `[A-Za-z][A-Za-z0-9+.-]*://`
+	name   = `[\w.$%\[\]-]+` // of a query's parameter
+	// word runs to the next space, less the punctuation of the sentence around it.
+	word = `(?:\S*[^\s:,;.)'">])?`
+)
+
+var (
+	// urlInText matches a quoted URL up to its closing quote, because a query as
+	// typed may hold spaces; or a bare URL; or the query of a relative one.
+	urlInText = regexp.MustCompile(`"` + scheme + `(?:[^"\\]|\\.)*|` + scheme + word + `|\?` + name + `=` + word)
+
+	// userinfo is sought after every scheme, as URLs come in lists and in paths.
+	userinfo = regexp.MustCompile(`(^(?://)?|://)[^/]*@`)
+
+	// A password with a bare "/", "?" or "#" ends the host early, and its start
+	// passes for a bad port, which net/url's error then quotes.
+	splitPassword = regexp.MustCompile(`(?s)://[^/?#@\[]*:\d*[^\d/?#@][^/?#@]*[/?#].*@.*`)
+	badPort       = regexp.MustCompile(`invalid port "(?:[^"\\]|\\.)*"`)
+
+	// A lone word may be the token itself, and so may one padded with "=".
+	namedValue = regexp.MustCompile(`^(` + name + `=)=*[^=]`)
+)
 
 // URL returns raw without its userinfo, query values and fragment. It works on
 // the text, so it also serves for URLs that do not parse.
 func URL(raw string) string {
+	raw = splitPassword.ReplaceAllString(raw, "://"+mask)
 	raw, _, _ = strings.Cut(raw, "#")
 	rest, query, hasQuery := strings.Cut(raw, "?")
-
-	start := 0
-	if i := strings.Index(rest, "://"); i >= 0 {
-		start = i + len("://")
-	}
-	authority, _, _ := strings.Cut(rest[start:], "/")
-	if at := strings.LastIndexByte(authority, '@'); at >= 0 {
-		rest = rest[:start] + rest[start+at+1:]
-	}
+	rest = userinfo.ReplaceAllString(rest, "$1")
 	if !hasQuery {
 		return rest
 	}
 
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
-		// A lone word may be the token itself, and so may one padded with "=".
-		if name, value, _ := strings.Cut(pair, "="); strings.Trim(value, "=") != "" {
-			pairs[i] = name + "=" + mask
+		if m := namedValue.FindStringSubmatch(pair); m != nil {
+			pairs[i] = m[1] + mask
 		} else if pair != "" {
 			pairs[i] = mask
 		}
@@ -43,12 +58,16 @@ func URL(raw string) string {
 	return rest + "?" + strings.Join(pairs, "&")
 }
 
-// Text applies [URL] to every absolute URL in s.
+// Text applies [URL] to every absolute URL in s, and to every query.
 func Text(s string) string {
-	if !strings.Contains(s, "://") {
+	if !strings.Contains(s, "://") && !strings.Contains(s, "?") {
 		return s
 	}
-	return urlPattern.ReplaceAllStringFunc(s, URL)
+	s = urlInText.ReplaceAllStringFunc(s, URL)
+	if strings.Contains(s, "://"+mask) {
+		s = badPort.ReplaceAllString(s, "invalid port")
+	}
+	return s
 }
 
 // Error returns err itself if its message is clean. Otherwise it returns an
@@ -58,7 +77,12 @@ func Error(err error) error {
 		return nil
 	}
 	text := err.Error()
-	if clean := Text(text); clean != text {
+	clean := text
+	// This URL is known for one, even if it was typed without its scheme.
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		clean = strings.ReplaceAll(clean, strconv.Quote(e.URL), strconv.Quote(URL(e.URL)))
+	}
+	if clean = Text(clean); clean != text {
 		return &cleaned{clean, err}
 	}
 	return err
