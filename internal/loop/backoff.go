@@ -34,7 +34,7 @@ func (r *Rules) Wait(n int, hint time.Duration, random float64) Wait {
 		Floor:    r.floor(hint),
 	}
 	top := w.Floor + min(r.halfBand(w.Floor), maxHintJitter)
-	if r.CapHints && (top > r.MaxDelay || hint >= r.MaxDelay) {
+	if r.CapHints && (top > r.MaxDelay || hint > r.MaxDelay) {
 		top = r.MaxDelay
 	}
 	w.Hint = between(w.Floor, top, random)
@@ -44,7 +44,7 @@ func (r *Rules) Wait(n int, hint time.Duration, random float64) Wait {
 // Fit checks w against what is left of MaxWait and the time to the deadline.
 // It drops jitter that does not fit, and gives a reason if that is not enough.
 func (w Wait) Fit(maxWait, toDeadline time.Duration) (Wait, Reason) {
-	if w.Floor > maxWait {
+	if w.Floor > max(maxWait, 0) { // a queue can overrun MaxWait by a moment
 		return w, WaitTooLong
 	}
 	if w.Hint > maxWait || w.Hint >= toDeadline {
@@ -74,7 +74,7 @@ func (r *Rules) backoff(n int) time.Duration {
 // floor is the shortest wait that hint allows. A capped hint has its floor at
 // the bottom of the band under MaxDelay, so that its callers stay spread.
 func (r *Rules) floor(hint time.Duration) time.Duration {
-	if r.CapHints && hint >= r.MaxDelay {
+	if r.CapHints && hint > r.MaxDelay {
 		return r.MaxDelay - r.halfBand(r.MaxDelay)
 	}
 	return min(max(hint, 0), LongestDelay)
