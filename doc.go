@@ -18,5 +18,6 @@
 //	RetryAfter() (time.Duration, bool)  // the server's hint, if it gave one
 //	Throttled() bool                    // tells a gate that we went too fast
 //
-// Without a Throttled method, an error is a throttle if it has a hint.
+// Without a Throttled method, an error is a throttle if it has a hint. Of several
+// hints the longest counts, and of several other answers the outermost.
 package bide

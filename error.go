@@ -2,6 +2,7 @@ package bide
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -78,6 +79,12 @@ func (e *Error) Unwrap() []error {
 		}
 	}
 	return errs
+}
+
+// Is makes every [Deadline] ending match [context.DeadlineExceeded], also one
+// that came by TotalTimeout, or early because the next wait would not have fit.
+func (e *Error) Is(target error) bool {
+	return e.Reason == Deadline && target == context.DeadlineExceeded
 }
 
 // Timeout reports whether time ran out, for the call or for its last attempt.

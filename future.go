@@ -13,7 +13,7 @@ type Future[T any] struct {
 
 // Go starts call and returns its future. It adds no retries of its own: give
 // it a call that has them, or use [Retrier.Go]. The context given to call ends
-// when call returns.
+// when call returns. A panic in call is not recovered, as in any goroutine.
 func Go[T any](ctx context.Context, call func(context.Context) (T, error)) *Future[T] {
 	ctx, cancel := context.WithCancel(ctx)
 	f := &Future[T]{cancel: cancel, done: make(chan struct{})}

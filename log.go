@@ -42,7 +42,10 @@ func (e *Event) attrs() []slog.Attr {
 	add(e.Target != "", slog.String("target", e.Target))
 	add(true, slog.Int("attempt", e.Attempt))
 	add(e.Status != 0, slog.Int("status", e.Status))
-	add(e.Err != nil, slog.Any("error", e.Err))
+	if e.Err != nil {
+		// Only the message is redacted. Given the value, a handler may print its fields.
+		attrs = append(attrs, slog.String("error", e.Err.Error()))
+	}
 	add(e.Kind == EventWait, slog.Duration("wait", e.Wait))
 	add(e.Kind == EventWait, slog.String("cause", string(e.Cause)))
 	add(e.Ahead > 0, slog.Int("ahead", e.Ahead))

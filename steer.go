@@ -1,7 +1,7 @@
 package bide
 
 import (
-	"errors"
+	"cmp"
 	"time"
 
 	"github.com/bide-go/bide/internal/loop"
@@ -26,18 +26,21 @@ func RetryAfter(err error, d time.Duration) error {
 	return &retryAfter{err, d}
 }
 
-// A mark is one of bide's own errors. The outermost mark in a chain decides,
-// and hides whatever it wraps.
-type mark interface {
-	error
-	steer(v *loop.Verdict)
-}
+// A mark is one of bide's own errors. It speaks for whatever it wraps.
+type mark interface{ steer(v *loop.Verdict) }
+
+// The methods by which other errors steer.
+type (
+	retryable interface{ Retryable() bool }
+	hinting   interface{ RetryAfter() (time.Duration, bool) }
+	throttled interface{ Throttled() bool }
+)
 
 type permanent struct{ error }
 
 func (e *permanent) Unwrap() error { return e.error }
 
-func (e *permanent) steer(v *loop.Verdict) { v.Stop = loop.NotRetryable }
+func (e *permanent) steer(v *loop.Verdict) { v.Stop = cmp.Or(v.Stop, loop.NotRetryable) }
 
 type retryAfter struct {
 	error
@@ -46,12 +49,12 @@ type retryAfter struct {
 
 func (e *retryAfter) Unwrap() error { return e.error }
 
-func (e *retryAfter) steer(v *loop.Verdict) { v.Hint, v.Result = max(e.hint, 0), pace.Refused }
+func (e *retryAfter) steer(v *loop.Verdict) { v.Hint, v.Result = max(v.Hint, e.hint), pace.Refused }
 
 // steer keeps stacked loops from multiplying their attempts.
 func (e *Error) steer(v *loop.Verdict) {
 	if !e.RetryAt.IsZero() {
-		v.Hint = max(time.Until(e.RetryAt), 0)
+		v.Hint = max(v.Hint, time.Until(e.RetryAt))
 	}
 	if e.GaveUp() {
 		v.Stop, v.Detail = loop.Reason(e.Reason), loop.InnerDetail
@@ -62,29 +65,62 @@ func (e *Error) steer(v *loop.Verdict) {
 // attempt is retried.
 func steer(err error, v *loop.Verdict) {
 	v.Err, v.Retry, v.Result = err, true, pace.Admitted
-	if m, ok := errors.AsType[mark](err); ok {
-		m.steer(v)
-		return
+	var (
+		retry    retryable
+		throttle throttled
+	)
+	walk(err, func(err error) (descend bool) {
+		if m, ok := as[mark](err); ok {
+			m.steer(v)
+			return false
+		}
+		if h, ok := as[hinting](err); ok {
+			if longest := v.Hint; v.SetHint(h.RetryAfter) {
+				v.Hint, v.Result = max(v.Hint, longest), pace.Refused
+			}
+		}
+		if retry == nil {
+			retry, _ = as[retryable](err)
+		}
+		if throttle == nil {
+			throttle, _ = as[throttled](err)
+		}
+		return true
+	})
+	if retry != nil {
+		v.Retry = retry.Retryable()
 	}
-	if e, ok := errors.AsType[interface {
-		error
-		Retryable() bool
-	}](err); ok {
-		v.Retry = e.Retryable()
-	}
-	if e, ok := errors.AsType[interface {
-		error
-		RetryAfter() (time.Duration, bool)
-	}](err); ok && v.SetHint(e.RetryAfter) {
-		v.Result = pace.Refused
-	}
-	if e, ok := errors.AsType[interface {
-		error
-		Throttled() bool
-	}](err); ok {
+	if throttle != nil {
 		v.Result = pace.Admitted
-		if e.Throttled() {
+		if throttle.Throttled() {
 			v.Result = pace.Refused
 		}
 	}
+}
+
+// walk visits err's tree in the order of [errors.As], which itself can neither
+// stop at a mark nor find one in each of several joined errors.
+func walk(err error, visit func(error) (descend bool)) {
+	if err == nil || !visit(err) {
+		return
+	}
+	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
+	case interface{ Unwrap() error }:
+		walk(err.Unwrap(), visit)
+	case interface{ Unwrap() []error }:
+		for _, err := range err.Unwrap() {
+			walk(err, visit)
+		}
+	}
+}
+
+// as is [errors.As] for err alone, without what it wraps.
+func as[T any](err error) (T, bool) {
+	if found, ok := err.(T); ok {
+		return found, true
+	}
+	var found T
+	custom, ok := err.(interface{ As(any) bool })
+	ok = ok && custom.As(&found)
+	return found, ok
 }
