@@ -103,7 +103,7 @@ func (r *Retrier[T]) Go(ctx context.Context, op func(context.Context) (T, error)
 
 func (r *Retrier[T]) judge(result T, err error, v *loop.Verdict) {
 	if err != nil {
-		steer(err, v)
+		*v = verdictOn(err)
 	}
 	if v.Stop != "" {
 		return

@@ -61,17 +61,18 @@ func (e *Error) steer(v *loop.Verdict) {
 	}
 }
 
-// steer fills in v from what err says of itself. Without a word from err, the
-// attempt is retried.
-func steer(err error, v *loop.Verdict) {
-	v.Err, v.Retry, v.Result = err, true, pace.Admitted
+// verdictOn is what err says of itself. Without a word from err, the attempt is
+// retried.
+func verdictOn(err error) loop.Verdict {
+	// Marks make v escape, so it is not the caller's: a success must not allocate.
+	v := loop.Verdict{Err: err, Retry: true, Result: pace.Admitted}
 	var (
 		retry    retryable
 		throttle throttled
 	)
 	walk(err, func(err error) (descend bool) {
 		if m, ok := as[mark](err); ok {
-			m.steer(v)
+			m.steer(&v)
 			return false
 		}
 		if h, ok := as[hinting](err); ok {
@@ -96,6 +97,7 @@ func steer(err error, v *loop.Verdict) {
 			v.Result = pace.Refused
 		}
 	}
+	return v
 }
 
 // walk visits err's tree in the order of [errors.As], which itself can neither
