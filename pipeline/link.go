@@ -1,0 +1,140 @@
+package pipeline
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"sync"
+)
+
+// A link runs one step, and keeps the contract of [http.RoundTripper] for it.
+// Its result is an error, or else a response with a Body and a Request.
+type link struct {
+	step Step
+	next http.RoundTripper
+}
+
+func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
+	if l.step.stage == Auth && callOf(req).strayed {
+		return l.next.RoundTrip(req)
+	}
+	req = clone(req)
+	rest := &ledger{next: l.next}
+	defer rest.closeLeftovers(req) // after a panic too
+
+	resp, err := l.step.run(req, rest)
+	if resp == nil && err == nil {
+		err = fmt.Errorf("pipeline: step %q returned neither a response nor an error", l.step.name)
+	}
+	if resp, err = complete(req, resp, err); err != nil {
+		return nil, err
+	}
+	rest.handOver(resp)
+	return resp, nil
+}
+
+// A ledger is the rest of the chain for one run of one step. It notes what has
+// to be closed if the step does not see to it.
+type ledger struct {
+	next http.RoundTripper
+
+	mu     sync.Mutex // a step may send from several goroutines
+	sent   bool
+	bodies []io.ReadCloser // of the responses given to the step; each closes once
+}
+
+func (l *ledger) RoundTrip(req *http.Request) (*http.Response, error) {
+	l.mu.Lock()
+	l.sent = true
+	l.mu.Unlock()
+
+	resp, err := l.next.RoundTrip(req)
+	if err == nil && resp.Body != http.NoBody {
+		resp.Body = closeOnce(resp.Body)
+		l.mu.Lock()
+		l.bodies = append(l.bodies, resp.Body)
+		l.mu.Unlock()
+	}
+	return resp, err
+}
+
+// handOver makes resp's body close the others, since it may be reading from them.
+func (l *ledger) handOver(resp *http.Response) {
+	if resp.Body == http.NoBody {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if i := slices.Index(l.bodies, resp.Body); i >= 0 {
+		l.bodies = slices.Delete(l.bodies, i, i+1)
+	} else {
+		forbidResume(resp)
+	}
+	resp.Body, l.bodies = closeOnce(resp.Body, l.bodies...), nil
+}
+
+func (l *ledger) closeLeftovers(req *http.Request) {
+	l.mu.Lock()
+	sent, bodies := l.sent, l.bodies
+	l.mu.Unlock()
+	if !sent {
+		closeBody(req.Body)
+	}
+	for _, body := range bodies {
+		body.Close()
+	}
+}
+
+// forbidResume marks a response whose body is a step's own. Its offsets may not
+// be the server's, so a Transport that resumed it would splice the wrong bytes.
+func forbidResume(resp *http.Response) {
+	if resp.Header.Get("Etag") != "" || resp.Header.Get("Last-Modified") != "" {
+		resp.Header = resp.Header.Clone() // it may be a cache's
+		resp.Header.Set("Accept-Ranges", "none")
+	}
+}
+
+// A sender is the end of the chain.
+type sender struct{ base http.RoundTripper }
+
+func (s sender) RoundTrip(req *http.Request) (*http.Response, error) {
+	if callOf(req).strayed {
+		req = withoutCredentials(req)
+	}
+	resp, err := s.base.RoundTrip(req)
+	if resp == nil && err == nil {
+		err = errors.New("pipeline: the base transport returned neither a response nor an error")
+	}
+	return complete(req, resp, err)
+}
+
+// complete fills in what a made-up response lacks, or closes one that came with an error.
+func complete(req *http.Request, resp *http.Response, err error) (*http.Response, error) {
+	if err != nil {
+		if resp != nil {
+			closeBody(resp.Body)
+		}
+		return nil, err
+	}
+	if resp.Body == nil {
+		resp.Body = http.NoBody
+	}
+	if resp.Header == nil {
+		resp.Header = http.Header{}
+	}
+	if resp.Request == nil {
+		resp.Request = req
+	}
+	return resp, nil
+}
+
+// clone returns a copy of req that has a Header to write to, and shares its Body.
+func clone(req *http.Request) *http.Request {
+	req = req.Clone(req.Context())
+	if req.Header == nil {
+		req.Header = http.Header{}
+	}
+	return req
+}
