@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/gate"
 )
 
 // An opinion is an error of the user's that says whether it is retryable.
@@ -68,6 +69,39 @@ func TestAnErrorSteersTheLoop(t *testing.T) {
 				_, _ = bide.DoValue(t.Context(), exactPolicy(t), s.op)
 				expectAll(t, "waits", s.gaps(), tt.want)
 			})
+		})
+	}
+}
+
+// A throttleOpinion is an error of the user's that says whether it is a throttle.
+type throttleOpinion struct {
+	error
+	throttled bool
+}
+
+func (e throttleOpinion) Throttled() bool { return e.throttled }
+func (e throttleOpinion) Unwrap() error   { return e.error }
+
+func TestOnlyAThrottlesHintHoldsTheNextCall(t *testing.T) {
+	hint := hinter(func() (time.Duration, bool) { return time.Minute, true })
+	for name, tt := range map[string]struct {
+		err  error
+		held bool
+	}{
+		"a plain error":       {errDown, false},
+		"RetryAfter":          {asksFor(time.Minute), true},
+		"its own hint":        {hint, true},
+		"said to be one":      {throttleOpinion{hint, true}, true},
+		"said not to be one":  {throttleOpinion{hint, false}, false},
+		"the outer word wins": {throttleOpinion{asksFor(time.Minute), false}, false},
+	} {
+		inBothForms(t, name, func(t *testing.T, run form) {
+			r := &bide.Retrier[int]{Policy: exactPolicy(t, bide.MaxAttempts(1)), Gate: new(gate.Gate)}
+			s := newScript(tt.err, nil)
+			for range 2 {
+				_, _ = run(r, t.Context(), s.op)
+			}
+			expect(t, "held", s.gaps()[0] >= time.Minute, tt.held)
 		})
 	}
 }
