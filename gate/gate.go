@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/pace"
 )
 
 // A Gate keeps a queue, a pace and a retry budget for each key, and drops the
@@ -47,7 +48,7 @@ func Rate(n int, per time.Duration) Option {
 		if n < 1 || per <= 0 || per > 365*24*time.Hour {
 			return fmt.Errorf("gate: Rate(%d, %v): needs at least 1 request, in a period over 0 and up to 365 days", n, per)
 		}
-		s.Rate, s.Per = n, per
+		s.Rate = pace.Rate{N: n, Per: per}
 		return nil
 	}))
 }

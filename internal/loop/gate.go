@@ -40,6 +40,7 @@ func (r *run) queue(ctx context.Context) bool {
 	need := admit.Need{
 		AttemptsLeft: r.Rules.MaxAttempts - r.end.Attempts,
 		Patience:     r.patience(ctx, 0),
+		MaxWait:      r.Rules.MaxWait,
 		AfterFailure: r.failure,
 		Cancel:       r.Cancel,
 	}

@@ -1,0 +1,72 @@
+package admit
+
+import (
+	"time"
+
+	"github.com/bide-go/bide/internal/pace"
+)
+
+// seniority is how much waiting makes up for a worse place in the order, so that
+// a stream of new callers starves nobody.
+const seniority = 10 * time.Second
+
+// A queue is the callers of one lane, or those that wait for the retry budget.
+type queue struct {
+	lane pace.LaneID
+	path string // one that took the lane, to spell out its scope
+
+	// byLeft holds the callers with one, two and more attempts left, oldest first.
+	byLeft [3]list
+	// resting holds those that sit out their own wait, and will be back.
+	resting list
+
+	// No caller's deadline is before soonest. Their turns were last checked when
+	// the queue's end was due at checked.
+	soonest, checked pace.Time
+}
+
+func (q *queue) len() int { return q.byLeft[0].len + q.byLeft[1].len + q.byLeft[2].len }
+
+func (q *queue) listFor(s *Seat) *list {
+	if q.len() == 0 || s.deadline < q.soonest {
+		q.soonest = s.deadline
+	}
+	return &q.byLeft[min(max(s.need.AttemptsLeft, 1), len(q.byLeft))-1]
+}
+
+// head returns the caller that goes next, or nil.
+func (q *queue) head(order pace.Order) *Seat {
+	last, fewer, more := q.byLeft[0].first, q.byLeft[1].first, q.byLeft[2].first
+	switch order {
+	case pace.FewestFirst:
+		return prefer(last, prefer(fewer, more))
+	case pace.LastThenMost:
+		return prefer(last, prefer(more, fewer))
+	}
+	// A guess is likely to be refused, so having waited is no reason to make it.
+	for _, s := range [...]*Seat{more, fewer, last} {
+		if s != nil {
+			return s
+		}
+	}
+	return nil
+}
+
+// prefer returns a, unless b has waited much longer.
+func prefer(a, b *Seat) *Seat {
+	if a == nil || b != nil && b.since+seniority < a.since {
+		return b
+	}
+	return a
+}
+
+// all yields the callers, those with the fewest attempts left first.
+func (q *queue) all(yield func(*Seat) bool) {
+	for i := range q.byLeft {
+		for s := range q.byLeft[i].all {
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,50 @@
+package pace
+
+import "time"
+
+// maxSilentHold bounds the hold after a refusal without a hint, and so how late
+// the gate notices that the server has opened.
+const maxSilentHold = 30 * time.Second
+
+// A closure holds everyone after a refusal that a smaller window cannot answer.
+// When the hold is over, one send goes at a time until one is admitted.
+type closure struct {
+	Since Time `json:"since,omitempty"` // zero while open
+	Until Time `json:"until,omitempty"`
+	// Hinted is set if Until is the server's word, and not our guess.
+	Hinted bool `json:"hinted,omitempty"`
+
+	// The last closure lasted Previous, and ended at OpenedAt.
+	Previous   time.Duration `json:"previous,omitempty"`
+	OpenedAt   Time          `json:"opened_at,omitempty"`
+	Admissions int           `json:"admissions,omitempty"` // since OpenedAt
+	// Fair is the time per admission from one opening to the next.
+	Fair time.Duration `json:"fair,omitempty"`
+}
+
+func (c *closure) closed() bool { return c.Since != 0 }
+
+// hold closes c, or keeps it closed. Without a hint, it guesses from how long this
+// closure and the last have taken, so that few probes find a window of any length.
+func (c *closure) hold(now Time, hint, gap time.Duration) {
+	if !c.closed() {
+		c.Since = now
+	}
+	wait := hint
+	if hint == 0 {
+		soFar := now - c.Since
+		wait = min(max(gap, soFar/2, c.Previous/2-soFar), maxSilentHold)
+	}
+	if now+wait > c.Until {
+		c.Until, c.Hinted = now+wait, hint > 0
+	}
+}
+
+// open ends the closure, on the admission of a send that left at sent.
+func (c *closure) open(sent Time) {
+	fair := c.Fair
+	if c.Admissions > 0 && c.OpenedAt != 0 {
+		fair = (sent - c.OpenedAt) / time.Duration(c.Admissions)
+	}
+	*c = closure{Previous: sent - c.Since, OpenedAt: sent, Fair: fair}
+}
