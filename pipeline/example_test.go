@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -70,7 +69,7 @@ func ExampleNewStaged() {
 		pipeline.CheckStatus(),
 	)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	notes := &Client{url: server.URL, http: &http.Client{Transport: p}}
 
@@ -108,7 +107,7 @@ func ExampleNewRecovering() {
 		pipeline.Recover("not-found", notFound),
 	)
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	notes := &Client{url: server.URL, http: &http.Client{Transport: p}}
 
@@ -132,7 +131,7 @@ func ExampleOutcome_Resend() {
 		return o.Resend()
 	}))
 	if err != nil {
-		log.Fatal(err)
+		panic(err)
 	}
 	notes := &Client{url: server.URL, http: &http.Client{Transport: p}}
 

@@ -58,7 +58,9 @@ func TestAResponseIsClosedExactlyOnce(t *testing.T) {
 		"panicked on":    {func(*http.Response) (*http.Response, error) { panic("boom") }, "panic: boom"},
 		"lost":           {func(*http.Response) (*http.Response, error) { return nil, nil }, `step "f" returned neither`},
 		"dropped":        {func(*http.Response) (*http.Response, error) { return madeUp(200, "other"), nil }, "body: other"},
-		"emptied":        {func(*http.Response) (*http.Response, error) { return &http.Response{StatusCode: 204}, nil }, "body: "},
+		"emptied": {func(*http.Response) (*http.Response, error) {
+			return &http.Response{StatusCode: http.StatusNoContent}, nil
+		}, "body: "},
 		"closed, dropped": {func(r *http.Response) (*http.Response, error) {
 			r.Body.Close()
 			return madeUp(200, "other"), nil
@@ -68,13 +70,13 @@ func TestAResponseIsClosedExactlyOnce(t *testing.T) {
 			return r, nil
 		}, "body: fir"},
 		"wrapped in a copy": {func(r *http.Response) (*http.Response, error) {
-			return &http.Response{StatusCode: 200, Body: struct{ io.ReadCloser }{r.Body}}, nil
+			return &http.Response{StatusCode: http.StatusOK, Body: struct{ io.ReadCloser }{r.Body}}, nil
 		}, "body: first"},
 	} {
 		var body *spy
 		base := roundTripFunc(func(*http.Request) (*http.Response, error) {
 			body = newSpy("first")
-			return &http.Response{StatusCode: 200, Body: body}, nil
+			return &http.Response{StatusCode: http.StatusOK, Body: body}, nil
 		})
 		for place, p := range treating(base, c.f) {
 			got := ending(p, request(t.Context(), http.MethodGet, nil))
@@ -148,17 +150,17 @@ func TestTheRequestBodyIsClosedOnEveryPath(t *testing.T) {
 }
 
 func TestAStepChangesOnlyItsOwnCopyOfTheRequest(t *testing.T) {
-	scribble := func(req *http.Request) (*http.Request, error) {
+	scribble := func(req *http.Request) *http.Request {
 		req.Header.Add("Mark", "x")
 		req.URL.Path += "/x"
-		return req, nil
+		return req
 	}
 	wrap := func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-		return next.RoundTrip(must(scribble(req)))
+		return next.RoundTrip(scribble(req))
 	}
 	for name, outer := range map[string]pipeline.Step{
 		"staged":     pipeline.Wrap(pipeline.PerCall, "outer", wrap),
-		"recovering": pipeline.OnRequest("outer", scribble),
+		"recovering": pipeline.OnRequest("outer", func(req *http.Request) (*http.Request, error) { return scribble(req), nil }),
 	} {
 		bubble(t, name, func(t *testing.T) {
 			server, base := script(t, reply(401), reply(503), reply(200))

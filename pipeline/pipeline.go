@@ -20,7 +20,7 @@ type Pipeline struct {
 	steps []Step // in running order
 
 	chain http.RoundTripper
-	retry *bidehttp.Transport // the retry step's link in chain; nil if there is none
+	retry *bidehttp.Transport // the retry step's, within chain; nil if there is none
 }
 
 // A style is a way to arrange steps.
@@ -47,7 +47,7 @@ func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline,
 		identity = cmp.Or(step.identity, identity)
 		if step.retry != nil {
 			p.retry = retryThrough(step.retry, p.chain, identity)
-			p.chain = p.retry
+			p.chain = finalStatus{p.retry}
 		} else {
 			p.chain = &link{step, p.chain}
 		}

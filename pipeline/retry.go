@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 )
 
@@ -61,4 +62,18 @@ func unlessTokenError(retry bidehttp.Predicate) bidehttp.Predicate {
 		}
 		return retry(o)
 	}
+}
+
+// finalStatus keeps a [bide.Do] around the pipeline from retrying a StatusError
+// that the Transport would not. One made outside the Transport does that itself.
+type finalStatus struct{ retry *bidehttp.Transport }
+
+func (f finalStatus) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := f.retry.RoundTrip(req)
+	if end, ok := errors.AsType[*bide.Error](err); ok && end.Reason == bide.NotRetryable {
+		if _, ok := errors.AsType[*bidehttp.StatusError](err); ok {
+			err = bide.Permanent(err)
+		}
+	}
+	return resp, err
 }

@@ -45,14 +45,14 @@ func TestACallCanOverrideThePolicy(t *testing.T) {
 }
 
 func TestTotalTimeoutCountsFromTheStartOfTheCall(t *testing.T) {
-	dawdle := func(req *http.Request) (*http.Request, error) {
-		time.Sleep(9 * time.Second)
-		return req, nil
-	}
 	for name, slow := range map[string]pipeline.Step{
-		"recovering": pipeline.OnRequest("slow", dawdle),
+		"recovering": pipeline.OnRequest("slow", func(req *http.Request) (*http.Request, error) {
+			time.Sleep(9 * time.Second)
+			return req, nil
+		}),
 		"staged": pipeline.Wrap(pipeline.PerCall, "slow", func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-			return next.RoundTrip(must(dawdle(req)))
+			time.Sleep(9 * time.Second)
+			return next.RoundTrip(req)
 		}),
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -73,13 +73,26 @@ func TestAnErrorStatusBecomesAStatusErrorWithABoundedBody(t *testing.T) {
 
 		err := get(t.Context(), p).err
 		status, _ := errors.AsType[*bidehttp.StatusError](err)
-		if status == nil || status.StatusCode != 503 || len(status.Body) != 64<<10 || !status.Truncated {
+		if status == nil || status.StatusCode != http.StatusServiceUnavailable || len(status.Body) != 64<<10 || !status.Truncated {
 			t.Errorf("got %v, want a 503 with 64 KiB of its body", err)
 		}
 		if end, ok := errors.AsType[*bide.Error](err); !ok || end.Attempts != 3 || end.Reason != bide.AttemptsSpent {
 			t.Errorf("got %v, want the ending of 3 attempts", err)
 		}
 	})
+}
+
+func TestALoopAroundAPipelineAddsNoSends(t *testing.T) {
+	for status, sends := range map[int]string{404: "1", 503: "3"} {
+		inBothStyles(t, func(t *testing.T, build style) {
+			server, base := script(t, reply(status))
+			p := build(base, pipeline.CheckStatus(), pipeline.Retry(nil))
+			if bide.Do(t.Context(), nil, func(ctx context.Context) error { return get(ctx, p).err }) == nil {
+				t.Error("the loop succeeded")
+			}
+			equal(t, "sends", len(server.Requests()), sends)
+		})
+	}
 }
 
 // cutDownload is "0123456789", cut after 4 bytes and then resumed.
