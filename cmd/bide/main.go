@@ -30,6 +30,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newFetchCommand(),
 		newDemoCommand(),
+		newProxyCommand(),
 	)
 	return root
 }
