@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ const (
 	day           = 24 * time.Hour
 	longestPeriod = 365 * day
 )
+
+var spaceBeforeUnit = regexp.MustCompile(`\s+(\pL)`)
 
 var periodUnits = map[string]time.Duration{
 	"ms": time.Millisecond,
@@ -52,7 +55,7 @@ func parsePeriod(text string) (time.Duration, bool) {
 		n, err := strconv.ParseInt(cmp.Or(strings.TrimSuffix(text, name), "1"), 10, 64)
 		return time.Duration(n) * unit, err == nil && n > 0 && n <= int64(longestPeriod/unit)
 	}
-	per, err := time.ParseDuration(strings.Join(strings.Fields(text), ""))
+	per, err := time.ParseDuration(spaceBeforeUnit.ReplaceAllString(text, "$1"))
 	return per, err == nil && per > 0 && per <= longestPeriod
 }
 

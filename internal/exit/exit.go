@@ -18,7 +18,6 @@ const (
 	Network     Code = 7   // no response, or not all of it
 	HTTP        Code = 22  // a final status of 400 or more
 	RateLimited Code = 75  // refused or held for going too fast: try later
-	Interrupted Code = 130 // SIGINT
 	BrokenPipe  Code = 141 // the reader of standard output left
 )
 

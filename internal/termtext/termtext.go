@@ -2,8 +2,10 @@
 package termtext
 
 import (
+	"bytes"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/bide-go/bide/internal/redact"
@@ -28,4 +30,18 @@ func Escape(s string) string {
 		s = s[size:]
 	}
 	return b.String()
+}
+
+// Body returns text with its lines and tabs, but with nothing else that a terminal
+// would act on. Other control characters, and bytes that are not UTF-8, become U+FFFD.
+func Body(text []byte) []byte {
+	return bytes.Map(func(r rune) rune {
+		switch {
+		case r == '\r':
+			return -1
+		case unicode.IsControl(r) && r != '\n' && r != '\t':
+			return utf8.RuneError
+		}
+		return r
+	}, text)
 }

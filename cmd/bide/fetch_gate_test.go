@@ -1,0 +1,45 @@
+package main
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/testserver"
+)
+
+func TestFetchGetsAHerdThroughExpressRateLimit(t *testing.T) {
+	t.Parallel()
+	express := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 10, Window: time.Second, Headers: testserver.Draft8})
+	s := newShell(t).fetch(0, append(slices.Repeat([]string{express.URL}, 40), "--parallel=40")...).prints(strings.Repeat("ok\n", 40))
+	s.says("queued for the rate limit")
+	// The first burst alone may have 30 refused.
+	if log := express.Log(); log.Accepted != 40 || log.Refused > 40 {
+		t.Errorf("%d requests accepted and %d refused", log.Accepted, log.Refused)
+	}
+}
+
+func TestFetchKeepsToADeclaredRate(t *testing.T) {
+	t.Parallel()
+	url, script := scripted(t)
+	began := time.Now()
+	s := newShell(t).fetch(0, append(slices.Repeat([]string{url}, 31), "--parallel=31", "--rate", "50/s")...)
+	if took := script.Requests()[30].Time.Sub(began); took < 600*time.Millisecond {
+		t.Errorf("31 requests at 50/s took %v", took)
+	}
+	if n := strings.Count(s.stderr.String(), "queued for the rate limit"); n < 1 || n > 5 {
+		t.Errorf("%d lines about the queue:\n%s", n, &s.stderr)
+	}
+}
+
+func TestFetchSendsNothingIntoAWindowThatIsKnownToBeClosed(t *testing.T) {
+	t.Parallel()
+	limiter := bidetest.NewLimiter(bidetest.Limits{Limit: 2, Window: time.Hour, Style: bidetest.GitHub})
+	url := host(t, limiter.ServeHTTP)
+	newShell(t).fetch(75, url, url, url).prints("ok\nok\n").says("before the first attempt", "try again in")
+	if _, refused := limiter.Totals(); refused > 0 {
+		t.Errorf("%d requests were refused", refused)
+	}
+}

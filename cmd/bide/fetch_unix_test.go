@@ -1,0 +1,183 @@
+//go:build unix
+
+package main
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/creack/pty"
+)
+
+func (s *session) diesOf(sig syscall.Signal) {
+	s.t.Helper()
+	if err := s.Process.Signal(sig); err != nil {
+		s.t.Fatal(err)
+	}
+	err := s.Wait()
+	// A process that began with the signal ignored can only exit as if it had died.
+	if status := s.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != sig && status.ExitStatus() != 128+int(sig) {
+		s.t.Errorf("after %v: %v\nstderr: %s", sig, err, &s.stderr)
+	}
+}
+
+func pipe(t *testing.T) (r, w *os.File) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { r.Close(); w.Close() })
+	return r, w
+}
+
+func endless(w http.ResponseWriter, _ *http.Request) {
+	for chunk := make([]byte, 64<<10); ; {
+		if _, err := w.Write(chunk); err != nil {
+			return
+		}
+	}
+}
+
+func TestFetchEndsOnASignalDuringAWaitAndLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+		url, _ := scripted(t, refusal("200"))
+		sh := newShell(t)
+		sh.stdin = strings.NewReader(strings.Repeat("x", 1<<20))
+		s := sh.prepare("fetch", "-T", "-", "-o", "answer", url).begin()
+		s.stderr.await(t, "waiting 3m2")
+		s.diesOf(sig)
+		sh.holds(nil)
+	}
+}
+
+func TestFetchEndsOnASignalWhileBlockedOnAPipe(t *testing.T) {
+	t.Parallel()
+	url, sh := host(t, endless), newShell(t)
+
+	stdin, feed := pipe(t)
+	s := sh.prepare("fetch", "-T", "-", url)
+	s.Stdin = stdin
+	s.begin()
+	if _, err := feed.Write(make([]byte, 1<<20)); err != nil {
+		t.Fatal(err)
+	}
+	s.diesOf(syscall.SIGINT)
+
+	unread, stdout := pipe(t)
+	s = sh.prepare("fetch", url)
+	s.Stdout = stdout
+	s.begin()
+	if _, err := unread.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	s.diesOf(syscall.SIGINT)
+	sh.holds(nil)
+}
+
+func TestFetchStopsQuietlyWhenItsReaderLeaves(t *testing.T) {
+	t.Parallel()
+	stalled := host(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	sh := newShell(t)
+	s := sh.prepare("fetch", "--parallel=2", "-o", "-", "-o", "f", host(t, endless), stalled)
+	reader, stdout := pipe(t)
+	reader.Close()
+	s.Stdout = stdout
+	s.begin().exits(141).says()
+	sh.holds(nil)
+}
+
+func TestFetchWritesThroughDevicesAndLinksWithoutReplacingThem(t *testing.T) {
+	t.Parallel()
+	url, sh := host(t, echoPath), newShell(t)
+	path := func(name string) string { return filepath.Join(sh.dir, name) }
+	sh.write("private", "old")
+	if err := errors.Join(syscall.Mkfifo(path("fifo"), 0o600), os.Symlink("private", path("link"))); err != nil {
+		t.Fatal(err)
+	}
+
+	sh.fetch(0, "-o", os.DevNull, url, url).prints("")
+	sh.fetch(0, "-o", "/dev/stdout", url+"/a").prints("/a")
+	sh.fetch(0, "-o", "link", url+"/b")
+	s := sh.prepare("fetch", "-o", "fifo", url+"/c").begin()
+	if got, err := os.ReadFile(path("fifo")); string(got) != "/c" {
+		t.Errorf("the FIFO gave %q, %v", got, err)
+	}
+	s.exits(0)
+	sh.holds(map[string]string{"private": "/b"})
+	if info, err := os.Stat(path("private")); err != nil || info.Mode() != fs.FileMode(0o600) {
+		t.Errorf("the replaced file lost its mode: %v, %v", info, err)
+	}
+
+	sh.fetch(0, "--output-dir", ".", url+"/link")
+	sh.holds(map[string]string{"private": "/b", "link": "/link"})
+}
+
+// onTerminal starts s with a terminal for stdout and stderr, and returns what that
+// receives, and a function that waits for the rest.
+func onTerminal(s *session, size pty.Winsize) (screen *transcript, flush func()) {
+	master, terminal, err := pty.Open()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	defer terminal.Close()
+	if err := pty.Setsize(master, &size); err != nil {
+		s.t.Fatal(err)
+	}
+	s.Stdout, s.Stderr, s.Env = terminal, terminal, append(s.Env, "TERM=xterm")
+	s.begin()
+	screen = new(transcript)
+	var copying sync.WaitGroup
+	copying.Go(func() {
+		defer master.Close()
+		io.Copy(screen, master) //nolint:errcheck // A terminal ends with an error.
+	})
+	return screen, copying.Wait
+}
+
+func TestFetchCountsDownOnATerminal(t *testing.T) {
+	t.Parallel()
+	for _, size := range []pty.Winsize{{Rows: 24, Cols: 80}, {}} {
+		url, _ := scripted(t, refusal("100"))
+		s := newShell(t).prepare("fetch", "--jitter=0", url)
+		screen, flush := onTerminal(s, size)
+		screen.await(t, "waiting 1m40s before attempt 2")
+		screen.await(t, ", waiting 1m3")
+		s.diesOf(syscall.SIGINT)
+		flush()
+		if !strings.HasSuffix(screen.String(), "\x1b[1A\x1b[J") {
+			t.Errorf("the status line was not erased: %q", screen)
+		}
+	}
+}
+
+func TestFetchShowsProgressAndHarmlessTextOnATerminal(t *testing.T) {
+	t.Parallel()
+	seen := make(chan struct{})
+	slow := host(t, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Length", "20")
+		io.WriteString(w, "\x1b]0;title\a")
+		w.(http.Flusher).Flush()
+		select {
+		case <-seen:
+		case <-r.Context().Done():
+		}
+		io.WriteString(w, "\r\nno break")
+	})
+	s := newShell(t).prepare("fetch", slow)
+	screen, flush := onTerminal(s, pty.Winsize{Rows: 24, Cols: 80})
+	screen.await(t, "[=========>----------] 10 B of 20 B")
+	close(seen)
+	s.exits(0)
+	flush()
+	screen.await(t, "\ufffd]0;title\ufffd\r\n")
+	screen.await(t, "no break\r\n")
+}

@@ -1,0 +1,56 @@
+package callflags
+
+import (
+	"testing"
+	"time"
+
+	"github.com/bide-go/bide/gate"
+)
+
+var goodRates = map[string]rate{
+	"20/s": {20, time.Second}, "100/m": {100, time.Minute}, "100/min": {100, time.Minute}, "5000/h": {5000, time.Hour},
+	"20/2s": {20, 2 * time.Second}, " 20 / 2 Sec ": {20, 2 * time.Second}, "1/DAY": {1, day}, "9/15 minutes": {9, 15 * time.Minute},
+	"1/1.5 s": {1, 1500 * time.Millisecond}, "3/1h30m": {3, 90 * time.Minute}, "1/250ms": {1, 250 * time.Millisecond},
+	"1/365d": {1, longestPeriod},
+}
+
+var badRates = []string{
+	"", "20", "20/", "/s", "0/s", "-1/s", "0.5/s", "1,000/h", "1 0/s", "20/0s", "20/0", "20/-1s", "20/2", "20/1 0s", "20/month",
+	"20/s/s", "1/366d", "1/213504d", "99999999999999999999/s",
+}
+
+func TestRateIsReadAsPeopleWriteIt(t *testing.T) {
+	for text, want := range goodRates {
+		var got rate
+		if err := got.Set(text); err != nil || got != want {
+			t.Errorf("%q: %v, %v; want %v", text, got, err, want)
+		}
+	}
+	for _, text := range badRates {
+		var got rate
+		if got.Set(text) == nil {
+			t.Errorf("%q was read as %v", text, &got)
+		}
+	}
+}
+
+func FuzzRate(f *testing.F) {
+	for text := range goodRates {
+		f.Add(text)
+	}
+	for _, text := range badRates {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var r, again rate
+		if r.Set(text) != nil {
+			return
+		}
+		if _, err := gate.New(gate.Rate(r.n, r.per)); err != nil {
+			t.Errorf("%q: %v", text, err)
+		}
+		if err := again.Set(r.String()); err != nil || again != r {
+			t.Errorf("%q became %v, and then %v, %v", text, &r, &again, err)
+		}
+	})
+}

@@ -1,0 +1,52 @@
+package exit
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+// Interruptible runs work under a context that ends on SIGINT, SIGTERM or SIGHUP.
+// Once work has cleaned up and returned, the process dies of that signal, so that
+// a shell loop around it stops too. A second signal does not wait for work.
+//
+// A write to a closed pipe is an error in place of sudden death, and if work
+// returns that error, the command ends silently with [BrokenPipe].
+func Interruptible(ctx context.Context, work func(context.Context) error) error {
+	signal.Ignore(syscall.SIGPIPE)
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	defer signal.Stop(signals)
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- work(ctx) }()
+
+	select {
+	case err := <-done:
+		if errors.Is(err, syscall.EPIPE) {
+			return Silently(BrokenPipe)
+		}
+		return err
+	case sig := <-signals:
+		signal.Stop(signals)
+		cancel()
+		<-done
+		return dieOf(sig.(syscall.Signal))
+	}
+}
+
+// dieOf returns only where a process cannot signal itself, or ignores the signal.
+func dieOf(sig syscall.Signal) error {
+	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(sig) == nil {
+		time.Sleep(100 * time.Millisecond) // another thread may be the one to take it
+	}
+	return Silently(128 + Code(sig))
+}

@@ -1,0 +1,63 @@
+package fetch
+
+import (
+	"errors"
+	"maps"
+	"net/http"
+	"strings"
+)
+
+// maxRedirects is the limit that browsers have.
+const maxRedirects = 20
+
+// follow returns the request that resp redirects r to, if it does.
+//
+// [http.Client] would not do: it turns a PUT into a GET after a 301, which loses an
+// upload and reports success; it hands API keys to other hosts, and Authorization
+// to other ports; and it sends the last URL's query on, as a Referer.
+func (r request) follow(resp *http.Response) (next request, ok bool, err error) {
+	var toGet bool
+	switch resp.StatusCode {
+	case http.StatusMovedPermanently, http.StatusFound:
+		toGet = r.method == http.MethodPost
+	case http.StatusSeeOther:
+		toGet = r.method != http.MethodHead
+	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	default:
+		return r, false, nil
+	}
+	location := resp.Header.Get("Location")
+	if location == "" {
+		return r, false, nil
+	}
+
+	next = r
+	next.url, err = r.url.Parse(strings.ReplaceAll(location, " ", "%20"))
+	if err != nil || !isHTTP(next.url.Scheme) || next.url.Hostname() == "" {
+		return r, false, errors.New("the redirect's Location is not an http or https URL")
+	}
+	if toGet {
+		next.method, next.body = http.MethodGet, nil
+	}
+	next.header = r.header.Clone()
+	abroad := !sameOrigin(r.url, next.url)
+	maps.DeleteFunc(next.header, func(name string, _ []string) bool {
+		return abroad && !travels(name) || toGet && describesBody(name)
+	})
+	return next.withUserinfo(), true, nil
+}
+
+// travels reports whether a header may follow a redirect to another origin. Any
+// name may hold a credential, so this lists the ones that are known not to.
+func travels(name string) bool {
+	switch name {
+	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Expect", "Idempotency-Key", "X-Idempotency-Key",
+		"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since", "Range", "User-Agent":
+		return true
+	}
+	return describesBody(name)
+}
+
+func describesBody(name string) bool {
+	return strings.HasPrefix(name, "Content-") || name == "Transfer-Encoding"
+}

@@ -1,0 +1,87 @@
+package fetch
+
+import (
+	"context"
+	"io"
+	"math"
+	"sync"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// lookAhead is how many finished bodies may wait behind a slow one. Each holds a
+// spool, and so a little memory or a file descriptor.
+const lookAhead = 256
+
+// A sequence lets parallel jobs write to one stream in the order of their turns.
+// The first turn writes through, and the others are spooled until they are first.
+type sequence struct {
+	out     io.Writer
+	endTurn func() error
+	temp    *tempFiles
+	room    *semaphore.Weighted
+
+	mu    sync.Mutex // held while out blocks, so that a slow reader slows every job
+	turns []*turn
+	err   error // the first from out
+}
+
+// A turn is one job's part of a sequence.
+type turn struct {
+	sequence *sequence
+	held     spool
+	closed   bool
+}
+
+func (b *batch) newSequence() *sequence {
+	s := &sequence{
+		out: b.Stdout, endTurn: func() error { return nil },
+		temp: &b.temp, room: semaphore.NewWeighted(int64(min(b.Parallel, math.MaxInt32)) + lookAhead),
+	}
+	if screen, ok := b.Display.Screen(); ok {
+		s.out, s.endTurn = screen, screen.Flush
+	}
+	return s
+}
+
+// next waits for room, and returns nil if ctx ends first.
+func (s *sequence) next(ctx context.Context) *turn {
+	if s.room.Acquire(ctx, 1) != nil {
+		return nil
+	}
+	t := &turn{sequence: s, held: spool{temp: s.temp}}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.turns = append(s.turns, t)
+	return t
+}
+
+func (t *turn) Write(p []byte) (n int, err error) {
+	s := t.sequence
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.err != nil:
+	case s.turns[0] == t:
+		n, s.err = s.out.Write(p)
+	default:
+		return t.held.Write(p)
+	}
+	return n, s.err
+}
+
+// Close passes the stream on. Its error is the stream's, and ends the run.
+func (t *turn) Close() error {
+	s := t.sequence
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t.closed = true
+	for s.err == nil && len(s.turns) > 0 && s.turns[0].closed {
+		s.turns = s.turns[1:]
+		s.room.Release(1)
+		if s.err = s.endTurn(); s.err == nil && len(s.turns) > 0 {
+			s.err = s.turns[0].held.drain(s.out)
+		}
+	}
+	return s.err
+}

@@ -1,0 +1,56 @@
+package fetch
+
+import (
+	"crypto/rand"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// tempFiles knows every temporary file of a run, so that an interrupt can remove
+// them without waiting for their users. It is safe for concurrent use.
+type tempFiles struct {
+	mu    sync.Mutex
+	files map[*os.File]struct{}
+	over  bool
+}
+
+// create differs from [os.CreateTemp] in that the umask has its say on perm, as
+// it should for a file that is to become a download.
+func (t *tempFiles) create(dir string, perm fs.FileMode) (*os.File, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.over {
+		return nil, fs.ErrClosed
+	}
+	f, err := os.OpenFile(filepath.Join(dir, ".bide-"+rand.Text()+".part"), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+	if err != nil {
+		return nil, err
+	}
+	if t.files == nil {
+		t.files = map[*os.File]struct{}{}
+	}
+	t.files[f] = struct{}{}
+	return f, nil
+}
+
+// remove closes f, and deletes it unless it has been renamed.
+func (t *tempFiles) remove(f *os.File) {
+	f.Close()
+	os.Remove(f.Name())
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.files, f)
+}
+
+// removeAll also refuses any later file.
+func (t *tempFiles) removeAll() {
+	t.mu.Lock()
+	files := t.files
+	t.files, t.over = nil, true
+	t.mu.Unlock()
+	for f := range files {
+		t.remove(f)
+	}
+}
