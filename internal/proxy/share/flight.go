@@ -112,7 +112,9 @@ func (g *Group) pump(f *flight) {
 			err = io.EOF
 		}
 		chunk := bytes.Clone(buf[:n])
-		f.spool.makeRoom(chunk)
+		if !f.spool.makeRoom(chunk) {
+			err = context.Canceled
+		}
 		if err != nil {
 			// The flight retires first, so that a client who has the last byte finds the entry.
 			g.retire(f, f.entry(chunk, err))

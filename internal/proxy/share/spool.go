@@ -9,11 +9,12 @@ import (
 )
 
 const (
-	// flightMemory bounds the bodies that all flights hold together. Past it they
-	// still stream, but are not cached.
+	// flightMemory bounds what all flights hold together, beyond minWindow each.
+	// Past it their bodies still stream, but are not cached.
 	flightMemory = 128 << 20
 
-	// minWindow is how far a cursor may always lag, however short memory is.
+	// minWindow is what a spool may always hold, so that small bodies are cached
+	// however many large ones are under way.
 	minWindow = 128 << 10
 
 	// chunkOverhead keeps a body that arrives byte by byte within bounds.
@@ -31,7 +32,7 @@ type allowance struct {
 }
 
 func (a *allowance) take(n int64) bool {
-	if a.used.Add(n) > a.limit {
+	if n > 0 && a.used.Add(n) > a.limit {
 		a.give(n)
 		return false
 	}
@@ -82,14 +83,15 @@ func (s *spool) open() *cursor {
 }
 
 // makeRoom must come before each add. It blocks while no cursor keeps up with a
-// spool that has spilled.
-func (s *spool) makeRoom(chunk []byte) {
+// spool that has spilled, and reports false if none is left.
+func (s *spool) makeRoom(chunk []byte) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.length += int64(len(chunk))
-	if !s.spilled && s.length <= s.limit && s.memory.take(cost(chunk)) {
-		s.reserved += cost(chunk)
-		return
+	short := max(s.held+cost(chunk)-s.window(), 0)
+	if !s.spilled && s.length <= s.limit && s.memory.take(short) {
+		s.reserved += short
+		return true
 	}
 	s.spilled = true
 
@@ -103,11 +105,23 @@ func (s *spool) makeRoom(chunk []byte) {
 			slowest = min(slowest, c.next)
 		}
 	}
-	for s.first < slowest || s.first < end && s.held > max(s.reserved, minWindow) {
+	for s.first < slowest || s.first < end && s.held > s.window() {
 		s.held -= cost(s.chunks[0])
 		s.chunks[0], s.chunks = nil, s.chunks[1:]
 		s.first++
 	}
+	if len(s.cursors) == 1 {
+		s.release() // nobody is left to lag
+	}
+	return !s.abandoned
+}
+
+// window is the most that the chunks may cost.
+func (s *spool) window() int64 { return minWindow + s.reserved }
+
+func (s *spool) release() {
+	s.memory.give(s.reserved)
+	s.reserved = 0
 }
 
 // add appends a chunk, which may be empty. An error ends the body.
@@ -168,7 +182,7 @@ func (c *cursor) close() {
 	if len(s.cursors) == 0 {
 		s.abandoned, s.spilled = true, true
 		s.chunks, s.first = nil, s.first+len(s.chunks)
-		s.memory.give(s.reserved)
+		s.release()
 		s.abandon()
 	}
 	s.added.Broadcast()
