@@ -7,19 +7,11 @@ func (e *entry) borrow(now pace.Time, s *Seat) {
 	if e.debtors == nil {
 		e.debtors = new(queue)
 	}
-	s.hold = Hold{ForBudget: true, Ahead: e.debtors.len()}
-	e.debtors.listFor(s).pushBack(s)
-	if next := e.serveDebtors(now); next != pace.Never && (e.alarm.at == 0 || next < e.alarm.at) {
-		e.alarm.set(e, now, next)
+	ahead, debtors := e.debtors.len(), e.debtors.listFor(s)
+	debtors.pushBack(s)
+	if e.serveDebtors(now); s.list == debtors {
+		s.setHeld(Hold{ForBudget: true, Ahead: ahead})
 	}
-	if e.isDebtor(s) {
-		s.setHeld(s.hold)
-	}
-}
-
-func (e *entry) isDebtor(s *Seat) bool {
-	q := e.debtors
-	return q != nil && (s.list == &q.byLeft[0] || s.list == &q.byLeft[1] || s.list == &q.byLeft[2])
 }
 
 // repay credits the budget with a success, and lets waiting retries follow it.
@@ -32,36 +24,36 @@ func (e *entry) repay() {
 	for ; released > 0 && e.debtors.len() > 0; released-- {
 		e.forgive(now, e.debtors.head(pace.FewestFirst))
 	}
-	e.advance(now)
+	e.serveDebtors(now)
 }
 
-// serveDebtors sends a probe if one is due, and ends the retries that have waited
-// in vain. It returns when to look again.
-func (e *entry) serveDebtors(now pace.Time) pace.Time {
+// serveDebtors ends the retries that have waited in vain, sends a probe if one is
+// due, and sets the alarm.
+func (e *entry) serveDebtors(now pace.Time) {
 	q := e.debtors
-	if q == nil || q.len() == 0 {
-		return pace.Never
+	if q == nil {
+		return
 	}
-	hopeless := e.budget.Hopeless(now)
+	hopeless, next := e.budget.Hopeless(now), pace.Never
 	for i := range q.byLeft {
 		for s := range q.byLeft[i].all {
-			if !hopeless && now-s.since < pace.MaxBudgetWait {
+			if until := s.since + pace.MaxBudgetWait; !hopeless && now < until {
+				next = min(next, until)
 				break
 			}
 			s.resolve(BudgetSpent)
 		}
 	}
+	if q.len() > 0 {
+		ok, again := e.budget.Probe(now)
+		if next = min(next, again); ok {
+			e.forgive(now, q.head(pace.MostFirst))
+		}
+	}
 	if q.len() == 0 {
-		return pace.Never
+		next = pace.Never
 	}
-	ok, next := e.budget.Probe(now)
-	if ok {
-		e.forgive(now, q.head(pace.MostFirst))
-	}
-	if q.len() == 0 {
-		return pace.Never
-	}
-	return next
+	e.debtAlarm.set(now, next, e, (*entry).serveDebtors)
 }
 
 // forgive sends a debtor on to its lane.

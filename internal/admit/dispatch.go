@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"slices"
 	"time"
 
 	"github.com/bide-go/bide/internal/pace"
@@ -22,12 +23,12 @@ func (e *entry) arrive(now pace.Time, s *Seat) {
 			return
 		}
 	}
-	s.hold = Hold{ForBudget: s.hold.ForBudget, Ahead: q.len()}
+	s.hold = Hold{Ahead: q.len()}
 	if !s.tried {
 		s.hold.Ahead += q.resting.len // retries come first
 	}
 	q.listFor(s).pushBack(s)
-	e.share.newcomers = append(e.share.newcomers, s)
+	s.unsettled, e.newcomers = true, append(e.newcomers, s)
 	e.advance(now)
 }
 
@@ -39,6 +40,7 @@ func (e *entry) withdraw(now pace.Time, s *Seat, why Outcome) {
 	at := e.clock(now)
 	s.hold.Estimate = e.state.Turn(at, e.state.Route(s.path), 0, e.gate.settings.Rate) - at
 	s.resolve(why)
+	e.serveDebtors(now)
 	e.advance(now)
 }
 
@@ -53,7 +55,7 @@ func (e *entry) advance(now pace.Time) {
 	e.settle(now, next)
 }
 
-// plan moves the callers that may go to e.share.granted, and records their sends.
+// plan moves the callers that may go to e.granted, and records their sends.
 // It returns when to plan again, on the gate's clock.
 func (e *entry) plan(now pace.Time) pace.Time {
 	e.age(now)
@@ -87,27 +89,29 @@ func (e *entry) plan(now pace.Time) pace.Time {
 
 // commit lets go the callers that plan chose.
 func (e *entry) commit() {
-	for s := range e.share.granted.all {
+	for s := range e.granted.all {
 		s.resolve(Go)
 	}
 }
 
 // settle tells the callers who are left how they stand, and sets the alarm.
 func (e *entry) settle(now, next pace.Time) {
-	at, rate := e.clock(now), e.gate.settings.Rate
-	for _, s := range e.share.newcomers {
-		if s.entry != e || s.outcome != pending || s.list == nil || e.isDebtor(s) {
-			continue // it has gone, and the seat may be another call's
+	at, settings := e.clock(now), &e.gate.settings
+	e.newcomers = slices.DeleteFunc(e.newcomers, func(s *Seat) (done bool) {
+		if s.entry != e || !s.unsettled {
+			return true // it has gone, and the seat may be another call's by now
 		}
-		turn := e.state.Turn(at, e.state.Route(s.path), s.hold.Ahead, rate) - at
+		if s.list == &e.granted && now-s.since < settings.StoreTimeout {
+			return false
+		}
+		turn := e.state.Turn(at, e.state.Route(s.path), s.hold.Ahead, settings.Rate) - at
 		if s.hold.Estimate = turn; now+turn > s.deadline || now >= s.deadline {
 			s.resolve(TooLate)
 		} else {
 			s.setHeld(Hold{Estimate: turn, Ahead: s.hold.Ahead})
 		}
-	}
-	clear(e.share.newcomers)
-	e.share.newcomers = e.share.newcomers[:0]
+		return true
+	})
 
 	waiting := false
 	for _, q := range e.queues {
@@ -117,7 +121,12 @@ func (e *entry) settle(now, next pace.Time) {
 	if !waiting {
 		next = pace.Never
 	}
-	e.alarm.set(e, now, min(next, e.serveDebtors(now)))
+	e.alarm.set(now, next, e, (*entry).ring)
+}
+
+func (e *entry) ring(now pace.Time) {
+	e.share.poll = true
+	e.advance(now)
 }
 
 // evict ends the callers in q whose turn can no longer come in time.
@@ -141,32 +150,4 @@ func (e *entry) evict(now pace.Time, q *queue) {
 		q.soonest = min(q.soonest, s.deadline)
 		ahead++
 	}
-}
-
-// An alarm is an entry's one timer. It is set only while somebody waits.
-type alarm struct {
-	timer *time.Timer
-	at    pace.Time // zero if it is not set
-}
-
-func (a *alarm) set(e *entry, now, at pace.Time) {
-	switch {
-	case at == pace.Never:
-		if a.timer != nil {
-			a.timer.Stop()
-		}
-		*a = alarm{}
-	case a.timer == nil:
-		a.timer, a.at = time.AfterFunc(at-now, e.ring), at
-	case at != a.at:
-		a.timer.Reset(at - now)
-		a.at = at
-	}
-}
-
-func (e *entry) ring() {
-	e.gate.mu.Lock()
-	defer e.gate.mu.Unlock()
-	e.alarm.at, e.share.poll = 0, true
-	e.advance(e.gate.now())
 }

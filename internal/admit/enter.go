@@ -55,7 +55,9 @@ type waiter struct {
 	// store. Then hold says why.
 	held bool
 	hold Hold
-	wake chan struct{} // signalled when any of these change; nil until it waits
+	// unsettled is set while it is in a lane's queue, and has not been told so.
+	unsettled bool
+	wake      chan struct{} // signalled when any of these change; nil until it waits
 }
 
 // Enter waits until an attempt may go, or cannot. It calls announce before each
@@ -129,7 +131,7 @@ func (s *Seat) setHeld(hold Hold) {
 	if !s.held {
 		s.entry.gate.waiting.Add(1)
 	}
-	s.held, s.hold = true, hold
+	s.held, s.hold, s.unsettled = true, hold, false
 	s.signal()
 }
 
@@ -141,7 +143,7 @@ func (s *Seat) resolve(outcome Outcome) {
 	if s.held {
 		s.entry.gate.waiting.Add(-1)
 	}
-	s.held, s.outcome = false, outcome
+	s.held, s.unsettled, s.outcome = false, false, outcome
 	s.signal()
 }
 

@@ -20,11 +20,15 @@ type entry struct {
 	budget pace.Budget
 	share  share
 
-	seats   int
-	flying  list     // in the order that they left
-	queues  []*queue // one for each lane in use
-	debtors *queue   // retries that wait for the budget
-	alarm   alarm
+	seats     int
+	flying    list     // in the order that they left
+	granted   list     // those whose sends the store has yet to take
+	newcomers []*Seat  // those that may be unsettled
+	queues    []*queue // one for each lane in use
+	alarm     alarm
+
+	debtors   *queue // retries that wait for the budget
+	debtAlarm alarm
 
 	usedAt, crowdAt pace.Time
 	afterSuccess    bool
@@ -34,11 +38,12 @@ type entry struct {
 func (e *entry) clock(now pace.Time) pace.Time { return now + e.share.offset }
 
 func (e *entry) lone(now pace.Time, s *Seat) bool {
-	return e.seats == 1 && (!s.tried || now-e.crowdAt > crowdMemory) && now-e.share.othersAt > crowdMemory
+	newcomer := !s.tried && !s.held
+	return e.seats == 1 && (newcomer || now-e.crowdAt > crowdMemory) && now-e.share.othersAt > crowdMemory
 }
 
 func (e *entry) caller(now pace.Time, s *Seat) pace.Caller {
-	c := pace.Caller{Lone: !s.held && e.lone(now, s), Last: s.tried && s.need.AttemptsLeft <= 1, MaxWait: s.need.MaxWait}
+	c := pace.Caller{Lone: e.lone(now, s), Last: s.tried && s.need.AttemptsLeft <= 1, MaxWait: s.need.MaxWait}
 	if s.held {
 		c.Waited = now - s.since
 	}

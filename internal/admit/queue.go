@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/bide-go/bide/internal/pace"
@@ -37,19 +38,16 @@ func (q *queue) listFor(s *Seat) *list {
 // head returns the caller that goes next, or nil.
 func (q *queue) head(order pace.Order) *Seat {
 	last, fewer, more := q.byLeft[0].first, q.byLeft[1].first, q.byLeft[2].first
-	switch order {
-	case pace.FewestFirst:
+	switch {
+	case order == pace.MostFirst:
+		// A guess is likely to be refused, so having waited is no reason to make it.
+		return cmp.Or(more, fewer, last)
+	case last != nil && last.tried:
+		return last // it has had its turn before, so it overtakes nobody
+	case order == pace.FewestFirst:
 		return prefer(last, prefer(fewer, more))
-	case pace.LastThenMost:
-		return prefer(last, prefer(more, fewer))
 	}
-	// A guess is likely to be refused, so having waited is no reason to make it.
-	for _, s := range [...]*Seat{more, fewer, last} {
-		if s != nil {
-			return s
-		}
-	}
-	return nil
+	return prefer(last, prefer(more, fewer))
 }
 
 // prefer returns a, unless b has waited much longer.

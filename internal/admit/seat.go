@@ -90,7 +90,7 @@ func (s *Seat) Finish(a Answer) {
 	g := e.gate
 	g.mu.Lock()
 	stored := e.land(s, a)
-	s.unlink()
+	s.resolve(Left) // in case a hook panicked while it waited
 	if e.seats--; e.seats > 0 && len(e.state.Lanes) > 0 {
 		e.crowdAt = g.now()
 	}

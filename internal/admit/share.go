@@ -37,8 +37,6 @@ type share struct {
 	waiters []chan struct{}     // to be closed when it has
 	unasked int                 // sends since readAt that did not wait for the store
 
-	granted   list    // callers whose sends are on their way to the store
-	newcomers []*Seat // callers that have not been told how they stand
 	grantedAt pace.Time
 	dirty     bool // a plan has changed the state
 	poll      bool // it is time to look for what others have done
@@ -75,7 +73,7 @@ func (e *entry) sendUnasked(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) 
 
 func (e *entry) grant(s *Seat) {
 	sh := &e.share
-	sh.granted.pushBack(s)
+	e.granted.pushBack(s)
 	if s.agreed = s.ticket.Lane != 0 && !e.ample(e.gate.now(), e.state.Lane(s.ticket.Lane)); e.logging() {
 		e.state.Release(e.gate.link.id(), s.ticket.Lane)
 		sh.dirty = sh.dirty || s.ticket.Lane != 0 || e.gate.settings.Rate.N > 0

@@ -28,10 +28,15 @@ func (e *entry) syncer() {
 		now := g.now()
 		// The store's clock must be known before a time is written to it.
 		if sh.readAt != 0 {
-			next := e.plan(now)
-			if !sh.dirty && len(sh.waiters) == 0 && !e.needsLookup(now) {
+			next, current := e.plan(now), !e.needsLookup(now)
+			done := current && !sh.dirty && len(sh.waiters) == 0
+			if done {
 				e.commit()
+			}
+			if current {
 				e.settle(now, next)
+			}
+			if done {
 				sh.running = false
 				return
 			}
@@ -56,7 +61,7 @@ func (e *entry) syncer() {
 
 func (e *entry) needsLookup(now pace.Time) bool {
 	sh := &e.share
-	return sh.poll || now-sh.readAt >= lookupGap && (len(sh.newcomers) > 0 || sh.granted.len > 0 || len(sh.log) > 0)
+	return sh.poll || now-sh.readAt >= lookupGap && (len(e.newcomers) > 0 || e.granted.len > 0 || len(sh.log) > 0)
 }
 
 // exchange does one operation on the store, without the lock. It reports whether
@@ -95,7 +100,7 @@ func (e *entry) exchange(key Digest) (agreed bool, err error) {
 		g.link.tell(nil)
 	}
 	sh.release(waiters)
-	if sh.granted.len > 0 {
+	if e.granted.len > 0 {
 		sh.grantedAt = now
 	}
 	sh.log, sh.dirty = sh.log[logged:], false
@@ -124,7 +129,7 @@ func (e *entry) adopt(now pace.Time, found Stored) {
 	for _, change := range sh.log {
 		change(&e.state)
 	}
-	for s := sh.granted.last; s != nil; s = sh.granted.last {
+	for s := e.granted.last; s != nil; s = e.granted.last {
 		s.unlink()
 		e.queueOf(e.state.Route(s.path), s.path).listFor(s).pushFront(s)
 	}

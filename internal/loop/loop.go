@@ -13,6 +13,8 @@ import (
 	"github.com/bide-go/bide/internal/redact"
 )
 
+var errPanicked = errors.New("the attempt panicked")
+
 // A Call is what the loop needs to know of one call, besides how to attempt it.
 type Call struct {
 	Rules  *Rules
@@ -32,13 +34,14 @@ type Call struct {
 
 // run is the state of one call.
 type run struct {
-	*Call
-	end     *Ending
+	Call
+	end     Ending
 	seat    *admit.Seat
 	timeout time.Time     // when TotalTimeout ends; zero for never
 	held    time.Duration // what counts against MaxWait
 	status  int           // of the latest attempt
 	err     error         // of the latest attempt
+	won     bool          // the latest attempt succeeded
 	failure bool          // the latest attempt failed, and not by a throttle
 }
 
@@ -47,14 +50,15 @@ type run struct {
 // attempt and lets go of the last one's result, taking no longer than it is
 // given. An error from discard means that there can be no next attempt.
 func Run(ctx context.Context, call *Call, end *Ending, attempt func(context.Context, Attempt) Verdict, discard func(within time.Duration) error) {
-	r := run{Call: call, end: end}
+	r := run{Call: *call}
+	defer func() { *end = r.end }()
 	ctx = r.begin(ctx)
 	defer r.finish(ctx)
 
 	for {
 		var v Verdict
-		if end.Attempts == 0 && call.Failed != nil {
-			end.Attempts++
+		if r.end.Attempts == 0 && call.Failed != nil {
+			r.end.Attempts++
 			v = Verdict{Retry: true, Err: call.Failed}
 			r.join()
 		} else {
@@ -92,10 +96,13 @@ func (r *run) begin(ctx context.Context) context.Context {
 	return ctx
 }
 
-// finish is deferred, so that an attempt that panics still frees its seat.
+// finish is deferred, so that an attempt that panics still frees its seat and ends the call.
 func (r *run) finish(ctx context.Context) {
 	if r.seat != nil {
 		r.seat.Leave()
+	}
+	if !r.won && r.end.Reason == "" {
+		r.end.Reason, r.err = NotRetryable, errPanicked
 	}
 	if r.observed() {
 		r.tellOfStore(ctx)
@@ -128,7 +135,7 @@ func (r *run) decide(ctx context.Context, v *Verdict) (Wait, bool) {
 		r.emit(ctx, Event{Kind: KindHintPanic, Err: redact.Error(v.HintPanic)})
 	}
 	if v.succeeded() {
-		r.end.RetryAt = time.Time{}
+		r.won, r.end.RetryAt = true, time.Time{}
 		if r.seat != nil {
 			r.seat.Finish(r.answer(v))
 			r.seat = nil
@@ -171,7 +178,7 @@ func (r *run) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	wait, reason := wait.Fit(r.Rules.MaxWait-r.held, r.toDeadline(ctx))
 	switch {
 	case reason == WaitTooLong:
-		return wait, r.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(wait.Floor), r.maxWaitLeft()))
+		return wait, r.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(v.Hint), r.maxWaitLeft()))
 	case reason == Deadline:
 		return wait, r.stop(reason, fmt.Sprintf("a wait of %v would reach the deadline", round(wait.Duration())))
 	case outlook.Turn > wait.Duration() && outlook.Turn > r.patience(ctx, wait.Duration()-wait.Hint):

@@ -20,7 +20,7 @@ type Ticket struct {
 	Lane LaneID // zero if it went through none
 	Lone bool
 
-	serial   int64 // among the lane's sends
+	settled  int64 // how many of the lane's sends were out of risk before it
 	promised bool  // the quota had room for it
 	slow     bool  // the window was under 2
 }

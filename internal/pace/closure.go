@@ -1,10 +1,18 @@
 package pace
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
-// maxSilentHold bounds the hold after a refusal without a hint, and so how late
-// the gate notices that the server has opened.
-const maxSilentHold = 30 * time.Second
+const (
+	// maxSilentHold bounds the hold after a refusal without a hint, and so how late
+	// the gate notices that the server has opened.
+	maxSilentHold = 30 * time.Second
+
+	// headStart is enough for a goroutine to wake and reach the queue.
+	headStart = 5 * time.Millisecond
+)
 
 // A closure holds everyone after a refusal that a smaller window cannot answer.
 // When the hold is over, one send goes at a time until one is admitted.
@@ -40,11 +48,28 @@ func (c *closure) hold(now Time, hint, gap time.Duration) {
 	}
 }
 
+// opensFor is when a caller's hold is over. The slot after a hint is the safest, so
+// a last attempt that sat out the same hint gets a head start.
+func (c *closure) opensFor(caller Caller) Time {
+	if c.Hinted && !caller.Last {
+		return c.Until + headStart
+	}
+	return c.Until
+}
+
+// guessing reports whether there is no telling yet if the next send will be admitted.
+func (c *closure) guessing() bool {
+	if c.closed() {
+		return !c.Hinted
+	}
+	return c.OpenedAt != 0 && c.Fair == 0 && c.Admissions < growth
+}
+
 // open ends the closure, on the admission of a send that left at sent.
 func (c *closure) open(sent Time) {
 	fair := c.Fair
-	if c.Admissions > 0 && c.OpenedAt != 0 {
-		fair = (sent - c.OpenedAt) / time.Duration(c.Admissions)
+	if c.Admissions > 0 && (c.OpenedAt != 0 || c.Hinted) {
+		fair = (sent - cmp.Or(c.OpenedAt, c.Since)) / time.Duration(c.Admissions)
 	}
 	*c = closure{Previous: sent - c.Since, OpenedAt: sent, Fair: fair}
 }

@@ -67,7 +67,7 @@ func (l *Lane) Order(now Time) Order {
 	switch {
 	case l == nil || !l.paced(now):
 		return FewestFirst
-	case l.Closure.closed() && !l.Closure.Hinted:
+	case l.Closure.guessing():
 		return MostFirst
 	}
 	return LastThenMost
@@ -79,7 +79,7 @@ func (l *Lane) Room(now Time) int {
 	case l != nil && l.paced(now):
 		return 0
 	case l != nil && l.Quota.Known:
-		return max(l.Quota.Remaining-l.Flights.n, 0)
+		return max(l.Quota.room(l.Flights.n), 0)
 	}
 	return math.MaxInt
 }
@@ -91,7 +91,7 @@ func (l *Lane) paced(now Time) bool {
 
 // heldUntil is the end of the hint or the spent quota that is in force.
 func (l *Lane) heldUntil(now Time) (at Time) {
-	if l.Quota.spent(0) {
+	if l.Quota.Known && l.Quota.Remaining == 0 {
 		at = l.Quota.ResetAt
 	}
 	if l.Closure.Hinted && l.paced(now) {
@@ -117,9 +117,9 @@ func (l *Lane) next(now Time, c Caller) Time {
 		at = max(at, l.Quota.ResetAt, l.below(1)) // then one goes, and reads it again
 	}
 	if l.paced(now) {
-		at = max(at, l.Closure.Until, l.paceAt(now, c))
+		at = max(at, l.Closure.opensFor(c), l.paceAt(now, c))
 	}
-	return at
+	return max(at, l.below(l.Quota.burst()))
 }
 
 // paceAt is when the window has room for c.
@@ -134,7 +134,7 @@ func (l *Lane) paceAt(now Time, c Caller) Time {
 	if l.Closure.closed() {
 		slots = 1
 	}
-	if room := l.Quota.Remaining - l.Flights.n; l.Quota.Known && room > 0 && l.Quota.ResetAt > now {
+	if room := l.Quota.room(l.Flights.n); l.Quota.Known && room > 0 && l.Quota.ResetAt > now {
 		gap = min(gap, (l.Quota.ResetAt-l.SentAt)/time.Duration(room+1)) // or quota would go unused
 	}
 	return max(l.SentAt+gap, l.below(slots))
@@ -166,18 +166,18 @@ func (l *Lane) send(now Time, c Caller) Ticket {
 	}
 	t := Ticket{
 		At: now, Lane: l.ID, Lone: c.Lone,
+		settled:  l.Sent - int64(l.Flights.n),
 		promised: l.Quota.Known && !l.Quota.spent(l.Flights.n),
 		slow:     l.Window.bounded() && l.Window.Size < 2,
 	}
-	t.serial = l.depart(now)
+	l.depart(now)
 	return t
 }
 
-func (l *Lane) depart(at Time) (serial int64) {
+func (l *Lane) depart(at Time) {
 	l.Flights.add(at)
 	l.SentAt = max(l.SentAt, at)
 	l.Sent++
-	return l.Sent
 }
 
 // widen forgets the window, which was sized for the callers of the old scope.

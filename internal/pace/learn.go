@@ -1,5 +1,7 @@
 package pace
 
+import "math"
+
 // advance counts as admitted the sends that are too old to be refused, and lets
 // go of a window that is no longer needed.
 func (l *Lane) advance(now Time) {
@@ -8,7 +10,7 @@ func (l *Lane) advance(now Time) {
 		if !ok {
 			break
 		}
-		l.Quota.Remaining = max(l.Quota.Remaining-1, 0)
+		l.Quota.Slow++
 		l.admit(now, sent)
 	}
 	if l.Window.bounded() && now > max(l.StrainAt, l.Closure.Until)+idleTime {
@@ -20,7 +22,11 @@ func (l *Lane) advance(now Time) {
 // land ends the risk of a send. It reports whether the send had already counted
 // as admitted, for its age.
 func (l *Lane) land(t Ticket) (counted bool) {
-	return !l.Flights.remove(t.At) && t.At <= l.Flights.AgedTo
+	counted = !l.Flights.remove(t.At) && t.At <= l.Flights.AgedTo
+	if counted && t.At >= l.Quota.SlowFrom {
+		l.Quota.Slow = max(l.Quota.Slow-1, 0)
+	}
+	return counted
 }
 
 func (l *Lane) learn(now Time, r *Reply, counted bool) {
@@ -29,7 +35,7 @@ func (l *Lane) learn(now Time, r *Reply, counted bool) {
 	}
 	switch r.Result {
 	case Admitted:
-		l.readAdmitted(now, r, counted)
+		l.readAdmitted(now, r)
 		if !counted {
 			l.admit(now, r.Ticket.At)
 		}
@@ -39,7 +45,7 @@ func (l *Lane) learn(now Time, r *Reply, counted bool) {
 	}
 }
 
-func (l *Lane) readAdmitted(now Time, r *Reply, counted bool) {
+func (l *Lane) readAdmitted(now Time, r *Reply) {
 	sent := r.Ticket.At
 	if r.Quota == nil {
 		if l.Quota.spent(0) && sent > l.Quota.ReadAt {
@@ -54,11 +60,13 @@ func (l *Lane) readAdmitted(now Time, r *Reply, counted bool) {
 		l.lapse(now)
 		return
 	}
-	if counted {
-		since := l.Sent - r.Ticket.serial - int64(l.Flights.n)
-		reading.Remaining = int(max(int64(reading.Remaining)-max(since, 0), 0))
-	}
-	l.Quota.read(now, sent, judged, reading)
+	q := &l.Quota
+	q.Taken, q.Most = min(q.Taken+1, math.MaxInt32), max(q.Most, reading.Remaining)
+	q.read(now, sent, judged, reading)
+
+	// The reading counts whatever was out of risk when its send left.
+	since := l.Sent - r.Ticket.settled - int64(l.Flights.n) - 1
+	q.Slow, q.SlowFrom = int(min(int64(q.Slow), max(since, 0))), max(q.SlowFrom, sent-l.Window.risk())
 }
 
 func (l *Lane) readRefused(now Time, r *Reply) {
@@ -68,12 +76,14 @@ func (l *Lane) readRefused(now Time, r *Reply) {
 		return
 	}
 	l.Contested = l.Contested || r.Ticket.promised
-	q.Punctual = q.Punctual || q.Early && r.Ticket.At >= q.ResetAt
+	if q.Early && r.Ticket.At >= q.ResetAt {
+		q.Punctual = true
+	}
 
 	reading, known := *r.Quota, q.Known
 	reading.Reset = max(reading.Reset, r.Hint)
 	q.read(now, r.Ticket.At, now, reading)
-	q.Known = known
+	q.Known, q.Refused = known, true
 }
 
 // lapse drops a quota that has expired and is not being read again. The window
@@ -93,7 +103,7 @@ func (l *Lane) admit(now, sent Time) {
 	l.Trial.admit(sent)
 	if c := &l.Closure; c.closed() && sent >= c.Since {
 		if c.open(sent); c.Fair > 0 {
-			l.Window.Size = max(l.Window.Size, min(1, l.Window.sizeFor(1/c.Fair.Seconds())))
+			l.Window.Size = max(l.Window.Size, l.Window.sizeFor(1/c.Fair.Seconds()))
 		}
 	}
 	l.Closure.Admissions++

@@ -1,6 +1,9 @@
 package pace
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const (
 	// rounding is how much too long a reset in whole seconds may be.
@@ -15,19 +18,28 @@ const (
 type quota struct {
 	// Known is set while admitted sends bring readings. A server that states its
 	// quota only when it refuses has given a hint, and no more.
-	Known bool `json:"known,omitempty"`
-	// Remaining does not count the sends at risk.
+	Known     bool `json:"known,omitempty"`
 	Remaining int  `json:"remaining,omitempty"`
 	ResetAt   Time `json:"reset_at,omitempty"`
 	// ReadAt is when the last reading came that replaced the others.
 	ReadAt Time `json:"read_at,omitempty"`
 
+	// Slow counts the sends since SlowFrom that are out of risk but unanswered.
+	// Like those at risk, they may not be counted in Remaining.
+	Slow     int  `json:"slow,omitempty"`
+	SlowFrom Time `json:"slow_from,omitempty"`
+
+	// Taken counts the admitted readings, and Most is the most that one had left.
+	Taken int `json:"taken,omitempty"`
+	Most  int `json:"most,omitempty"`
+
 	// Limit comes in each Period, at best.
 	Limit  int           `json:"limit,omitempty"`
 	Period time.Duration `json:"period,omitempty"`
 
-	// Early is set while ResetAt is a guess at the time before rounding, and Punctual
+	// Refused is set once it has refused us. Early is set while ResetAt is a guess at the time before rounding, and Punctual
 	// once such a guess has been refused.
+	Refused  bool `json:"refused,omitempty"`
 	Early    bool `json:"early,omitempty"`
 	Punctual bool `json:"punctual,omitempty"`
 }
@@ -68,6 +80,8 @@ func (q *quota) read(now, sent, judged Time, r Reading) {
 	case r.Coarse && !q.Punctual && r.Remaining == r.Limit-1 && r.Reset > rounding && r.Reset <= shortPeriod:
 		// If the period began with this send, the two roundings add up to a second.
 		q.ResetAt, q.Early = resetAt-rounding, true
+	case q.smallBucket(r):
+		q.ResetAt, q.Early = judged+min(max(r.Window, rounding)/time.Duration(r.Limit), r.Reset), true
 	case q.Known && q.ResetAt > now && r.Reset > rounding && (resetAt-q.ResetAt).Abs() < r.rounding():
 		q.ResetAt = min(q.ResetAt, resetAt) // the same reset, less rounded
 	default:
@@ -79,8 +93,30 @@ func (q *quota) read(now, sent, judged Time, r Reading) {
 	}
 }
 
-// spent reports whether the sends at risk have claimed all that is left.
-func (q *quota) spent(atRisk int) bool { return q.Known && atRisk >= q.Remaining }
+// smallBucket reports whether r looks like a token bucket that holds less than a
+// second's worth, and so would overflow while we waited out its rounded reset.
+func (q *quota) smallBucket(r Reading) bool {
+	return q.Refused && !q.Punctual && q.Taken > q.Most+1 && q.Most+1 < r.Limit &&
+		r.Reset <= rounding && q.Period <= r.Window
+}
+
+// room is what is left once the sends in flight are counted.
+func (q *quota) room(atRisk int) int { return q.Remaining - q.Slow - atRisk }
+
+// spent reports whether the sends in flight have claimed all that is left.
+func (q *quota) spent(atRisk int) bool { return q.Known && q.room(atRisk) <= 0 }
+
+// burst is the most that may be at risk at once. A quota that refused us after we
+// had taken only part of it has other takers, who also wait for its reset.
+func (q *quota) burst() int {
+	switch {
+	case !q.Refused || !q.Known:
+		return math.MaxInt
+	case q.Taken == 1:
+		return max(q.Limit/4, 1) // it was spent before we came, so we know nothing
+	}
+	return q.Taken
+}
 
 // turn is the soonest that the quota has room after so many other sends.
 func (q *quota) turn(now Time, ahead int) Time {

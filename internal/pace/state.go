@@ -99,7 +99,8 @@ func (s *State) Adopt(t Ticket, id LaneID) Ticket {
 	}
 	t = Ticket{At: t.At, Lone: t.Lone}
 	if l := s.Lane(id); l != nil {
-		t.Lane, t.serial = id, l.depart(t.At)
+		t.Lane = id
+		l.depart(t.At)
 	}
 	return t
 }
