@@ -25,8 +25,11 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) loop.Verdict {
 	} else {
 		unsent = c.sendCopy(ctx, base, a)
 	}
-	if c.err != nil && c.t.Base == nil && isTimeout(c.err) {
-		c.t.ownBase.abandon(base, c.req.URL.Scheme)
+	if c.err != nil {
+		c.body.failed()
+		if c.t.Base == nil && isTimeout(c.err) {
+			c.t.ownBase.abandon(base, c.req.URL.Scheme)
+		}
 	}
 	return c.judge(a.Number, unsent)
 }
@@ -34,30 +37,47 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) loop.Verdict {
 // sendCopy sends the attempt's own copy of the request. It reports whether there
 // is proof that nothing was sent.
 func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Attempt) (unsent bool) {
+	standard, _ := base.(*http.Transport)
+	// Given GetBody, HTTP/2 resends any method after a peer's PROTOCOL_ERROR, which is
+	// no proof that the request did not run. Another base may need it, as a signer does.
+	withhold := !c.safe && standard != nil && speaksHTTP2(standard, c.req.URL.Scheme)
+	// Without it, HTTP/2 takes a body that it has closed on to a second connection.
+	oneConn := withhold && c.body.source != nil
+
 	var w *watch
-	if a.Timeout > 0 || c.t.IdleTimeout > 0 {
+	if a.Timeout > 0 || c.t.IdleTimeout > 0 || oneConn {
 		ctx, w = startWatch(ctx, a.Timeout)
 	}
 	var trace *sendTrace
 	if !c.safe {
 		ctx, trace = startTrace(ctx)
+		if oneConn {
+			trace.abort = w.cancel
+		}
 	}
 
 	req := c.req.WithContext(ctx)
 	req.Body, req.GetBody = c.body.take(ctx)
+	if withhold {
+		req.GetBody = nil
+	}
+	if !c.safe {
+		req.Header = hideBlankKeys(req.Header)
+	}
 	if name := c.t.AttemptHeader; name != "" {
 		req.Header = cloneHeader(req.Header)
 		req.Header.Set(name, strconv.Itoa(a.Number))
 	}
-	standard, _ := base.(*http.Transport)
-	if !c.safe && standard != nil && speaksHTTP2(standard, req.URL.Scheme) {
-		// Given GetBody, net/http resends any method after a peer's PROTOCOL_ERROR,
-		// which is no proof that the request did not run.
-		req.GetBody = nil
-	}
 
 	c.resp, c.err = send(base, req)
-	unsent = c.err != nil && trace != nil && trace.unsent(standard != nil && ctx.Err() == nil && !isTimeout(c.err))
+	switch {
+	case c.err == nil || trace == nil:
+	case errors.Is(context.Cause(ctx), errConnUnusable):
+		c.err = errConnUnusable
+	default:
+		// Unless it is interrupted, net/http waits for its writer before it fails.
+		unsent = trace.unsent(standard != nil && ctx.Err() == nil && !isTimeout(c.err))
+	}
 	if w != nil {
 		t, scheme := c.t, req.URL.Scheme
 		c.resp, c.err = w.headers(c.resp, c.err, t.IdleTimeout, func() { t.ownBase.abandon(base, scheme) })

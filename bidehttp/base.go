@@ -19,6 +19,7 @@ const (
 // ownBase is the base of a Transport that was given none.
 type ownBase struct {
 	pool atomic.Pointer[http.Transport]
+	old  atomic.Pointer[http.Transport] // the latest pool to be abandoned
 }
 
 func (b *ownBase) get() http.RoundTripper {
@@ -38,6 +39,7 @@ func (b *ownBase) get() http.RoundTripper {
 			pool.HTTP2 = &http.HTTP2Config{SendPingTimeout: pingAfter}
 		}
 		b.pool.CompareAndSwap(nil, pool)
+		b.closeOld()
 	}
 }
 
@@ -46,7 +48,16 @@ func (b *ownBase) get() http.RoundTripper {
 // retry into the same silence. Requests under way finish on the old pool.
 func (b *ownBase) abandon(used http.RoundTripper, scheme string) {
 	if pool, ok := used.(*http.Transport); ok && speaksHTTP2(pool, scheme) && b.pool.CompareAndSwap(pool, nil) {
-		pool.CloseIdleConnections()
+		b.old.Store(pool)
+		b.closeOld()
+	}
+}
+
+// closeOld is worth repeating, because a stream that timed out leaves its
+// connection idle only a moment after its RoundTrip has returned.
+func (b *ownBase) closeOld() {
+	if old := b.old.Load(); old != nil {
+		old.CloseIdleConnections()
 	}
 }
 

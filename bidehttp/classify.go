@@ -3,6 +3,7 @@ package bidehttp
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bide-go/bide/hint"
@@ -23,7 +24,7 @@ type reading struct {
 // classify reads resp, given the hint in its headers and the start of its body.
 func classify(resp *http.Response, wait time.Duration, hasHint bool, body []byte, moreThrottles []int) reading {
 	r := reading{hint: wait, hasHint: hasHint}
-	if mayAdviseInBody(resp.StatusCode) {
+	if mayAdviseInBody(resp) {
 		advice := hint.FromBody(body)
 		if advice.Final {
 			return reading{final: true}
@@ -49,8 +50,13 @@ func classify(resp *http.Response, wait time.Duration, hasHint bool, body []byte
 	return r
 }
 
-func mayAdviseInBody(status int) bool {
-	return status == http.StatusForbidden || status == http.StatusTooManyRequests
+// mayAdviseInBody reports whether resp is a refusal whose body may be JSON.
+func mayAdviseInBody(resp *http.Response) bool {
+	if resp.StatusCode != http.StatusForbidden && resp.StatusCode != http.StatusTooManyRequests {
+		return false
+	}
+	kind := strings.ToLower(resp.Header.Get("Content-Type"))
+	return kind == "" || strings.Contains(kind, "json")
 }
 
 func retriedStatus(status int) bool {

@@ -28,8 +28,7 @@ var errDiscarded = errors.New("bidehttp: the rest of this body was discarded for
 // peek returns the body of a refusal if it may be JSON and arrives in time. The
 // caller can still read all of it.
 func peek(req *http.Request, resp *http.Response) []byte {
-	kind := strings.ToLower(resp.Header.Get("Content-Type"))
-	if !mayAdviseInBody(resp.StatusCode) || resp.Body == http.NoBody || kind != "" && !strings.Contains(kind, "json") {
+	if !mayAdviseInBody(resp) || resp.Body == http.NoBody {
 		return nil
 	}
 	return decoded(resp.Header, hold(resp).await(req, peekTime))
@@ -122,16 +121,14 @@ func (b *heldBody) await(req *http.Request, limit time.Duration) []byte {
 	return b.data
 }
 
-// seal closes the source, and reports whether all of it was read.
-func (b *heldBody) seal() (whole bool) {
+// seal closes the source. What was read ahead stays readable.
+func (b *heldBody) seal() {
 	b.mu.Lock()
 	if b.err == nil {
 		b.err = errDiscarded
 	}
-	whole = errors.Is(b.err, io.EOF)
 	b.mu.Unlock()
 	_ = b.closeSrc() // we have all that we want of it
-	return whole
 }
 
 func (b *heldBody) Read(p []byte) (int, error) {

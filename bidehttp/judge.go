@@ -50,6 +50,11 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		return
 	}
 
+	if errors.Is(c.err, errNoReplay) { // met by net/http, in a resend of its own
+		v.Stop = loop.BodyNotReplayable
+		return
+	}
+
 	decide := c.t.Retry
 	if decide == nil {
 		decide = DefaultPredicate

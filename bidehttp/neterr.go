@@ -5,32 +5,46 @@ import (
 	"errors"
 	"io"
 	"net"
-	"net/url"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
-// Some of net/http's errors have no type and flatten their cause, so that only
-// their text tells them apart. Tests against the real transport pin each one.
+// Some of net/http's errors have no type or flatten their cause, so that only
+// their text tells them apart. Tests pin each one to the real transport or its source.
 var (
-	// The server has said that it did not process the request, or no stream was opened.
-	unprocessedTexts = []string{
-		"REFUSED_STREAM",
-		"graceful shutdown GOAWAY",
-		"Transport received GOAWAY from server",
-		"http2: client conn not usable",
-		"http2: client conn could not be established",
-	}
-	transientTexts = []string{
-		"GOAWAY",
-		"stream error: stream ID",
-		"http2: client connection lost",
-		"http2: client connection force closed",
-		"http2: client conn is closed",
-		"server closed idle connection",
-		"transport connection broken: unexpected EOF",
-	}
+	// unprocessed is HTTP/2's proof that a request did not run: the server has said
+	// so, or no stream was opened.
+	unprocessed = startsWith(
+		`stream error: stream ID \d+; REFUSED_STREAM`,
+		`http2: Transport received Server's graceful shutdown GOAWAY`,
+		`http2: Transport received GOAWAY from server`,
+		`http2: client conn not usable`,
+		`http2: client conn could not be established`,
+	)
+	transientText = startsWith(
+		`stream error: stream ID `,
+		`http2: server sent GOAWAY and closed the connection`,
+		`http2: client connection lost`,
+		`http2: client connection force closed`,
+		`http2: client conn is closed`,
+		`http: server closed idle connection`,
+		`net/http: cannot rewind body after connection loss`,
+		// HTTP/1 parses the part of a line that came before a cut, and drops the EOF.
+		`malformed HTTP response "(H|HT|HTT|HTTP|HTTP/[\d.]*)"`,
+		`malformed HTTP status code "\d{0,2}(\\r)?"`,
+		`malformed MIME header: missing colon: "([\w-]+|\\r)"`,
+		`malformed MIME header line: ".*\\r"$`,
+	)
 )
+
+// errConnUnusable is what net/http met if it took a second connection for a
+// request that it had no way to resend.
+var errConnUnusable = errors.New("http2: client conn not usable")
+
+// cannotRetry is put before an HTTP/2 error that net/http lacked GetBody to retry.
+const cannotRetry = "http2: Transport: cannot retry err ["
 
 // transient reports whether err is known to pass. What is not known is final.
 func transient(err error) bool {
@@ -42,16 +56,7 @@ func transient(err error) bool {
 	}
 	is := func(target error) bool { return errors.Is(err, target) }
 	return isTimeout(err) || is(io.EOF) || is(io.ErrUnexpectedEOF) || is(io.ErrClosedPipe) || is(net.ErrClosed) ||
-		slices.ContainsFunc(transientErrnos, is) || unprocessed(err) || mentions(err, transientTexts)
-}
-
-// unprocessed reports whether err is HTTP/2's proof that the request did not run.
-func unprocessed(err error) bool {
-	if err == nil {
-		return false
-	}
-	// A GOAWAY that covers the stream quotes the server's own text, which proves nothing.
-	return mentions(err, unprocessedTexts) && !mentions(err, []string{"GOAWAY and closed the connection"})
+		slices.ContainsFunc(transientErrnos, is) || unprocessed(err) || transientText(err)
 }
 
 func isTimeout(err error) bool {
@@ -62,13 +67,28 @@ func isTimeout(err error) bool {
 	return ok && e.Timeout()
 }
 
-// mentions looks at the innermost error only, since a wrapper may quote the URL.
-func mentions(err error, texts []string) bool {
-	if e, ok := errors.AsType[*url.Error](err); ok {
-		err = e.Err
+// startsWith returns a test of an error's text. It looks only at the start of the
+// innermost error, because the rest may quote a URL or whatever a server sent.
+func startsWith(patterns ...string) func(error) bool {
+	pattern := sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("^(" + strings.Join(patterns, "|") + ")")
+	})
+	return func(err error) bool {
+		return err != nil && pattern().MatchString(strings.TrimPrefix(innermost(err).Error(), cannotRetry))
 	}
-	for inner := err; inner != nil; inner = errors.Unwrap(inner) {
+}
+
+// innermost follows the first of several wrapped errors, which in a bide.Error
+// is the last attempt's.
+func innermost(err error) error {
+	for {
+		inner := errors.Unwrap(err)
+		if e, ok := err.(interface{ Unwrap() []error }); ok && len(e.Unwrap()) > 0 {
+			inner = e.Unwrap()[0]
+		}
+		if inner == nil {
+			return err
+		}
 		err = inner
 	}
-	return err != nil && slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(err.Error(), text) })
 }

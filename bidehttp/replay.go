@@ -3,13 +3,16 @@ package bidehttp
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math"
 	"net/http"
 	"sync"
+
+	"github.com/bide-go/bide/internal/redact"
 )
+
+var errNoReplay = errors.New("the request's body cannot be sent again")
 
 // A replay gives each attempt of a call its own reader of the whole request body.
 type replay struct {
@@ -25,7 +28,7 @@ func (r *replay) start(req *http.Request, limit int64) {
 		return
 	}
 	r.source = newSource(req, cmp.Or(limit, DefaultReplayBuffer))
-	r.next, _ = r.source.open() // nothing is read yet, so this cannot fail
+	r.next, _ = r.source.open() // the first reader cannot fail
 	r.first = false
 }
 
@@ -45,7 +48,7 @@ func (r *replay) take(ctx context.Context) (io.ReadCloser, func() (io.ReadCloser
 		return body, r.req.GetBody
 	}
 	s.content.govern(ctx)
-	return body, s.open
+	return body, s.getBody
 }
 
 // rewind readies the body of the next attempt.
@@ -59,11 +62,29 @@ func (r *replay) rewind() (err error) {
 	default:
 		next, err = r.req.GetBody()
 	}
-	if err != nil {
-		return fmt.Errorf("the request's body cannot be sent again: %w", err)
+	switch {
+	case err != nil:
+		return cannotReplay(err)
+	case next == nil:
+		return cannotReplay(errors.New("GetBody returned none"))
 	}
 	r.next = next
 	return nil
+}
+
+// cannotReplay words the reason why there is no body for another attempt.
+func cannotReplay(why error) error {
+	if errors.Is(why, errNoReplay) {
+		return why
+	}
+	return fmt.Errorf("%w: %w", errNoReplay, redact.Error(why))
+}
+
+// failed notes that an attempt has ended without a response.
+func (r *replay) failed() {
+	if r.source != nil {
+		r.source.lend(nil)
+	}
 }
 
 // release closes what no attempt took.
@@ -83,7 +104,8 @@ type source struct {
 	content content
 
 	mu   sync.Mutex
-	refs int // the call, and each reader in use
+	refs int           // the call, and each reader in use
+	lent *sourceReader // the latest that GetBody gave
 }
 
 // content is a body that can be read from its start more than once.
@@ -108,18 +130,38 @@ func newSource(req *http.Request, limit int64) *source {
 	return s
 }
 
-func (s *source) open() (io.ReadCloser, error) {
-	r, err := s.content.reader()
-	if err != nil {
-		return nil, err
-	}
+func (s *source) open() (*sourceReader, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.refs == 0 {
 		return nil, http.ErrBodyReadAfterClose
 	}
+	r, err := s.content.reader()
+	if err != nil {
+		return nil, cannotReplay(err)
+	}
 	s.refs++
 	return &sourceReader{ReadCloser: r, unref: sync.OnceFunc(s.unref)}, nil
+}
+
+func (s *source) getBody() (io.ReadCloser, error) {
+	r, err := s.open()
+	if err != nil {
+		return nil, err
+	}
+	s.lend(r)
+	return r, nil
+}
+
+// lend stops waiting for the reader that was lent before r. HTTP/2 gets a body for
+// a resend of its own, and never closes it if that resend finds no connection.
+func (s *source) lend(r *sourceReader) {
+	s.mu.Lock()
+	r, s.lent = s.lent, r
+	s.mu.Unlock()
+	if r != nil {
+		r.unref()
+	}
 }
 
 func (s *source) unref() {
@@ -154,33 +196,3 @@ func (r *sourceReader) Close() error {
 	defer r.unref()
 	return r.ReadCloser.Close()
 }
-
-// A file is read in place, from the offset that it had when the call began.
-type file struct {
-	io.ReaderAt
-	start int64
-}
-
-func asFile(body io.Reader) (file, bool) {
-	f, ok := body.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
-	if !ok {
-		return file{}, false
-	}
-	// A pipe or a device has the methods of a file, and cannot be read twice.
-	if s, ok := body.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		if info, err := s.Stat(); err != nil || !info.Mode().IsRegular() {
-			return file{}, false
-		}
-	}
-	start, err := f.Seek(0, io.SeekCurrent)
-	return file{f, start}, err == nil
-}
-
-func (f file) reader() (io.ReadCloser, error) {
-	return io.NopCloser(io.NewSectionReader(f, f.start, math.MaxInt64-f.start)), nil
-}
-
-func (file) govern(context.Context) {}

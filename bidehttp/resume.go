@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/loop"
 )
 
@@ -19,8 +20,7 @@ type resumer struct {
 	t    *Transport
 	req  *http.Request
 	span span
-	err  error // what ended the current reply
-	lost bool  // a resume has failed, so err is final
+	err  error // what ended the current reply, or the resume that failed
 
 	mu     sync.Mutex // Close may come while Read blocks
 	body   io.ReadCloser
@@ -42,10 +42,10 @@ func (r *resumer) Read(p []byte) (n int, err error) {
 		n, r.err = r.read(r.body, p)
 	}
 	// Bytes that came with a cut are handed over before the wait.
-	if n == 0 && r.err != nil && !r.lost && r.mendable(r.err) {
+	if n == 0 && isCut(r.err) && r.req.Context().Err() == nil {
 		n, r.err = r.resume(p, r.err)
 	}
-	if n > 0 && !errors.Is(r.err, io.EOF) {
+	if n > 0 && !atEnd(r.err) {
 		return n, nil
 	}
 	return n, r.err
@@ -65,18 +65,27 @@ func (r *resumer) read(body io.Reader, p []byte) (int, error) {
 	}
 	s.next += int64(n)
 	switch {
-	case err != nil && s.next > s.last:
-		return n, io.EOF // nothing is missing
-	case err == io.EOF:
+	case s.next <= s.last && atEnd(err):
 		return n, io.ErrUnexpectedEOF
+	case s.next > s.last && isCut(err):
+		return n, io.EOF // nothing is missing
 	}
 	return n, err
 }
 
-func (r *resumer) mendable(err error) bool {
-	_, gaveUp := innerGaveUp(nil, err)
-	//nolint:errorlint // Only the bare io.EOF is the end of a body.
-	return err != io.EOF && !gaveUp && transient(err) && r.req.Context().Err() == nil
+// isCut reports whether a body's read error is one that a resume may mend. It is
+// not if a Transport below this one has tried already.
+func isCut(err error) bool {
+	if err == nil || atEnd(err) {
+		return false
+	}
+	_, tried := errors.AsType[*bide.Error](err)
+	return !tried && transient(err)
+}
+
+// atEnd reports whether err is the end of a body. An error that wraps io.EOF is not.
+func atEnd(err error) bool {
+	return err == io.EOF //nolint:errorlint // As io.Reader's contract says.
 }
 
 // resume is a call whose first attempt was the cut reply. It succeeds when it
@@ -107,7 +116,7 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 		}
 		if n == 0 {
 			v.Err, v.Retry = err, true
-			if !transient(err) {
+			if !isCut(err) {
 				v.Stop = loop.NotRetryable
 			}
 		}
@@ -115,7 +124,6 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 	})
 
 	if c.end.Reason != "" {
-		r.lost = true
 		return 0, r.failure(&c)
 	}
 	if !r.replace(c.resp.Body, nil) {

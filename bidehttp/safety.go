@@ -8,13 +8,33 @@ import (
 	"sync/atomic"
 )
 
+// keyHeaders carry a key by which a server knows a request that it has run.
+var keyHeaders = [...]string{"Idempotency-Key", "X-Idempotency-Key"}
+
+// resendable reports whether req may be sent again although it may have run.
+func resendable(req *http.Request) bool {
+	return idempotent(req) || overridesOf(req.Context()).resend
+}
+
+// followsWrite reports whether req is a redirect from a request that may have run
+// and is not resendable. Only 307 and 308 say that it has yet to run.
+func followsWrite(req *http.Request) bool {
+	for hop := req.Response; hop != nil && hop.Request != nil; hop = hop.Request.Response {
+		moved := hop.StatusCode == http.StatusTemporaryRedirect || hop.StatusCode == http.StatusPermanentRedirect
+		if !moved && !resendable(hop.Request) {
+			return true
+		}
+	}
+	return false
+}
+
 // idempotent reports whether running req twice is the same as running it once.
 func idempotent(req *http.Request) bool {
 	switch req.Method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
 		return true
 	}
-	return hasKey(req.Header, "Idempotency-Key") || hasKey(req.Header, "X-Idempotency-Key")
+	return hasKey(req.Header, keyHeaders[0]) || hasKey(req.Header, keyHeaders[1])
 }
 
 // hasKey does not count a blank key. An entry with no value at all is net/http's
@@ -22,6 +42,19 @@ func idempotent(req *http.Request) bool {
 func hasKey(h http.Header, name string) bool {
 	values, ok := h[name]
 	return ok && (len(values) == 0 || strings.TrimSpace(values[0]) != "")
+}
+
+// hideBlankKeys keeps net/http from resending a request for a key that is blank.
+// In lower case the header is still sent, and net/http does not see it.
+func hideBlankKeys(h http.Header) http.Header {
+	for _, name := range keyHeaders {
+		if blank, ok := h[name]; ok {
+			h = h.Clone()
+			delete(h, name)
+			h[strings.ToLower(name)] = blank
+		}
+	}
+	return h
 }
 
 func unsafeDetail(method string) string {
@@ -33,12 +66,17 @@ func unsafeDetail(method string) string {
 type sendTrace struct {
 	hooks                  httptrace.ClientTrace
 	sought, got, wroteHead atomic.Bool
+	abort                  func(cause error) // if set, ends the attempt before it uses a second connection
 }
 
 func startTrace(ctx context.Context) (context.Context, *sendTrace) {
 	t := new(sendTrace)
 	t.hooks.GetConn = func(string) { t.sought.Store(true) }
-	t.hooks.GotConn = func(httptrace.GotConnInfo) { t.got.Store(true) }
+	t.hooks.GotConn = func(httptrace.GotConnInfo) {
+		if t.got.Swap(true) && t.abort != nil && !t.wroteHead.Load() {
+			t.abort(errConnUnusable)
+		}
+	}
 	t.hooks.WroteHeaders = func() { t.wroteHead.Store(true) }
 	return httptrace.WithClientTrace(ctx, &t.hooks), t
 }

@@ -43,9 +43,9 @@ func CheckResponse(resp *http.Response) error {
 		// The read ends by itself if the request is cancelled.
 		b := hold(resp)
 		b.await(new(http.Request), statusBodyTime)
-		whole := b.seal()
-		e.Body, _ = io.ReadAll(io.LimitReader(b, heldBytes)) // whole tells of a read error
-		e.Truncated = !whole
+		b.seal()
+		body, err := io.ReadAll(b)
+		e.Body, e.Truncated = body[:min(len(body), heldBytes)], err != nil || len(body) > heldBytes
 	}
 	return e
 }
@@ -83,7 +83,7 @@ func (e *StatusError) Retryable() bool {
 	if report, ok := ReportOf(resp); ok && report.Reason != "" {
 		return false // a Transport has judged it, with its own predicate
 	}
-	safe := e.req == nil || idempotent(e.req) || overridesOf(e.req.Context()).resend || r.notRun
+	safe := e.req == nil || (resendable(e.req) || r.notRun) && !followsWrite(e.req)
 	return !r.final && safe && DefaultPredicate(Outcome{Response: resp, Throttled: r.throttle}) == Retry
 }
 

@@ -31,7 +31,8 @@ type tape struct {
 	filling chan struct{}   // closed when the read under way ends; nil if there is none
 	readers []*tapeReader   // those still open, oldest first
 	owner   *tapeReader     // the one that took over
-	done    <-chan struct{} // ends the current attempt
+	attempt context.Context // governs the current attempt
+	unwatch func() bool     // stops the attempt's end from closing src; set with owner
 }
 
 func (t *tape) reader() (io.ReadCloser, error) {
@@ -40,7 +41,7 @@ func (t *tape) reader() (io.ReadCloser, error) {
 	switch {
 	case t.owner != nil:
 		return nil, errors.New("it is a stream longer than ReplayBuffer; send a file, or set GetBody")
-	case t.err != nil && !errors.Is(t.err, io.EOF):
+	case t.err != nil && !atEnd(t.err):
 		return nil, fmt.Errorf("reading it failed: %w", t.err)
 	}
 	r := &tapeReader{tape: t, closed: make(chan struct{})}
@@ -51,7 +52,7 @@ func (t *tape) reader() (io.ReadCloser, error) {
 func (t *tape) govern(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.done = ctx.Done()
+	t.attempt = ctx
 }
 
 func (t *tape) Close() error { return t.closeSrc() }
@@ -88,7 +89,7 @@ func (r *tapeReader) Read(p []byte) (int, error) {
 	for {
 		t.mu.Lock()
 		n, wait, err := r.step(p)
-		owns, done := t.owner == r, t.done
+		owns, done := t.owner == r, t.attempt.Done()
 		t.mu.Unlock()
 		switch {
 		case owns && err == nil:
@@ -127,7 +128,9 @@ func (r *tapeReader) step(p []byte) (n int, wait <-chan struct{}, err error) {
 	case r != t.readers[len(t.readers)-1]:
 		return 0, nil, errOvertaken // a later attempt counts on the recording
 	}
+	// From here on the stream is read directly, and only closing it ends a Read.
 	t.owner, t.data = r, nil
+	t.unwatch = context.AfterFunc(t.attempt, func() { t.Close() })
 	return 0, nil, nil
 }
 
@@ -141,7 +144,8 @@ func (r *tapeReader) Close() error {
 	owns := t.owner == r
 	t.mu.Unlock()
 	if owns {
-		return t.closeSrc() // which ends a Read that is blocked in the stream
+		t.unwatch()
+		return t.Close()
 	}
 	return nil
 }

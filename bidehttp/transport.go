@@ -99,6 +99,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes those of the base transport, if it can.
 func (t *Transport) CloseIdleConnections() {
+	t.ownBase.closeOld()
 	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}

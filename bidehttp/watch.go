@@ -84,9 +84,10 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 		b.timer.Reset(b.idle)
 	}
 	n, err := b.ReadCloser.Read(p)
-	if b.timer.Stop() || err == io.EOF {
+	if b.timer.Stop() {
 		return n, err
 	}
+	// Even an EOF is a stall now: a server may end its body because we hung up.
 	b.err = &timeoutError{"data", b.idle}
 	b.stalled()
 	return n, b.err
