@@ -1,0 +1,174 @@
+package bidehttp_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+)
+
+const chaosSeed, chaosCalls = 1, 10_000
+
+// chaos is a server that picks a fault for each send by the seed, the call and
+// the number of the send. What a fault does to other calls is up to the scheduler.
+type chaos struct {
+	t           *testing.T
+	text        string
+	sends, runs [chaosCalls]atomic.Uint32
+}
+
+type connKey struct{}
+
+// content is what a call uploads, or one version of what it downloads.
+func (c *chaos) content(call, version int) string {
+	return c.text[call+version*9:][:500+call%3000]
+}
+
+func (c *chaos) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	call, _ := strconv.Atoi(r.URL.Path[1:])
+	send := c.sends[call].Add(1)
+	dice := rand.New(rand.NewPCG(chaosSeed, uint64(call)<<32|uint64(send)))
+	reset := func() {
+		conn := r.Context().Value(connKey{}).(*net.TCPConn)
+		_ = conn.SetLinger(0) // it may be closed already
+		conn.Close()
+		panic(http.ErrAbortHandler)
+	}
+
+	switch fault := dice.IntN(200); { // before the request runs
+	case fault < 1:
+		reset()
+	case fault < 7:
+		w.WriteHeader(http.StatusTooManyRequests)
+		return
+	case fault < 13:
+		w.Header().Set("Retry-After", "0")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		return
+	}
+
+	c.runs[call].Add(1)
+	if body, err := io.ReadAll(r.Body); err != nil {
+		panic(http.ErrAbortHandler)
+	} else if r.Method != http.MethodGet && string(body) != c.content(call, 0) {
+		c.t.Errorf("call %d: the server got a wrong body, of %d bytes", call, len(body))
+	}
+	version := 0
+	if call%20 == 0 {
+		version = int(send) // it changes between sends
+	}
+	reply := serveVersion(fmt.Sprintf(`"%d"`, version), c.content(call, version))
+
+	switch fault, at := dice.IntN(200), dice.IntN(500); { // after it has run
+	case fault < 1:
+		reset()
+	case fault < 2:
+		reply(&cutter{w, at, reset}, r)
+	case fault < 4:
+		staySilent(w, r)
+	case fault < 6:
+		stallAfter(at, reply)(w, r)
+	case fault < 12:
+		panic(http.ErrAbortHandler)
+	case fault < 30:
+		cutAfter(at, reply)(w, r)
+	case fault < 34:
+		w.Header().Set("Connection", "close") // GOAWAY, in HTTP/2
+		reply(w, r)
+	case fault < 50:
+		http.Error(w, "chaos", []int{500, 502, 503, 504}[at%4])
+	default:
+		reply(w, r)
+	}
+}
+
+// start serves HTTP/2 without TLS, as thousands of handshakes would take long.
+func (c *chaos) start(http2 bool) site {
+	protocols := new(http.Protocols)
+	protocols.SetHTTP1(!http2)
+	protocols.SetUnencryptedHTTP2(http2)
+	s := httptest.NewUnstartedServer(c)
+	s.Config.Protocols, s.Config.ErrorLog = protocols, log.New(io.Discard, "", 0)
+	s.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	s.Start()
+	c.t.Cleanup(s.Close)
+	return site{url: s.URL, base: &http.Transport{Protocols: protocols, MaxIdleConnsPerHost: 100}}
+}
+
+// call makes one call, checks it, and reports whether it succeeded.
+func (c *chaos) call(client *http.Client, url string, call int, bodies *ledger) bool {
+	method, body := []string{"GET", "GET", "PUT", "POST", "POST"}[call%5], io.Reader(nil)
+	if method != "GET" {
+		if body = strings.NewReader(c.content(call, 0)); call%2 == 0 {
+			body = bodies.track(body)
+		}
+	}
+	// A key of its own keeps the gate from slowing the test.
+	ctx := bidehttp.WithGateKey(context.Background(), strconv.Itoa(call))
+	req := requestOf(ctx, method, url+"/"+strconv.Itoa(call), body)
+	if call%5 == 3 {
+		req.Header.Set("Idempotency-Key", strconv.Itoa(call))
+	}
+
+	got := complete(client, req)
+	if got.status != 200 {
+		if got.report.Reason == bide.NotRetryable || got.report.Reason == "" {
+			c.t.Errorf("call %d: a passing fault ended it with %d, %+v, %v", call, got.status, got.report, got.err)
+		}
+		return false
+	}
+	version, _ := strconv.Atoi(strings.Trim(got.resp.Header.Get("ETag"), `"`))
+	want := c.content(call, version)
+	if !strings.HasPrefix(want, got.body) || got.body != want && got.readErr == nil {
+		c.t.Errorf("call %d: a wrong body, of %d bytes, with error %v", call, len(got.body), got.readErr)
+	}
+	if e, _ := errors.AsType[*bide.Error](got.readErr); got.readErr != nil && method == "GET" && version == 0 && (e == nil || !e.GaveUp()) {
+		c.t.Errorf("call %d: a cut was not resumed: %v", call, got.readErr)
+	}
+	return got.readErr == nil
+}
+
+func TestChaosRepeatsNoWriteAndCorruptsNoBody(t *testing.T) {
+	c := &chaos{t: t, text: numbered(2 * chaosCalls)}
+	for half, http2 := range []bool{false, true} {
+		s, bodies := c.start(http2), new(ledger)
+		check := watchLeaks(t, s.base)
+		client := s.client(&bidehttp.Transport{
+			Policy:      briskly(bide.MaxAttempts(6), bide.AttemptTimeout(300*time.Millisecond)),
+			IdleTimeout: 300 * time.Millisecond,
+		})
+		var succeeded atomic.Int64
+		inPool(32, chaosCalls/2, func(i int) {
+			if c.call(client, s.url, half*chaosCalls/2+i, bodies) {
+				succeeded.Add(1)
+			}
+		})
+		bodies.wantSettled(t)
+		check()
+
+		t.Logf("HTTP/2 %v: %d of %d calls succeeded", http2, succeeded.Load(), chaosCalls/2)
+		if succeeded.Load() < chaosCalls/2*3/4 {
+			t.Error("too few calls succeeded")
+		}
+	}
+	for call := 4; call < chaosCalls; call += 5 {
+		if runs := c.runs[call].Load(); runs > 1 {
+			t.Errorf("call %d: a POST without a key ran %d times", call, runs)
+		}
+	}
+}
