@@ -34,6 +34,40 @@ func TestFetchKeepsToADeclaredRate(t *testing.T) {
 	}
 }
 
+func TestFetchSharesARefusalWithALaterProcessThroughTheStore(t *testing.T) {
+	t.Parallel()
+	for scheme, cluster := range map[string]bool{"redis": false, "redis+cluster": true} {
+		t.Run(scheme, func(t *testing.T) {
+			t.Parallel()
+			store := testserver.StartRedis(t, testserver.RedisConfig{Cluster: cluster, Password: "SECRET/"})
+			storeURL := scheme + "://:SECRET%2F@" + store.Addr()
+			url, script := scripted(t, refusal("200"))
+
+			sh := newShell(t)
+			sh.fetch(75, "--max-wait=1m", "--store", storeURL, url).hides("store")
+			sh.env = []string{"BIDE_STORE=" + storeURL}
+			sh.fetch(75, "--max-wait=1m", url).says("before the first attempt")
+			if n := len(script.Requests()); n != 1 {
+				t.Errorf("%d requests, want the first process's alone", n)
+			}
+		})
+	}
+}
+
+func TestFetchGoesOnWithoutItsStoreAndSaysSoOnce(t *testing.T) {
+	t.Parallel()
+	store := testserver.StartRedis(t, testserver.RedisConfig{Password: "other"})
+	url := host(t, echoPath)
+	for _, fault := range []func(){func() {}, store.Freeze, store.Kill} { // the first is the wrong password
+		fault()
+		s := newShell(t).fetch(0, "--store", "redis://:SECRET@"+store.Addr(), url, url, url).prints("///")
+		s.says("the store is lost").hides("SECRET")
+		if n := strings.Count(s.stderr.String(), "\n"); n != 1 {
+			t.Errorf("%d lines:\n%s", n, &s.stderr)
+		}
+	}
+}
+
 func TestFetchSendsNothingIntoAWindowThatIsKnownToBeClosed(t *testing.T) {
 	t.Parallel()
 	limiter := bidetest.NewLimiter(bidetest.Limits{Limit: 2, Window: time.Hour, Style: bidetest.GitHub})

@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -34,7 +33,7 @@ func TestFetchPrintsParallelBodiesInTheOrderGiven(t *testing.T) {
 		case 100:
 			close(overtaken)
 		}
-		io.WriteString(w, body(i))
+		fmt.Fprint(w, body(i))
 	})
 
 	args, want := []string{"--parallel=4"}, new(strings.Builder)

@@ -2,7 +2,7 @@ package main
 
 import (
 	"compress/gzip"
-	"io"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
@@ -53,7 +53,7 @@ func TestFetchBuildsTheRequestAsCurlDoes(t *testing.T) {
 func TestFetchAddsReplacesAndRemovesHeaders(t *testing.T) {
 	t.Parallel()
 	url := host(t, func(w http.ResponseWriter, r *http.Request) {
-		io.WriteString(w, r.Host+"\r\n")
+		fmt.Fprint(w, r.Host+"\r\n")
 		r.Header.Write(w) //nolint:errcheck // The test compares what arrives.
 	})
 	sh := newShell(t)
@@ -68,13 +68,13 @@ func TestFetchAsksForGzipOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	url := host(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Accept-Encoding") == "" {
-			io.WriteString(w, "plain")
+			fmt.Fprint(w, "plain")
 			return
 		}
 		w.Header().Set("Content-Encoding", "gzip")
 		z := gzip.NewWriter(w)
 		defer z.Close()
-		io.WriteString(z, "packed")
+		fmt.Fprint(z, "packed")
 	})
 	sh := newShell(t)
 	sh.fetch(0, url).prints("plain")

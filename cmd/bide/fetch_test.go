@@ -14,7 +14,7 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
-func echoPath(w http.ResponseWriter, r *http.Request) { io.WriteString(w, r.URL.Path) }
+func echoPath(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL.Path) }
 
 // deadURL returns a URL whose server hangs up on every request.
 func deadURL(t *testing.T) string {
@@ -161,7 +161,7 @@ func TestFetchMessagesHoldNoSecretAndNoControlCode(t *testing.T) {
 	rude := host(t, func(w http.ResponseWriter, _ *http.Request) {
 		conn, _, _ := http.NewResponseController(w).Hijack()
 		defer conn.Close()
-		io.WriteString(conn, "HTTP/1.1 404 \x1b[2J\r\nContent-Length: 0\r\n\r\n")
+		fmt.Fprint(conn, "HTTP/1.1 404 \x1b[2J\r\nContent-Length: 0\r\n\r\n")
 	})
 	dead := deadURL(t)
 
@@ -187,7 +187,7 @@ func TestFetchResumesACutOrStalledDownload(t *testing.T) {
 			return
 		}
 		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
-		io.WriteString(w, content[:12_345])
+		fmt.Fprint(w, content[:12_345])
 		w.(http.Flusher).Flush()
 		if r.URL.Path == "/stall" {
 			<-r.Context().Done()

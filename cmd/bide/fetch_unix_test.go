@@ -4,6 +4,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -164,13 +165,13 @@ func TestFetchShowsProgressAndHarmlessTextOnATerminal(t *testing.T) {
 	seen := make(chan struct{})
 	slow := host(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", "20")
-		io.WriteString(w, "\x1b]0;title\a")
+		fmt.Fprint(w, "\x1b]0;title\a")
 		w.(http.Flusher).Flush()
 		select {
 		case <-seen:
 		case <-r.Context().Done():
 		}
-		io.WriteString(w, "\r\nno break")
+		fmt.Fprint(w, "\r\nno break")
 	})
 	s := newShell(t).prepare("fetch", slow)
 	screen, flush := onTerminal(s, pty.Winsize{Rows: 24, Cols: 80})

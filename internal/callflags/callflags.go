@@ -13,6 +13,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/bideredis"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/exit"
 )
@@ -78,6 +79,7 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 		shared = append(shared, gate.Rate(f.rate.n, f.rate.per))
 	}
 	if store != nil {
+		shared = append(shared, bideredis.Share(store))
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
 		release = func() {
 			t.CloseIdleConnections()

@@ -26,11 +26,15 @@ func Interruptible(ctx context.Context, work func(context.Context) error) error 
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error, 1)
-	go func() { done <- work(ctx) }()
+	done := make(chan struct{})
+	var err error
+	go func() {
+		defer close(done)
+		err = work(ctx)
+	}()
 
 	select {
-	case err := <-done:
+	case <-done:
 		if errors.Is(err, syscall.EPIPE) {
 			return Silently(BrokenPipe)
 		}
