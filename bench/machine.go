@@ -1,0 +1,32 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+)
+
+// provenance is the line under a section's figures that says where they came from.
+func provenance(section string) string {
+	cpu, ok := procField("/proc/cpuinfo", "model name")
+	if !ok {
+		cpu = "an unknown processor"
+	}
+	return fmt.Sprintf("From `go run -C bench . %s` on %d cores of %s, %s/%s, %s.\n",
+		section, runtime.GOMAXPROCS(0), cpu, runtime.GOOS, runtime.GOARCH, runtime.Version())
+}
+
+// procField returns the value of the first "name: value" line in a file of Linux's /proc.
+func procField(path, name string) (string, bool) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return "", false
+	}
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, ":"); strings.TrimSpace(key) == name {
+			return strings.TrimSpace(value), true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,130 @@
+// Command bench measures bide beside other retry libraries, and prints the
+// tables of docs/benchmarks.md.
+//
+// Usage, from the root of a checkout:
+//
+//	go run -C bench . [-write] [section...]
+//
+// With -write it also puts the tables in that page, and redraws docs/herd.svg.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// The checkout's folders, as seen from this module's.
+const (
+	rootDir = ".."
+	docsDir = "../docs"
+)
+
+// A section is one experiment, and the part of the page that holds its figures.
+type section struct {
+	name string
+	run  func(context.Context) (report, error)
+}
+
+// A report is what a section found.
+type report struct {
+	markdown string
+	picture  string // an SVG image named after the section; may be empty
+}
+
+// Cost goes first, while the heap is small and nothing else runs.
+var sections = []section{
+	{"cost", costSection},
+	{"herd", herdSection},
+	{"outage", outageSection},
+	{"behaviour", behaviourSection},
+	{"download", downloadSection},
+}
+
+func main() {
+	write := flag.Bool("write", false, "rewrite the figures in docs/benchmarks.md, and redraw docs/herd.svg")
+	flag.Usage = func() {
+		fmt.Fprintf(os.Stderr, "usage: go run -C bench . [-write] [section...]\nsections: %s\n", sectionNames())
+		flag.PrintDefaults()
+	}
+	flag.Parse()
+
+	// An interrupt must unwind, so that the download's files are removed.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, flag.Args(), *write)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, names []string, write bool) error {
+	chosen, err := choose(names)
+	if err != nil {
+		return err
+	}
+	for _, s := range chosen {
+		fmt.Printf("## %s\n\n", s.name)
+		r, err := s.run(ctx)
+		if ctx.Err() != nil {
+			err = context.Cause(ctx) // the figures of an interrupted run are false
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		r.markdown += provenance(s.name)
+		fmt.Println(r.markdown)
+		if write {
+			if err := save(docsDir, s.name, r); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// choose returns the named sections in the page's order; all, given no names.
+func choose(names []string) ([]section, error) {
+	for _, name := range names {
+		if !slices.ContainsFunc(sections, func(s section) bool { return s.name == name }) {
+			return nil, fmt.Errorf("no section %q: give flags first, then any of %s", name, sectionNames())
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(sections), func(s section) bool {
+		return len(names) > 0 && !slices.Contains(names, s.name)
+	}), nil
+}
+
+func sectionNames() string {
+	var names []string
+	for _, s := range sections {
+		names = append(names, s.name)
+	}
+	return strings.Join(names, ", ")
+}
+
+// save puts a section's report in the docs under dir.
+func save(dir, name string, r report) error {
+	path := filepath.Join(dir, "benchmarks.md")
+	old, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	page, err := splice(string(old), name, r.markdown)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if r.picture != "" {
+		if err := os.WriteFile(filepath.Join(dir, name+".svg"), []byte(r.picture), 0o644); err != nil {
+			return err
+		}
+	}
+	return os.WriteFile(path, []byte(page), 0o644)
+}

@@ -1,0 +1,232 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/bide-go/bide/bidetest"
+)
+
+// asked is a hint that is well over every library's first backoff.
+const asked = 3 * time.Second
+
+var httpProbes = []struct {
+	situation string
+	run       func(*trial) string
+}{
+	{"429 with `Retry-After` in seconds", func(t *trial) string {
+		return t.hint(http.StatusTooManyRequests, http.Header{"Retry-After": {fmt.Sprint(asked.Seconds())}})
+	}},
+	{"429 with `Retry-After` as a date", func(t *trial) string {
+		return t.hint(http.StatusTooManyRequests, http.Header{"Retry-After": {askedUntil().Format(http.TimeFormat)}})
+	}},
+	{"429 with `retry-after-ms`", func(t *trial) string {
+		return t.hint(http.StatusTooManyRequests, http.Header{"Retry-After-Ms": {fmt.Sprint(asked.Milliseconds())}})
+	}},
+	{"403 with a spent `X-RateLimit` quota, as from GitHub", func(t *trial) string {
+		return t.hint(http.StatusForbidden, http.Header{
+			"X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {fmt.Sprint(askedUntil().Unix())}})
+	}},
+	{"A hint of an hour", func(t *trial) string { return t.longHint(time.Hour) }},
+	{"A hint of 30 s, with 5 s to the deadline", func(t *trial) string {
+		var cancel context.CancelFunc
+		t.ctx, cancel = context.WithTimeout(t.ctx, 5*time.Second)
+		defer cancel()
+		return t.longHint(30 * time.Second)
+	}},
+	{"POST without a key, always answered 500", func(t *trial) string {
+		return t.post(nil, bidetest.Reply{Status: http.StatusInternalServerError})
+	}},
+	{"POST without a key, whose connection is always lost after it was read", func(t *trial) string {
+		return t.post(nil, bidetest.Reply{Drop: true})
+	}},
+	{"POST with an `Idempotency-Key`, always answered 500", func(t *trial) string {
+		return t.post(http.Header{"Idempotency-Key": {"order-1"}}, bidetest.Reply{Status: http.StatusInternalServerError})
+	}},
+	{"PUT of a 64 KiB stream, answered 503", func(t *trial) string { return t.replay(64 << 10) }},
+	{"PUT of a 2 MiB stream, answered 503", func(t *trial) string { return t.replay(2 << 20) }},
+	{"PUT of a stream that is still being written", (*trial).liveStream},
+	{"Download cut halfway, with an ETag", func(t *trial) string { return t.cut(`"v1"`) }},
+	{"Download cut halfway, with no validator", func(t *trial) string { return t.cut("") }},
+	{"503 whose body never ends", (*trial).stalledFailure},
+	{"The response that is discarded for a retry", (*trial).discarded},
+	{"503 for the first 2 s", (*trial).slowRecovery},
+	{"503 until the attempts are spent", (*trial).spent},
+}
+
+func probeHTTP(ctx context.Context, open host) grid {
+	var g grid
+	for _, p := range httpProbes {
+		g.situations = append(g.situations, p.situation)
+	}
+	for _, c := range httpLibraries {
+		g.libraries = append(g.libraries, c.library)
+	}
+	g.fill(ctx, func(situation, library int) finding {
+		t := &trial{ctx: ctx, open: open, connect: httpLibraries[library].connect}
+		words := httpProbes[situation].run(t)
+		return finding{words, t.completed()}
+	})
+	return g
+}
+
+var (
+	plainGet    = request{method: http.MethodGet}
+	success     = bidetest.Reply{Status: http.StatusOK}
+	unavailable = bidetest.Reply{Status: http.StatusServiceUnavailable, Body: "try again"}
+)
+
+// askedUntil is the end of the hint, rounded up to a second.
+func askedUntil() time.Time { return time.Now().Add(asked + time.Second).UTC().Truncate(time.Second) }
+
+func (t *trial) hint(status int, header http.Header) string {
+	start := time.Now()
+	seen := t.script(plainGet, bidetest.Reply{Status: status, Header: header}, success)
+	switch {
+	case len(seen) < 2:
+		return "no retry"
+	case seen[1].Time.Sub(start) < asked:
+		return "retries early"
+	}
+	return "waits"
+}
+
+func (t *trial) longHint(d time.Duration) string {
+	header := http.Header{"Retry-After": {strconv.Itoa(int(d.Seconds()))}}
+	seen := t.script(plainGet, bidetest.Reply{Status: http.StatusTooManyRequests, Header: header})
+	switch {
+	case len(seen) > 1:
+		return "retries early"
+	case t.took >= watch:
+		return "sleeps"
+	case t.ctx.Err() != nil:
+		return "sleeps, then fails"
+	}
+	return "gives up at once"
+}
+
+func (t *trial) post(header http.Header, reply bidetest.Reply) string {
+	seen := t.script(request{method: http.MethodPost, header: header, body: []byte("pay 10")}, reply)
+	return "sent " + times(len(seen))
+}
+
+func (t *trial) replay(size int) string {
+	body := strings.Repeat("x", size)
+	stream := struct{ io.Reader }{strings.NewReader(body)} // hides that it can seek
+	seen := t.script(request{method: http.MethodPut, stream: stream}, unavailable, success)
+	switch {
+	case len(seen) < 2:
+		return "no retry"
+	case seen[1].Body != body:
+		return "resent in part"
+	}
+	return "resent whole"
+}
+
+// liveStream ends the stream when the server hears of the request, or else after a pause.
+func (t *trial) liveStream() string {
+	stream, w := io.Pipe()
+	defer stream.Close()
+	pause := time.AfterFunc(asked, func() { w.Close() })
+	var early atomic.Bool
+	t.call(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		early.Store(pause.Stop())
+		w.Close()
+		_, _ = io.Copy(io.Discard, r.Body) // only its timing matters
+	}), request{method: http.MethodPut, stream: io.MultiReader(strings.NewReader("the start"), stream)})
+	if early.Load() {
+		return "sent as it comes"
+	}
+	return "read into memory first"
+}
+
+func (t *trial) cut(etag string) string {
+	file := strings.Repeat("0123456789", 1000)
+	header := http.Header{"Accept-Ranges": {"bytes"}}
+	if etag != "" {
+		header.Set("ETag", etag)
+	}
+	first := bidetest.NewScript(bidetest.Reply{Header: header, Body: file, CutAt: len(file) / 2})
+	var ranged atomic.Bool
+	t.call(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if len(first.Requests()) == 0 {
+			first.ServeHTTP(w, r)
+			return
+		}
+		ranged.Store(r.Header.Get("Range") != "")
+		maps.Copy(w.Header(), header)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(file))
+	}), plainGet)
+	switch {
+	case t.err != nil:
+		return "read error"
+	case t.body.String() != file:
+		return "wrong bytes"
+	case ranged.Load():
+		return "resumes"
+	}
+	return "starts again"
+}
+
+func (t *trial) stalledFailure() string {
+	var retry atomic.Bool
+	t.call(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !retry.Swap(true) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			_ = http.NewResponseController(w).Flush() // the client may have left
+			<-r.Context().Done()
+		}
+	}), plainGet)
+	switch {
+	case t.completed():
+		return "retries"
+	case t.took >= watch:
+		return "hangs"
+	}
+	return "no retry"
+}
+
+func (t *trial) discarded() string {
+	var bodies bodyCounter
+	connect := t.connect
+	t.connect = func(base http.RoundTripper) client {
+		bodies.base = base
+		return connect(&bodies)
+	}
+	t.script(plainGet, unavailable, success)
+	if bodies.open.Load() > 0 {
+		return "left open"
+	}
+	return "closed"
+}
+
+func (t *trial) slowRecovery() string {
+	start := time.Now()
+	t.call(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if time.Since(start) < 2*time.Second {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}), plainGet)
+	if t.completed() {
+		return "gets through"
+	}
+	return "gives up first"
+}
+
+func (t *trial) spent() string {
+	t.script(plainGet, unavailable)
+	switch {
+	case t.took >= watch:
+		return "still retrying"
+	case t.err != nil:
+		return "returns an error"
+	}
+	return "returns the response"
+}
