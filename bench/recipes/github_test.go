@@ -1,0 +1,129 @@
+package recipes_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/google/go-github/v93/github"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/bidetest"
+)
+
+const token = "token"
+
+func newGitHub(baseURL string) (*github.Client, error) {
+	client, err := github.NewClient(
+		github.WithTransport(&bidehttp.Transport{}),
+		github.WithDisableRateLimitCheck(),
+		github.WithAuthToken(token),
+		github.WithURLs(&baseURL, nil),
+	)
+	return client, err
+}
+
+func getRepository(t *testing.T, client *github.Client) error {
+	repo, _, err := client.Repositories.Get(t.Context(), "octo", "demo")
+	if err == nil && repo.GetName() != "demo" {
+		t.Errorf("got the repository %v", repo)
+	}
+	return err
+}
+
+var repository = reply(http.StatusOK, `{"name": "demo"}`)
+
+// spent adds the headers of a quota that has nothing left until reset.
+func spent(r bidetest.Reply, reset time.Time) bidetest.Reply {
+	return reply(r.Status, r.Body, "X-RateLimit-Resource", "core", "X-RateLimit-Limit", "5000",
+		"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", fmt.Sprint(reset.Unix()))
+}
+
+func TestGitHubWaitsOutASpentQuota(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		first bidetest.Reply
+		calls int
+	}{
+		"after a refusal":          {reply(http.StatusForbidden, `{"message": "API rate limit exceeded"}`), 1},
+		"after the last good call": {repository, 2},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			reset := time.Now().Add(2 * time.Second).Truncate(time.Second)
+			script := bidetest.NewScript(spent(c.first, reset), repository)
+			client := must(newGitHub(serve(t, script)))
+			for range c.calls {
+				if err := getRepository(t, client); err != nil {
+					t.Fatal(err)
+				}
+			}
+			wantRequests(t, script, 2)
+			second := script.Requests()[1]
+			if second.Time.Before(reset) {
+				t.Errorf("the second request came %v before the reset", reset.Sub(second.Time))
+			}
+			if got := second.Header.Get("Authorization"); got != "Bearer "+token {
+				t.Errorf("Authorization = %q", got)
+			}
+		})
+	}
+}
+
+func TestGitHubWaitsOutASecondaryLimit(t *testing.T) {
+	t.Parallel()
+	refusal := reply(http.StatusForbidden, `{"message": "You have exceeded a secondary rate limit."}`, "Retry-After", "1")
+	script := bidetest.NewScript(refusal, repository)
+	if err := getRepository(t, must(newGitHub(serve(t, script)))); err != nil {
+		t.Fatal(err)
+	}
+	wantRequests(t, script, 2)
+	if seen := script.Requests(); seen[1].Time.Sub(seen[0].Time) < time.Second {
+		t.Errorf("the retry came after %v", seen[1].Time.Sub(seen[0].Time))
+	}
+}
+
+func TestGitHubsOwnCheckFailsACallThatBideWouldHold(t *testing.T) {
+	t.Parallel()
+	script := bidetest.NewScript(spent(repository, time.Now().Add(time.Minute)))
+	baseURL := serve(t, script)
+	client := must(github.NewClient(github.WithTransport(&bidehttp.Transport{}), github.WithURLs(&baseURL, nil)))
+	if err := getRepository(t, client); err != nil {
+		t.Fatal(err)
+	}
+	err := getRepository(t, client)
+	if _, ok := errors.AsType[*github.RateLimitError](err); !ok {
+		t.Errorf("got %v, want a RateLimitError", err)
+	}
+	wantRequests(t, script, 1)
+}
+
+func TestGitHubResetPastMaxWaitEndsCallsAtOnce(t *testing.T) {
+	t.Parallel()
+	reset := time.Now().Add(time.Hour)
+	script := bidetest.NewScript(spent(reply(http.StatusForbidden, `{"message": "API rate limit exceeded"}`), reset))
+	client := must(newGitHub(serve(t, script)))
+
+	err := getRepository(t, client)
+	if _, ok := errors.AsType[*github.RateLimitError](err); !ok {
+		t.Errorf("the refused call got %v, want a RateLimitError", err)
+	}
+	err = getRepository(t, client)
+	if e, ok := errors.AsType[*bide.Error](err); !ok || e.Reason != bide.WaitTooLong || e.RetryAt.Sub(reset).Abs() > time.Minute {
+		t.Errorf("the next call got %v, want WaitTooLong until %v", err, reset)
+	}
+	wantRequests(t, script, 1)
+}
+
+func TestGitHubAddsNoAttempts(t *testing.T) {
+	t.Parallel()
+	script := bidetest.NewScript(reply(http.StatusBadGateway, `{"message": "Server Error"}`))
+	err := getRepository(t, must(newGitHub(serve(t, script))))
+	if e, ok := errors.AsType[*github.ErrorResponse](err); !ok || e.Response.StatusCode != http.StatusBadGateway {
+		t.Errorf("got %v, want an ErrorResponse with the 502", err)
+	}
+	wantRequests(t, script, bide.DefaultMaxAttempts)
+}

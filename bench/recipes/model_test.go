@@ -1,0 +1,135 @@
+package recipes_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/bidetest"
+)
+
+func newModelTransport() (*bidehttp.Transport, error) {
+	policy, err := bide.NewPolicy(bide.AttemptTimeout(10 * time.Minute))
+	if err != nil {
+		return nil, err
+	}
+	transport := &bidehttp.Transport{Policy: policy, Retry: bidehttp.ServerOverride("", nil)}
+	return transport, nil
+}
+
+// A modelSDK lets the same tests run on OpenAI's SDK and on Anthropic's.
+type modelSDK struct {
+	connect func(baseURL string) ask
+	status  func(error) int // of the SDK's own error type; 0 for another error
+	answer  string          // a reply's body that says "Hi"
+	spent   func() []string // the headers of a quota that is spent for two minutes
+}
+
+// An ask sends one prompt to a model, and returns its text.
+type ask func(ctx context.Context, model string, how asking) (string, error)
+
+type asking int
+
+const (
+	plainly asking = iota
+	byModel
+	withOwnRetries // as many as the SDKs make by default
+)
+
+func forEachSDK(t *testing.T, test func(*testing.T, modelSDK)) {
+	t.Parallel()
+	for name, sdk := range map[string]modelSDK{"OpenAI": openAI, "Anthropic": anthropicSDK} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, sdk)
+		})
+	}
+}
+
+func failure(status int, header ...string) bidetest.Reply {
+	return reply(status, `{"type": "error", "error": {"type": "api_error", "message": "no"}}`, header...)
+}
+
+func TestAPromptIsResentWholeAfterItsHint(t *testing.T) {
+	forEachSDK(t, func(t *testing.T, sdk modelSDK) {
+		script := bidetest.NewScript(failure(http.StatusTooManyRequests, "retry-after-ms", "500"), reply(http.StatusOK, sdk.answer))
+		if text, err := sdk.connect(serve(t, script))(t.Context(), "large", plainly); text != "Hi" || err != nil {
+			t.Fatalf("got %q, %v", text, err)
+		}
+		wantRequests(t, script, 2)
+		first, second := script.Requests()[0], script.Requests()[1]
+		if gap := second.Time.Sub(first.Time); gap < 500*time.Millisecond {
+			t.Errorf("the retry came after %v", gap)
+		}
+		if first.Body == "" || second.Body != first.Body {
+			t.Errorf("sent %q, then %q", first.Body, second.Body)
+		}
+	})
+}
+
+func TestRequestsForAPromptThatKeepsFailing(t *testing.T) {
+	cases := map[string]struct {
+		reply   bidetest.Reply
+		how     asking
+		consent bool
+		want    int
+	}{
+		"429":                         {reply: failure(429, "retry-after-ms", "1"), want: 3},
+		"529":                         {reply: failure(529, "retry-after-ms", "1"), want: 3},
+		"500":                         {reply: failure(500), want: 1},
+		"500 with consent":            {reply: failure(500), consent: true, want: 3},
+		"409 with consent":            {reply: failure(409), consent: true, want: 1},
+		"500 that asks for a retry":   {reply: failure(500, "X-Should-Retry", "true"), want: 3},
+		"429 that forbids a retry":    {reply: failure(429, "X-Should-Retry", "false"), want: 1},
+		"with the SDK's own retrying": {reply: failure(500, "X-Should-Retry", "true", "retry-after-ms", "1"), how: withOwnRetries, want: 9},
+	}
+	forEachSDK(t, func(t *testing.T, sdk modelSDK) {
+		for name, c := range cases {
+			t.Run(name, func(t *testing.T) {
+				t.Parallel()
+				ctx, script := t.Context(), bidetest.NewScript(c.reply)
+				if c.consent {
+					ctx = bidehttp.WithResend(ctx)
+				}
+				if _, err := sdk.connect(serve(t, script))(ctx, "large", c.how); sdk.status(err) != c.reply.Status {
+					t.Errorf("got %v, want the SDK's error for %d", err, c.reply.Status)
+				}
+				wantRequests(t, script, c.want)
+			})
+		}
+	})
+}
+
+func TestOneModelsLimitLeavesAnotherFlowingOnlyIfKeyed(t *testing.T) {
+	forEachSDK(t, func(t *testing.T, sdk modelSDK) {
+		for _, how := range []asking{byModel, plainly} {
+			// The deadline is short of the reset, so a call that the gate holds ends at once.
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			script := bidetest.NewScript(reply(http.StatusOK, sdk.answer, sdk.spent()...), reply(http.StatusOK, sdk.answer))
+			ask := sdk.connect(serve(t, script))
+			held := func(model string) bool {
+				_, err := ask(ctx, model, how)
+				e, ok := errors.AsType[*bide.Error](err)
+				if err != nil && (!ok || e.Reason != bide.Deadline || e.Attempts != 0) {
+					t.Fatalf("asking %s: %v", model, err)
+				}
+				return err != nil
+			}
+
+			if held("large") || !held("large") {
+				t.Fatal("want the first call to spend the quota, and the second to be held")
+			}
+			if got, want := held("small"), how == plainly; got != want {
+				t.Errorf("keyed by model = %t: the other model is held = %t", how == byModel, got)
+			}
+			if !held("large") {
+				t.Error("the other model's call opened the spent one")
+			}
+		}
+	})
+}
