@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"net"
 	"net/http"
@@ -57,6 +58,8 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 		MaxWait:          proxy.DefaultMaxWait,
 		ThrottleStatuses: []int{http.StatusServiceUnavailable}, // how nginx's limit_req refuses
 	})
+	set.Lookup("max-attempts").Usage += fmt.Sprintf("; unless given, a limit that names no time gets %d more", proxy.ExtraAttempts)
+	set.Lookup("total-timeout").Usage += " (default 4m30s, or 30s over a longer --max-wait)"
 	return f
 }
 
@@ -64,7 +67,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 // still lacks its Transport. Every error is a usage error.
 func (f *proxyFlags) parse(cmd *cobra.Command, command []string) (c proxy.Config, variables []child.Variable, err error) {
 	c = f.config
-	c.Log = cmd.ErrOrStderr()
+	c.Log, c.Persist = cmd.ErrOrStderr(), !cmd.Flags().Changed("max-attempts")
 	switch {
 	case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
 		return c, nil, exit.Usagef("the upstream goes after --upstream, and a command to run goes after --")

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/callflags"
 	"github.com/bide-go/bide/internal/redact"
 	"github.com/bide-go/bide/internal/termtext"
 )
@@ -30,56 +33,53 @@ func (c cleanLines) Write(line []byte) (int, error) {
 // Logf writes a line to the proxy's log.
 func (p *Proxy) Logf(format string, args ...any) { p.log.Printf(format, args...) }
 
-// observe counts each event, and logs those that explain a client which looks hung.
-func (p *Proxy) observe(ctx context.Context, e bide.Event) {
-	p.tally.observe(e)
-	var what string
-	switch {
-	case e.Kind == bide.EventWait:
-		what = describeWait(e)
-	case e.Kind == bide.EventEnd && failed(e):
-		what = describeEnd(e)
-	default:
-		return
-	}
+// logRequest names the client's request, as the upstream's URL may hold a secret.
+func (p *Proxy) logRequest(ctx context.Context, what string) {
 	r := inbound(ctx)
 	p.Logf("%s %s: %s", r.Method, redact.URL(r.URL.RequestURI()), what)
 }
 
-// failed leaves out a client that left, and a final answer such as 404.
-func failed(e bide.Event) bool {
-	return e.Reason != "" && e.Reason != bide.Cancelled && (e.Reason != bide.NotRetryable || e.Err != nil)
+// observe counts each event, and logs each wait, since the client only looks hung.
+func (p *Proxy) observe(ctx context.Context, e bide.Event) {
+	if p.tally.observe(e); e.Kind == bide.EventWait {
+		p.logRequest(ctx, describeWait(e))
+	}
 }
 
 func describeWait(e bide.Event) string {
-	wait := round(e.Wait)
+	wait, met := round(e.Wait), statusLine(e.Status)
+	if e.Err != nil {
+		met = e.Err.Error()
+	}
 	switch e.Cause {
-	case bide.CauseGate:
-		return fmt.Sprintf("held for the rate limit, at least %v, behind %d", wait, e.Ahead)
+	case bide.CauseHint:
+		return fmt.Sprintf("held %v, as the upstream asked with %s", wait, met)
+	case bide.CauseBackoff:
+		return fmt.Sprintf("held %v, to back off after %s", wait, met)
 	case bide.CauseBudget:
 		return "held while the upstream is failing"
-	case bide.CauseHint:
-		return fmt.Sprintf("held %v, as the upstream asked with %s", wait, outcome(e))
 	}
-	return fmt.Sprintf("held %v to back off after %s", wait, outcome(e))
-}
-
-func describeEnd(e bide.Event) string {
-	text := fmt.Sprintf("gave up (%s)", e.Reason)
-	if e.Attempt > 0 {
-		text += fmt.Sprintf(": attempt %d met %s", e.Attempt, outcome(e))
+	text := "held for the rate limit"
+	if wait > 0 {
+		text += fmt.Sprintf(", at least %v", wait)
 	}
-	if wait := time.Until(e.RetryAt); wait > 0 {
-		text += fmt.Sprintf("; retry in %v", round(wait))
+	if e.Ahead > 0 {
+		text += fmt.Sprintf(", behind %d", e.Ahead)
 	}
 	return text
 }
 
-func outcome(e bide.Event) string {
-	if e.Err != nil {
-		return e.Err.Error()
+// logEnding is silent about a success, a final answer such as 404, and a client that left.
+func (p *Proxy) logEnding(ctx context.Context, resp *http.Response, err error) {
+	if report, _ := bidehttp.ReportOf(resp); report.GaveUp() {
+		p.logRequest(ctx, fmt.Sprintf("gave up on %s: %s", statusLine(resp.StatusCode), callflags.Reword(cmp.Or(report.Detail, string(report.Reason)))))
+	} else if err != nil && ctx.Err() == nil {
+		p.logRequest(ctx, callflags.Reword(err.Error()))
 	}
-	return strings.TrimSpace(fmt.Sprint(e.Status, " ", http.StatusText(e.Status)))
+}
+
+func statusLine(status int) string {
+	return strings.TrimSpace(fmt.Sprint(status, " ", http.StatusText(status)))
 }
 
 func round(d time.Duration) time.Duration {

@@ -46,6 +46,10 @@ type Config struct {
 	// OneLimit makes all clients count against one limit, whatever their credentials.
 	OneLimit bool
 
+	// Persist gives a request ExtraAttempts if it spent its own on throttles that
+	// name no time, from an upstream that has lately answered another.
+	Persist bool
+
 	Cache share.Limits
 
 	// MaxWaiting bounds the requests that have no response yet; 0 means
@@ -75,7 +79,7 @@ func New(c Config) (*Proxy, error) {
 	if p.sender, err = newSender(c, p.observe); err != nil {
 		return nil, err
 	}
-	p.group = share.NewGroup(p.sender.send, c.Cache)
+	p.group = share.NewGroup(p.send, c.Cache)
 	p.reverse = &httputil.ReverseProxy{
 		Rewrite:       p.rewrite,
 		Transport:     roundTripFunc(p.roundTrip),
@@ -147,6 +151,13 @@ func (p *Proxy) answer(req *http.Request) (*http.Response, share.Source, error) 
 		return nil, "", err
 	}
 	return p.group.Do(req)
+}
+
+// send runs once a fetch, however many clients are merged on it.
+func (p *Proxy) send(req *http.Request, since time.Time) (*http.Response, error) {
+	resp, err := p.sender.send(req, since)
+	p.logEnding(req.Context(), resp, err)
+	return resp, err
 }
 
 type roundTripFunc func(*http.Request) (*http.Response, error)

@@ -33,8 +33,9 @@ func config(t *testing.T, upstream string, log io.Writer) proxy.Config {
 			Policy:           must(bide.NewPolicy(bide.MaxWait(proxy.DefaultMaxWait))),
 			ThrottleStatuses: []int{http.StatusServiceUnavailable},
 		},
-		Cache: share.Limits{TTL: proxy.DefaultCacheTTL, Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize},
-		Log:   log,
+		Cache:   share.Limits{TTL: proxy.DefaultCacheTTL, Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize},
+		Persist: true,
+		Log:     log,
 	}
 }
 

@@ -1,10 +1,13 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/bide-go/bide"
@@ -14,18 +17,27 @@ import (
 	"github.com/bide-go/bide/internal/proxy/share"
 )
 
-// attemptMargin is the time beyond MaxWait that a request has for its attempts
-// and their backoff, unless the policy has a TotalTimeout.
-const attemptMargin = 30 * time.Second
+// ExtraAttempts is what [Config.Persist] adds. At the default backoff they span 20 s.
+const ExtraAttempts = 8
+
+const (
+	// attemptMargin is the time beyond MaxWait that a request has for its attempts
+	// and their backoff, unless the policy has a TotalTimeout.
+	attemptMargin = 30 * time.Second
+
+	// workingFor is how long an answer shows that the upstream is not down.
+	workingFor = time.Minute
+)
 
 // A sender takes requests to the upstream, through the gate and the retry loop.
 type sender struct {
 	transport *bidehttp.Transport
-	// upload is the policy of a streamed request body, which may take any time to send.
-	upload *bide.Policy
+	upload    *bide.Policy // for a streamed request body, which may take any time to send
+	extra     *bide.Policy // for the extra attempts; nil if there are none
+	answered  atomic.Pointer[time.Time]
 }
 
-func newSender(c Config, observe func(context.Context, bide.Event)) (*sender, error) {
+func newSender(c Config, observe func(context.Context, bide.Event)) (_ *sender, err error) {
 	base := c.Transport.Base
 	if base == nil {
 		base = newBase()
@@ -35,15 +47,20 @@ func newSender(c Config, observe func(context.Context, bide.Event)) (*sender, er
 		origin := c.Upstream.url.Scheme + "://" + c.Upstream.url.Host
 		t.GateKey = func(*http.Request) string { return origin }
 	}
-	policy, err := t.Policy.With(bide.OnEvent(share.Observe), bide.OnEvent(observe))
-	if err != nil {
+
+	s := &sender{transport: t}
+	if s.upload, err = t.Policy.With(bide.OnEvent(share.Observe), bide.OnEvent(observe)); err != nil {
 		return nil, err
 	}
-	t.Policy = policy
-	if rules := (*loop.Policy)(policy).RulesOr(nil); rules.TotalTimeout == 0 {
-		t.Policy, err = policy.With(bide.TotalTimeout(min(max(rules.MaxWait, DefaultMaxWait)+attemptMargin, loop.LongestDelay)))
+	rules := (*loop.Policy)(s.upload).RulesOr(nil)
+	hold := min(max(rules.MaxWait, DefaultMaxWait)+attemptMargin, loop.LongestDelay)
+	if t.Policy, err = s.upload.With(bide.TotalTimeout(cmp.Or(rules.TotalTimeout, hold))); err != nil {
+		return nil, err
 	}
-	return &sender{transport: t, upload: policy}, err
+	if c.Persist {
+		s.extra, err = t.Policy.With(bide.MaxAttempts(ExtraAttempts))
+	}
+	return s, err
 }
 
 func newBase() *http.Transport {
@@ -65,17 +82,39 @@ func newBase() *http.Transport {
 
 // send is a [share.Send].
 func (s *sender) send(req *http.Request, since time.Time) (*http.Response, error) {
+	began := time.Now()
 	switch {
 	case !since.IsZero():
+		began = since
 		req = req.WithContext(callstart.With(req.Context(), s.transport, since))
 	case req.Body != nil && req.GetBody == nil:
 		req = req.WithContext(bidehttp.WithPolicy(req.Context(), s.upload))
 	}
 	resp, err := s.transport.RoundTrip(req)
+	if err == nil && req.Body == nil && s.deservesMore(resp) {
+		resp.Body.Close()
+		ctx := callstart.With(req.Context(), s.transport, began)
+		resp, err = s.transport.RoundTrip(req.WithContext(bidehttp.WithPolicy(ctx, s.extra)))
+	}
 	if err != nil {
 		return nil, err
 	}
+	if resp.StatusCode < 400 || resp.StatusCode == http.StatusNotFound {
+		s.answered.Store(new(time.Now()))
+	}
 	return intact(resp)
+}
+
+// deservesMore reports a call that spent its attempts on a limiter which names no
+// time. The pace of one can only be found by being refused, and a fetch that is
+// lost there fails every job merged on it.
+func (s *sender) deservesMore(resp *http.Response) bool {
+	if s.extra == nil || resp.StatusCode != http.StatusTooManyRequests && !slices.Contains(s.transport.ThrottleStatuses, resp.StatusCode) {
+		return false
+	}
+	report, _ := bidehttp.ReportOf(resp)
+	answered := s.answered.Load()
+	return report.Reason == bide.AttemptsSpent && report.RetryAt.IsZero() && answered != nil && time.Since(*answered) < workingFor
 }
 
 // intact makes sure of a refusal that was set aside for a retry which never came.

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/proxy/share"
 )
@@ -36,8 +38,9 @@ func (p *Proxy) Totals() Totals {
 
 // String sums t up in one line.
 func (t Totals) String() string {
-	text := fmt.Sprintf("%d responses (%d fetched, %d merged, %d hit) for %d upstream requests",
-		t.Fetched+t.Merged+t.Hit, t.Fetched, t.Merged, t.Hit, t.Sent)
+	text := fmt.Sprintf("%s (%d fetched, %d merged, %d hit) for %s",
+		english.Plural(int(t.Fetched+t.Merged+t.Hit), "response", ""), t.Fetched, t.Merged, t.Hit,
+		english.Plural(int(t.Sent), "upstream request", ""))
 	if t.Held > 0 {
 		text += fmt.Sprintf("; held %d, for up to %v", t.Held, round(t.LongestHold))
 	}

@@ -1,0 +1,96 @@
+//go:build unix
+
+package main
+
+import (
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestProxyRunsACommandAsAShellWould(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.env, sh.stdin = []string{"A=old"}, strings.NewReader("input\n")
+	run := func(args ...string) *session {
+		return sh.prepare(append([]string{"proxy", "--upstream", host(t, echoPath)}, args...)...).begin()
+	}
+	s := run("--env=A", "--env=B={url}/simple,direct", "--", "sh", "-c", `cat; echo "$A $B"; "$0" fetch "$A/a" "$A/a"; exit 42`, sh.prepare().Path).exits(42)
+	url := proxyReady.FindStringSubmatch(s.stderr.String())[1]
+	s.prints("input\n" + url + " " + url + "/simple,direct\n/a/a")
+	if summary := regexp.MustCompile(`2 responses \(1 fetched, .*\) for 1 upstream request\n$`); !summary.MatchString(s.stderr.String()) {
+		t.Errorf("stderr does not end with the summary:\n%s", &s.stderr)
+	}
+
+	run("--env=npm_config_registry", "--", "true").exits(0).says("--replace-registry-host=always")
+	run("--", "sh", "-c", "kill -KILL $$").exits(128 + 9).says("--env NAME")
+	run("--", "no-such-program").exits(127).says("no-such-program")
+	run("--", sh.dir).exits(126)
+}
+
+func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
+	t.Parallel()
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1} {
+		sh := newShell(t)
+		s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",
+			`trap '"$0" fetch "$URL/last"; exit 3' INT TERM QUIT USR1; echo ready; for i in $(seq 600); do sleep 0.1; done`, sh.prepare().Path).begin()
+		s.stdout.await(t, "ready")
+		sendSignal(s, sig)
+		s.exits(3).prints("ready\n/last")
+	}
+}
+
+func sendSignal(s *session, sig syscall.Signal) {
+	s.t.Helper()
+	if err := s.Process.Signal(sig); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// stopInMidRequest sends SIGTERM to a proxy whose upstream answers once release is closed.
+func stopInMidRequest(t *testing.T, release <-chan struct{}, args ...string) (s *session, admin string, got <-chan proxied) {
+	t.Helper()
+	arrived, done := make(chan struct{}), make(chan proxied, 1)
+	s, url, admin := startProxy(t, host(t, func(w http.ResponseWriter, r *http.Request) {
+		close(arrived)
+		select {
+		case <-release:
+			_, _ = io.WriteString(w, "whole")
+		case <-r.Context().Done():
+		}
+	}), args...)
+	go func() { done <- getProxied(url) }()
+	<-arrived
+	sendSignal(s, syscall.SIGTERM)
+	s.stderr.await(t, "stopping")
+	return s, admin, done
+}
+
+func TestProxyLetsRequestsFinishOnSIGTERM(t *testing.T) {
+	t.Parallel()
+	release := make(chan struct{})
+	s, admin, done := stopInMidRequest(t, release, "--admin=0")
+	if got := getProxied(admin + "/healthz"); got.status != http.StatusServiceUnavailable {
+		t.Errorf("health while stopping: %+v", got)
+	}
+	close(release)
+	if got := <-done; got.body != "whole" {
+		t.Errorf("got %+v", got)
+	}
+	s.exits(0).says("1 fetched")
+}
+
+func TestProxyDoesNotWaitForEverToStop(t *testing.T) {
+	t.Parallel()
+	timedOut, _, first := stopInMidRequest(t, nil, "--drain-timeout=10ms")
+	signalled, _, second := stopInMidRequest(t, nil)
+	sendSignal(signalled, syscall.SIGTERM)
+	timedOut.exits(1).says("still in flight")
+	signalled.exits(1).says("still in flight")
+	if a, b := <-first, <-second; a.err == nil || b.err == nil {
+		t.Errorf("the clients got %+v and %+v", a, b)
+	}
+}

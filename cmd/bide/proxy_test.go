@@ -1,0 +1,115 @@
+package main
+
+import (
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/bide-go/bide/bidetest"
+)
+
+var proxyReady = regexp.MustCompile(`listening on (\S+) for \S+(?: with admin on (\S+))?`)
+
+// startProxy returns a proxy on a free port once it is ready, with its URL and
+// that of its admin address.
+func startProxy(t *testing.T, upstream string, args ...string) (s *session, url, admin string) {
+	t.Helper()
+	s = newShell(t).prepare(append([]string{"proxy", "--upstream", upstream, "--listen", "0"}, args...)...).begin()
+	t.Cleanup(func() { _ = s.Wait() }) // the test's end has killed it, unless it was waited for
+	s.stderr.await(t, "listening on")
+	found := proxyReady.FindStringSubmatch(s.stderr.String())
+	return s, found[1], found[2]
+}
+
+// A proxied is what a client of the proxy got.
+type proxied struct {
+	status int
+	header http.Header
+	body   string
+	err    error
+}
+
+func getProxied(url string) proxied {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	resp, err := client.Get(url)
+	if err != nil {
+		return proxied{err: err}
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return proxied{resp.StatusCode, resp.Header, string(body), err}
+}
+
+func TestProxyRefusesBadFlags(t *testing.T) {
+	t.Parallel()
+	const upstream = "--upstream=http://127.0.0.1:1 "
+	for args, want := range map[string]string{
+		"":                                     "--upstream is required",
+		"http://me:SECRET@127.0.0.1:1":         "goes after --upstream",
+		"--upstream=me:SECRET@127.0.0.1:1":     "--upstream: the URL must start with http",
+		upstream + "--env=GOPROXY":             "no command",
+		upstream + "--env=A=SECRET -- true":    "must have {url}",
+		upstream + "--env=A,B -- true":         "repeat the flag",
+		upstream + "--listen=http://localhost": "--listen: needs a port",
+		upstream + "--cache-ttl=-1s":           "--cache-ttl",
+		upstream + "--cache-size=lots":         "such as 64MiB",
+		upstream + "--cache-entry-size=2GiB":   "at most 1.0 GiB",
+		upstream + "--max-waiting=0":           "--max-waiting",
+		upstream + "--max-attempts=0":          "--max-attempts",
+	} {
+		newShell(t).prepare(append([]string{"proxy"}, strings.Fields(args)...)...).begin().exits(2).says(want).hides("SECRET")
+	}
+}
+
+func TestProxyNamesAnAddressThatIsTaken(t *testing.T) {
+	t.Parallel()
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	newShell(t).prepare("proxy", "--upstream=http://127.0.0.1:1", "--listen=0", "--admin", taken.Addr().String()).
+		begin().exits(1).says("--admin", taken.Addr().String())
+}
+
+func TestProxyKeepsItsAdminAddressApart(t *testing.T) {
+	t.Parallel()
+	upstream, script := scripted(t, bidetest.Reply{Status: http.StatusServiceUnavailable}, bidetest.Reply{Body: "upstream's"}, refusal("3600"))
+	s, url, admin := startProxy(t, strings.Replace(upstream, "://", "://me:SECRET@", 1), "--admin=0")
+	if !strings.HasPrefix(url, "http://127.0.0.1:") || !strings.HasPrefix(admin, "http://127.0.0.1:") {
+		t.Errorf("listens on %s and %s", url, admin)
+	}
+	for _, source := range []string{"fetched", "hit"} {
+		if got := getProxied(url + "/healthz"); got.body != "upstream's" || got.header.Get("Bide-Cache") != source {
+			t.Errorf("got %+v, want it %s", got, source)
+		}
+	}
+	getProxied(url + "/limited")
+
+	if got := getProxied(admin + "/healthz"); got.status != http.StatusOK {
+		t.Errorf("health: %+v", got)
+	}
+	if got := getProxied(admin + "/package"); got.status != http.StatusNotFound || len(script.Requests()) != 3 {
+		t.Errorf("got %+v, and the upstream got %v", got, script.Requests())
+	}
+	var limits []struct{ Key string }
+	gate := getProxied(admin + "/gate").body
+	if err := json.Unmarshal([]byte(gate), &limits); err != nil || len(limits) == 0 ||
+		!strings.HasPrefix(limits[0].Key, upstream) {
+		t.Errorf("gate: %s, %v", gate, err)
+	}
+	metrics := getProxied(admin + "/metrics").body
+	for _, want := range []string{
+		`bide_calls_total{bide_outcome="wait_too_long"} 1`, "bide_attempts_total", "bide_wait_duration_seconds_bucket",
+		`bide_proxy_responses_total{bide_source="hit"} 1`, "bide_proxy_waiting 0",
+	} {
+		if !strings.Contains(metrics, want) {
+			t.Errorf("the metrics lack %s:\n%s", want, metrics)
+		}
+	}
+	s.says("--replace-registry-host=always", "GET /healthz: held", "GET /limited: gave up").hides("SECRET")
+}
