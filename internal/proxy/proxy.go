@@ -111,7 +111,7 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (p *Proxy) rewrite(r *httputil.ProxyRequest) {
 	p.upstream.route(r)
-	r.Out = r.Out.WithContext(context.WithValue(r.Out.Context(), inboundKey{}, r.In))
+	*r.Out = *r.Out.WithContext(context.WithValue(r.Out.Context(), inboundKey{}, r.In))
 }
 
 type inboundKey struct{}

@@ -1,7 +1,6 @@
 package share
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -10,53 +9,25 @@ import (
 	"time"
 )
 
-// handOver gives an exclusive response to the client that started f.
-func (f *flight) handOver(c *cursor) *http.Response {
-	f.claim()
-	f.resp.Body = &ownBody{f.resp.Body, hold(f.ask.req.Context(), c)}
-	return f.resp
-}
-
-// copyFor returns the response of a client that reads f's body through c.
-func (f *flight) copyFor(req *http.Request, c *cursor, send Send) *http.Response {
-	return &http.Response{
-		StatusCode: f.resp.StatusCode, Header: f.resp.Header.Clone(), ContentLength: f.resp.ContentLength,
-		Request: f.resp.Request, // which carries the call's report
-		Body: &sharedBody{
-			cursor: c, release: hold(req.Context(), c),
-			req: req, status: f.resp.StatusCode, send: send,
-		},
-	}
-}
-
-// hold keeps c open until the client leaves or release is called.
-func hold(client context.Context, c *cursor) (release func()) {
-	stop := context.AfterFunc(client, c.close)
-	return func() {
-		stop()
-		c.close()
-	}
-}
-
 // An ownBody is the upstream's body, which ends its flight when it is closed.
 type ownBody struct {
 	io.ReadCloser
-	release func()
+	leave func()
 }
 
 func (b *ownBody) Close() error {
-	defer b.release()
+	defer b.leave()
 	return b.ReadCloser.Close()
 }
 
 // A sharedBody reads a spool. If it is left behind, it goes on with a fetch of
 // its own.
 type sharedBody struct {
-	cursor  *cursor
-	release func()
-	chunk   []byte       // taken, and not yet given out
-	taken   int64        // bytes in all the chunks taken
-	hash    maphash.Hash // of those bytes
+	cursor *cursor
+	leave  func()
+	chunk  []byte       // taken, and not yet given out
+	taken  int64        // bytes in all the chunks taken
+	hash   maphash.Hash // of those bytes
 
 	req    *http.Request
 	status int
@@ -70,7 +41,7 @@ func (b *sharedBody) Read(p []byte) (n int, err error) {
 		b.taken += int64(len(b.chunk))
 		b.hash.Write(b.chunk)
 		if errors.Is(err, errLeftBehind) {
-			b.release()
+			b.leave()
 			if b.own, err = b.catchUp(); err != nil {
 				err = fmt.Errorf("%w, and a fetch of its own failed: %w", errLeftBehind, err)
 			}
@@ -106,7 +77,7 @@ func (b *sharedBody) catchUp() (io.ReadCloser, error) {
 }
 
 func (b *sharedBody) Close() error {
-	b.release()
+	b.leave()
 	if b.own != nil {
 		return b.own.Close()
 	}

@@ -1,12 +1,12 @@
 package share
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,24 +17,28 @@ import (
 // that it may be a live stream or a stalled one, and a new fetch serves better.
 const joinWindow = 30 * time.Second
 
-// A flight is one fetch that several clients may wait for. It belongs to none of
-// them, and ends when the last one leaves.
-type flight struct {
-	ask   *ask      // of the client that started it
-	began time.Time // when that client began to wait
-	spool *spool
-	sent  atomic.Pointer[time.Time] // of the attempt under way; nil while it is held
+var errPanicked = errors.New("the fetch that this request was merged on panicked")
 
-	// The fields below are set before landed is closed.
+// A flight is one fetch that several clients may wait for. It ends when the last
+// of them leaves. It has no goroutine: the client that starts it sends the request,
+// and stays to see that through for the others even if it has hung up.
+type flight struct {
+	group  *Group
+	ask    *ask      // of the client that started it
+	began  time.Time // when that client began to wait
+	ctx    context.Context
+	cancel context.CancelFunc
+	spool  *spool
+	sent   atomic.Pointer[time.Time] // of the attempt under way; nil while it is held
+	read   int64                     // bytes of the body
+
+	// The fields below are set before landed is closed. A response without a reply
+	// is for the first client alone.
 	landed   chan struct{}
 	landedAt time.Time
 	resp     *http.Response
+	reply    *reply
 	err      error
-	// An exclusive response is only for the client that started the flight, which
-	// calls claim to take charge of its body. Any other has a reply.
-	exclusive bool
-	claim     func() bool
-	reply     *reply
 }
 
 type flightKey struct{}
@@ -51,88 +55,56 @@ func Observe(ctx context.Context, e bide.Event) {
 	}
 }
 
-// launch starts a flight for a, and returns it with a's place in it.
-func (g *Group) launch(a *ask) (*flight, *cursor) {
-	f := &flight{ask: a, began: a.since, landed: make(chan struct{})}
+func newFlight(g *Group, a *ask) *flight {
+	f := &flight{group: g, ask: a, began: a.since, landed: make(chan struct{}), err: errPanicked}
 	if f.began.IsZero() {
 		f.began = time.Now()
 	}
-	ctx, cancel := context.WithCancel(context.WithValue(context.WithoutCancel(a.req.Context()), flightKey{}, f))
-	f.spool = newSpool(g.limits.EntrySize, &g.memory, cancel)
-	c := f.spool.open()
-	go g.fly(ctx, f)
-	return f, c
+	f.ctx, f.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(a.req.Context()), flightKey{}, f))
+	f.spool = newSpool(f, g.limits.EntrySize, &g.memory)
+	return f
 }
 
-func (g *Group) fly(ctx context.Context, f *flight) {
-	f.resp, f.err = g.send(f.ask.req.WithContext(ctx), f.ask.since)
+// fly sends the request, and decides whether the response is shared.
+func (f *flight) fly() {
+	defer close(f.landed)
+	f.resp, f.err = f.group.send(f.ask.req.WithContext(f.ctx), f.ask.since)
 	f.landedAt = time.Now()
-	if f.err == nil {
-		g.judge(ctx, f)
-	}
-	if f.reply == nil {
-		g.retire(f, nil)
-		close(f.landed)
+	limits := f.group.limits
+	if f.err != nil || f.resp.ContentLength > limits.EntrySize || len(f.resp.Trailer) > 0 || isEventStream(f.resp) {
 		return
 	}
-	defer f.resp.Body.Close()
-	close(f.landed)
-	g.pump(f)
-}
-
-// judge decides whether f's response is shared.
-func (g *Group) judge(ctx context.Context, f *flight) {
-	sent := f.landedAt
-	if at := f.sent.Load(); at != nil {
-		sent = *at
-	}
-	shared := false
-	if f.resp.ContentLength <= g.limits.EntrySize && len(f.resp.Trailer) == 0 && !isEventStream(f.resp) {
-		f.reply, shared = replyOf(f.ask, f.resp, sent, g.limits.TTL)
-	}
-	if !shared {
-		body := f.resp.Body
-		f.exclusive, f.claim = true, context.AfterFunc(ctx, func() { body.Close() })
-	}
+	f.reply = replyOf(f.ask, f.resp.Header, *cmp.Or(f.sent.Load(), &f.landedAt), limits.TTL)
 }
 
 func isEventStream(resp *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(resp.Header.Get("Content-Type")), "text/event-stream")
 }
 
-var readBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
-
-// pump moves f's body into its spool, and from there into the cache.
-func (g *Group) pump(f *flight) {
-	buf := readBuffers.Get().(*[32 << 10]byte)
-	defer readBuffers.Put(buf)
-	for total := int64(0); ; {
-		n, err := f.resp.Body.Read(buf[:])
-		if total += int64(n); total == f.resp.ContentLength {
-			err = io.EOF
-		}
-		chunk := bytes.Clone(buf[:n])
-		if !f.spool.makeRoom(chunk) {
-			err = context.Canceled
-		}
-		if err != nil {
-			// The flight retires first, so that a client who has the last byte finds the entry.
-			g.retire(f, f.entry(chunk, err))
-		}
-		if f.spool.add(chunk, err); err != nil {
-			return
-		}
+// Read gives the end of the body with its last byte if it can, so that a client
+// who has that byte finds the entry in the cache.
+func (f *flight) Read(p []byte) (int, error) {
+	n, err := f.resp.Body.Read(p)
+	if f.read += int64(n); f.read == f.resp.ContentLength {
+		err = io.EOF
 	}
+	return n, err
 }
 
-// entry returns what to store of a body that ended with last and err, or nil.
-func (f *flight) entry(last []byte, err error) *entry {
-	body, whole := f.spool.whole()
-	//nolint:errorlint // Only the bare io.EOF is the end of a body.
-	if err != io.EOF || !whole || f.resp.StatusCode != http.StatusOK || f.reply.freshFor() <= 0 {
-		return nil
+func (f *flight) complete(body [][]byte) {
+	var e *entry
+	if f.resp.StatusCode == http.StatusOK && f.reply.freshFor() > 0 {
+		e = newEntry(f.reply, body)
 	}
-	return newEntry(f.reply, append(body, last))
+	f.group.retire(f, e)
+}
+
+func (f *flight) abandon() {
+	f.group.retire(f, nil)
+	f.cancel()
+	if <-f.landed; f.reply != nil {
+		f.resp.Body.Close()
+	}
 }
 
 // join returns a place in f, or nil if f is of no use to a.

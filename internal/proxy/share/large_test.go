@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"runtime"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,29 +92,29 @@ func TestClientsThatKeepUpShareALongBody(t *testing.T) {
 	})
 }
 
-// endless counts what is read of it.
-type endless struct{ read *atomic.Int64 }
+type endless struct{}
 
-func (e endless) Read(p []byte) (int, error) {
-	e.read.Add(int64(len(p)))
-	return len(p), nil
-}
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
-func TestReadingAheadIsBoundedOverAllFetches(t *testing.T) {
+func TestWhatAllFetchesHoldIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var read atomic.Int64
 		roomy := limits
 		roomy.EntrySize = 32 << 20
 		r := newRig(t, roomy, func(req *http.Request, resp *http.Response) {
 			if req.URL.Path != "/small" {
-				resp.Body = io.NopCloser(endless{&read})
+				resp.Body = io.NopCloser(endless{})
 			}
 		})
+		before := liveHeap()
 		for i := range 6 {
-			defer (<-r.open(fmt.Sprint("/", i))).Close()
+			body := <-r.open(fmt.Sprint("/", i))
+			defer body.Close()
+			if _, err := io.CopyN(io.Discard, body, 30<<20); err != nil {
+				t.Fatal(err)
+			}
 		}
-		if synctest.Wait(); read.Load() > 130<<20 {
-			t.Errorf("read %d MiB for clients that take nothing", read.Load()>>20)
+		if grown := liveHeap() - before; grown > 130<<20 {
+			t.Errorf("the heap grew by %d MiB", grown>>20)
 		}
 		r.get("/small")
 		r.want(r.get("/small"), "hit 7")
@@ -124,7 +123,7 @@ func TestReadingAheadIsBoundedOverAllFetches(t *testing.T) {
 
 func TestALongBodyIsNotKeptForAStalledClient(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, limits, func(_ *http.Request, resp *http.Response) { resp.Body = io.NopCloser(endless{new(atomic.Int64)}) })
+		r := newRig(t, limits, func(_ *http.Request, resp *http.Response) { resp.Body = io.NopCloser(endless{}) })
 		first, second := r.open("/a"), r.open("/a")
 		stalled, fast := <-first, <-second
 		defer stalled.Close()

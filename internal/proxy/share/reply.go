@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -25,18 +26,17 @@ type reply struct {
 	stated bool
 }
 
-// replyOf reads the response to a, whose last attempt was sent at the given
-// time. It reports false for one that is for a's client alone.
-func replyOf(a *ask, resp *http.Response, sent time.Time, ttl time.Duration) (*reply, bool) {
-	h := resp.Header
+// replyOf reads the header of the response to a, whose last attempt was sent at
+// the given time. It returns nil if the response is for a's client alone.
+func replyOf(a *ask, h http.Header, sent time.Time, ttl time.Duration) *reply {
 	cc, err := cacheobject.ParseResponseCacheControl(strings.Join(h["Cache-Control"], ","))
 	// A no-cache that names fields marks them as one client's.
 	if err != nil || cc.NoStore || cc.PrivatePresent || len(cc.NoCache) > 0 || len(h["Set-Cookie"]) > 0 {
-		return nil, false
+		return nil
 	}
 	vary, ok := varyOf(h)
 	if !ok {
-		return nil, false
+		return nil
 	}
 
 	now := time.Now()
@@ -53,7 +53,7 @@ func replyOf(a *ask, resp *http.Response, sent time.Time, ttl time.Duration) (*r
 		r.lifetime = age + min(ttl, longestLife)
 	}
 	r.born = now.Add(-age)
-	return r, true
+	return r
 }
 
 // longestLife is where RFC 9111 lets ages and lifetimes saturate.
@@ -85,7 +85,7 @@ func ambiguous(h http.Header) bool {
 }
 
 func ageOf(h http.Header) time.Duration {
-	first, _, _ := strings.Cut(h.Get("Age"), ",")
+	first, _, _ := strings.Cut(cmp.Or(h.Get("Age"), "0"), ",")
 	n, err := strconv.ParseUint(strings.TrimSpace(first), 10, 31)
 	if errors.Is(err, strconv.ErrRange) {
 		return longestLife

@@ -4,6 +4,7 @@
 package share
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"sync"
@@ -87,28 +88,40 @@ func (g *Group) share(a *ask) (*http.Response, Source, error) {
 	if hit != nil {
 		return hit, Hit, nil
 	}
-	source := Merged
-	if f.ask == a {
-		source = Fetched
-	}
-	select {
-	case <-f.landed:
-	case <-a.req.Context().Done():
+	ctx := a.req.Context()
+	stop := context.AfterFunc(ctx, c.close)
+	leave := func() {
+		stop()
 		c.close()
-		return nil, source, a.req.Context().Err()
+	}
+	source := Fetched
+	if f.ask == a {
+		f.fly()
+	} else {
+		source = Merged
+		select {
+		case <-f.landed:
+		case <-ctx.Done():
+			return nil, source, ctx.Err()
+		}
 	}
 
 	switch {
 	case f.err != nil:
-		c.close()
+		leave()
 		return nil, source, f.err
-	case f.exclusive && source == Fetched:
-		return f.handOver(c), source, nil
-	case !f.exclusive && f.reply.suits(a):
-		return f.copyFor(a.req, c, g.send), source, nil
+	case f.reply == nil && source == Fetched:
+		f.resp.Body = &ownBody{f.resp.Body, leave}
+		return f.resp, source, nil
+	case f.reply != nil && f.reply.suits(a):
+		return &http.Response{
+			StatusCode: f.resp.StatusCode, Header: f.resp.Header.Clone(), ContentLength: f.resp.ContentLength,
+			Body:    &sharedBody{cursor: c, leave: leave, req: a.req, status: f.resp.StatusCode, send: g.send},
+			Request: f.resp.Request, // which carries the call's report
+		}, source, nil
 	}
-	c.close()
-	if f.exclusive || a.vary != nil {
+	leave()
+	if f.reply == nil || a.vary != nil {
 		return g.alone(a.req, f.began)
 	}
 	// Only the reply could tell that it varies. Its other waiters now form groups.
@@ -122,8 +135,8 @@ func (g *Group) alone(req *http.Request, since time.Time) (*http.Response, Sourc
 	return resp, Fetched, err
 }
 
-// find returns a cached response, or else a place in a flight, which it starts
-// if it must.
+// find returns a cached response, or else a place in a flight. If that is a new
+// one, the caller must fly it.
 func (g *Group) find(a *ask) (*http.Response, *flight, *cursor) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -141,9 +154,9 @@ func (g *Group) find(a *ask) (*http.Response, *flight, *cursor) {
 		flights = slices.DeleteFunc(flights, func(f *flight) bool { return f.ask.key == a.key })
 		g.cache.drop(a)
 	}
-	f, c := g.launch(a)
+	f := newFlight(g, a)
 	g.flights[a.resource] = append(flights, f)
-	return nil, f, c
+	return nil, f, f.spool.open()
 }
 
 // retire closes f to newcomers. It stores e, unless that is nil or f was

@@ -1,8 +1,10 @@
 package share
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -41,32 +43,42 @@ func (a *allowance) take(n int64) bool {
 
 func (a *allowance) give(n int64) { a.used.Add(-n) }
 
-// A spool carries one body from one writer to many cursors, each at its own speed.
-//
-// It keeps the whole body while that is within the limit. Then it spills: it goes
-// at the speed of the fastest cursor, keeps a window for the others, and leaves
-// behind any that falls out of it.
-type spool struct {
-	limit   int64
-	memory  *allowance
-	abandon func() // called when the last cursor closes
-
-	mu           sync.Mutex
-	added, taken sync.Cond
-	cursors      []*cursor
-	abandoned    bool
-	chunks       [][]byte
-	first        int   // the number of chunks[0] in the body
-	length       int64 // of the body so far
-	held         int64 // the cost of chunks
-	reserved     int64 // of memory
-	spilled      bool  // chunks will never be the whole body
-	err          error // what follows the last chunk; nil if more is to come
+// An origin is where a spool's body comes from. Its methods are called without
+// the spool's lock.
+type origin interface {
+	io.Reader
+	// complete is given a body that was kept whole, before any cursor has its end.
+	complete(body [][]byte)
+	// abandon is called when the last cursor closes. It ends a Read under way.
+	abandon()
 }
 
-func newSpool(limit int64, memory *allowance, abandon func()) *spool {
-	s := &spool{limit: limit, memory: memory, abandon: abandon}
-	s.added.L, s.taken.L = &s.mu, &s.mu
+// A spool gives one body to many cursors, each at its own speed. Whichever is
+// ahead reads the next chunk for all.
+//
+// It keeps the whole body while that is within the limit. Then it spills: it keeps
+// only a window, and leaves behind any cursor that falls out of that.
+type spool struct {
+	origin origin
+	limit  int64
+	memory *allowance
+
+	mu       sync.Mutex
+	changed  sync.Cond
+	cursors  []*cursor
+	filling  bool // a cursor is reading from origin
+	chunks   [][]byte
+	first    int   // the number of chunks[0] in the body
+	length   int64 // of the body so far
+	held     int64 // the cost of chunks
+	reserved int64 // of memory
+	spilled  bool  // chunks will never be the whole body
+	err      error // what follows the last chunk; nil if more is to come
+}
+
+func newSpool(o origin, limit int64, memory *allowance) *spool {
+	s := &spool{origin: o, limit: limit, memory: memory}
+	s.changed.L = &s.mu
 	return s
 }
 
@@ -74,7 +86,7 @@ func newSpool(limit int64, memory *allowance, abandon func()) *spool {
 func (s *spool) open() *cursor {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.spilled {
+	if s.spilled || s.err != nil {
 		return nil
 	}
 	c := &cursor{spool: s}
@@ -82,23 +94,41 @@ func (s *spool) open() *cursor {
 	return c
 }
 
-// makeRoom must come before each add. It blocks while no cursor keeps up with a
-// spool that has spilled, and reports false if none is left.
-func (s *spool) makeRoom(chunk []byte) bool {
+var readBuffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// fill adds the next chunk. The lock is held, but not while origin is called.
+func (s *spool) fill() {
+	s.filling = true
+	s.mu.Unlock()
+	buf := readBuffers.Get().(*[32 << 10]byte)
+	n, err := s.origin.Read(buf[:])
+	chunk := bytes.Clone(buf[:n])
+	readBuffers.Put(buf)
 	s.mu.Lock()
-	defer s.mu.Unlock()
+
+	s.makeRoom(chunk)
+	if err == io.EOF && !s.spilled {
+		body := append(slices.Clip(s.chunks), chunk)
+		s.mu.Unlock()
+		s.origin.complete(body)
+		s.mu.Lock()
+	}
+	s.chunks, s.held = append(s.chunks, chunk), s.held+cost(chunk)
+	s.filling, s.err = false, err
+	s.changed.Broadcast()
+}
+
+// makeRoom finds memory for chunk, or spills.
+func (s *spool) makeRoom(chunk []byte) {
 	s.length += int64(len(chunk))
 	short := max(s.held+cost(chunk)-s.window(), 0)
 	if !s.spilled && s.length <= s.limit && s.memory.take(short) {
 		s.reserved += short
-		return true
+		return
 	}
 	s.spilled = true
 
 	end := s.first + len(s.chunks)
-	for !s.abandoned && !slices.ContainsFunc(s.cursors, func(c *cursor) bool { return c.next == end }) {
-		s.taken.Wait()
-	}
 	slowest := end
 	for _, c := range s.cursors {
 		if c.next >= s.first {
@@ -113,7 +143,6 @@ func (s *spool) makeRoom(chunk []byte) bool {
 	if len(s.cursors) == 1 {
 		s.release() // nobody is left to lag
 	}
-	return !s.abandoned
 }
 
 // window is the most that the chunks may cost.
@@ -124,22 +153,6 @@ func (s *spool) release() {
 	s.reserved = 0
 }
 
-// add appends a chunk, which may be empty. An error ends the body.
-func (s *spool) add(chunk []byte, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.chunks, s.err = append(s.chunks, chunk), err
-	s.held += cost(chunk)
-	s.added.Broadcast()
-}
-
-// whole returns the chunks so far, unless the spool has spilled.
-func (s *spool) whole() ([][]byte, bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clip(s.chunks), !s.spilled
-}
-
 // A cursor is one client's place in a spool. It may be closed more than once, and
 // while it is read.
 type cursor struct {
@@ -148,7 +161,7 @@ type cursor struct {
 	closed bool
 }
 
-// take waits for the next chunk, which must not be changed.
+// take waits for the next chunk, which may be empty and must not be changed.
 func (c *cursor) take() ([]byte, error) {
 	s := c.spool
 	s.mu.Lock()
@@ -161,30 +174,30 @@ func (c *cursor) take() ([]byte, error) {
 			return nil, errLeftBehind
 		case i < len(s.chunks):
 			c.next++
-			s.taken.Signal()
 			return s.chunks[i], nil
 		case s.err != nil:
 			return nil, s.err
+		case s.filling:
+			s.changed.Wait()
+		default:
+			s.fill()
 		}
-		s.added.Wait()
 	}
 }
 
 func (c *cursor) close() {
 	s := c.spool
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c.closed {
-		return
-	}
+	last := !c.closed && len(s.cursors) == 1
 	c.closed = true
 	s.cursors = slices.DeleteFunc(s.cursors, func(other *cursor) bool { return other == c })
-	if len(s.cursors) == 0 {
-		s.abandoned, s.spilled = true, true
-		s.chunks, s.first = nil, s.first+len(s.chunks)
+	if last {
+		s.spilled = true
 		s.release()
-		s.abandon()
 	}
-	s.added.Broadcast()
-	s.taken.Signal()
+	s.changed.Broadcast()
+	s.mu.Unlock()
+	if last {
+		s.origin.abandon()
+	}
 }
