@@ -2,6 +2,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"net/http"
 	"os"
 	"strings"
@@ -107,6 +109,7 @@ func (f *fetchFlags) run(ctx context.Context) error {
 	if f.idleTimeout < 0 {
 		return exit.Usagef("--idle-timeout must not be negative")
 	}
+	log.SetOutput(io.Discard) // net/http logs what a server sends out of turn
 	display := progress.New(os.Stdout, os.Stderr, f.level())
 	defer display.Close()
 

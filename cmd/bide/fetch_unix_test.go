@@ -122,6 +122,38 @@ func TestFetchWritesThroughDevicesAndLinksWithoutReplacingThem(t *testing.T) {
 	sh.holds(map[string]string{"private": "/b", "link": "/link"})
 }
 
+func TestFetchAppendsToADescriptorThatTheShellOpened(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.write("log", "before")
+	log, err := os.OpenFile(filepath.Join(sh.dir, "log"), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	s := sh.prepare("fetch", "-o", "/dev/fd/3", host(t, echoPath)+"/after")
+	s.ExtraFiles = []*os.File{log}
+	s.begin().exits(0)
+	sh.holds(map[string]string{"log": "before/after"})
+}
+
+func TestFetchFailsIfABodyCannotWaitItsTurn(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.env = []string{"TMPDIR=" + filepath.Join(sh.tmp, "absent")}
+	told := make(chan struct{})
+	first := host(t, func(_ http.ResponseWriter, r *http.Request) {
+		select {
+		case <-told:
+		case <-r.Context().Done():
+		}
+	})
+	s := sh.prepare("fetch", "--parallel=2", first, host(t, endless)).begin()
+	s.stderr.await(t, "absent")
+	close(told)
+	s.exits(1).says("1 of 2 URLs failed")
+}
+
 // onTerminal starts s with a terminal for stdout and stderr, and returns what that
 // receives, and a function that waits for the rest.
 func onTerminal(s *session, size pty.Winsize) (screen *transcript, flush func()) {

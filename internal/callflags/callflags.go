@@ -13,7 +13,6 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
-	"github.com/bide-go/bide/bideredis"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/exit"
 )
@@ -68,18 +67,18 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 	if f.override || f.overrideHeader != "" {
 		t.Retry = bidehttp.ServerOverride(f.overrideHeader, nil)
 	}
-	store, err := f.openStore()
+	share, store, err := f.openStore()
 	if err != nil {
 		return nil, nil, exit.Usagef("%w", err)
 	}
 
-	var shared []gate.Option
+	var gateOptions []gate.Option
 	release = t.CloseIdleConnections
 	if f.rate.n > 0 {
-		shared = append(shared, gate.Rate(f.rate.n, f.rate.per))
+		gateOptions = append(gateOptions, gate.Rate(f.rate.n, f.rate.per))
 	}
 	if store != nil {
-		shared = append(shared, bideredis.Share(store))
+		gateOptions = append(gateOptions, share)
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
 		release = func() {
 			t.CloseIdleConnections()
@@ -87,7 +86,7 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 		}
 	}
 	if t.Policy, err = f.policy.build(f.set, extra); err == nil {
-		t.Gate, err = gate.New(shared...)
+		t.Gate, err = gate.New(gateOptions...)
 	}
 	if err != nil {
 		release()

@@ -14,6 +14,8 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bideredis"
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/termtext"
 )
 
@@ -22,23 +24,25 @@ const (
 
 	// storeTimeout bounds a dial, read or write, unless the URL sets its own. The
 	// gate has a local state to go on with, so a slow store is worth little.
-	storeTimeout = time.Second
+	storeTimeout = bideredis.DefaultTimeout
 )
 
-// openStore returns nil if no store is named. It connects on first use.
-func (f *Flags) openStore() (redis.UniversalClient, error) {
+// openStore returns the option that shares a gate, and the client to close, which
+// is nil if no store is named. It connects on first use. A type of go-redis in this
+// signature would add seconds to the compiling of each package that uses Flags.
+func (f *Flags) openStore() (share gate.Option, client io.Closer, err error) {
 	raw, source := f.store, "--store"
 	if !f.set.Changed("store") {
 		raw, source = os.Getenv(storeVariable), storeVariable
 	}
 	if raw = strings.TrimSpace(raw); raw == "" || f.noGate {
-		return nil, nil
+		return share, nil, nil
 	}
-	client, err := newStoreClient(raw)
+	store, err := newStoreClient(raw)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", source, err)
+		return share, nil, fmt.Errorf("%s: %w", source, err)
 	}
-	return client, nil
+	return bideredis.Share(store), store, nil
 }
 
 // newStoreClient words its own errors: those of net/url and go-redis quote parts

@@ -20,7 +20,7 @@ type download struct {
 func (b *batch) startDownload(p place) (d *download, err error) {
 	d = &download{place: p, temp: &b.temp}
 	if p.kind == toDevice {
-		d.file, err = os.OpenFile(p.path, os.O_WRONLY, 0)
+		d.file, err = os.OpenFile(p.path, os.O_WRONLY|os.O_APPEND, 0)
 		return d, d.explain(err)
 	}
 	old, err := os.Lstat(p.path)

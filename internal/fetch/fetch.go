@@ -4,6 +4,7 @@ package fetch
 
 import (
 	"context"
+	"fmt"
 	"os"
 
 	"golang.org/x/sync/errgroup"
@@ -101,7 +102,7 @@ func (b *batch) run(ctx context.Context) error {
 
 	code, failed := worst(codes)
 	if failed > 0 && len(jobs) > 1 {
-		b.Display.Errorf("%d of %d URLs failed", failed, len(jobs))
+		b.Display.Failure(fmt.Sprintf("%d of %d URLs failed", failed, len(jobs)))
 	}
 	return exit.Silently(code)
 }

@@ -46,7 +46,7 @@ func (b *batch) do(ctx context.Context, j job, stdout *turn) (exit.Code, error) 
 		}
 	}
 	if r.err != nil {
-		b.Display.Errorf("%s: %v", redact.URL(j.url.String()), r.err)
+		b.Display.Failure(redact.URL(j.url.String()), r.err.Error())
 	}
 	return r.code, nil
 }

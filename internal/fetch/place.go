@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/bide-go/bide/internal/exit"
 )
@@ -23,7 +24,7 @@ type placeKind int
 const (
 	toStdout placeKind = iota // or, with --json, into the report
 	toFile                    // a regular file, which appears when it is whole
-	toDevice                  // a device or FIFO, which must not be replaced
+	toDevice                  // a device, FIFO or descriptor, which must not be replaced
 )
 
 // places returns the place of each URL, and makes --output-dir.
@@ -94,11 +95,16 @@ func (b *batch) namedPlace(name string) (place, error) {
 		return place{}, errors.New("is a folder; use --output-dir")
 	case name != os.DevNull && os.SameFile(info, stdout): // such as /dev/stdout
 		return place{}, nil
-	case !info.Mode().IsRegular():
+	case !info.Mode().IsRegular() || isDescriptor(name):
 		return place{toDevice, name}, nil
 	}
 	path, err := truePath(name)
 	return place{toFile, path}, err
+}
+
+// isDescriptor reports whether name stands for a file that the shell has opened.
+func isDescriptor(name string) bool {
+	return name == "/dev/stderr" || strings.HasPrefix(name, "/dev/fd/") || strings.HasPrefix(name, "/proc/self/fd/")
 }
 
 func newFilePlace(name string) (place, error) {

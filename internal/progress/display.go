@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,10 +65,10 @@ func (d *Display) Write(lines []byte) (int, error) {
 	return d.lines.Write(lines)
 }
 
-// Errorf shows a failure, as one line.
-func (d *Display) Errorf(format string, args ...any) {
+// Failure shows one line, with a colon between its parts.
+func (d *Display) Failure(parts ...string) {
 	if d.level != Nothing {
-		printLine(d.lines, fmt.Sprintf(format, args...))
+		printLine(d.lines, parts...)
 	}
 }
 
@@ -92,7 +93,14 @@ func (d *Display) Observe(ctx context.Context, e bide.Event) {
 	}
 }
 
-func printLine(w io.Writer, text string) { fmt.Fprintf(w, "bide: %s\n", termtext.Line(text)) }
+// printLine cleans the parts one by one, so that a colon is not taken for part of a URL.
+func printLine(w io.Writer, parts ...string) {
+	clean := []string{"bide"}
+	for _, part := range parts {
+		clean = append(clean, termtext.Line(part))
+	}
+	fmt.Fprintln(w, strings.Join(clean, ": "))
+}
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
