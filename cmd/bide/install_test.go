@@ -13,7 +13,10 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
-const modulePath = "github.com/bide-go/bide"
+const (
+	modulePath  = "github.com/bide-go/bide"
+	noDebugInfo = "-ldflags=-w" // links faster
+)
 
 func tool(t *testing.T, dir string, env []string, name string, args ...string) string {
 	t.Helper()
@@ -39,7 +42,7 @@ func works(t *testing.T, binary string) {
 func TestBuiltBinaryRunsOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
 	bin := t.TempDir()
-	tool(t, ".", nil, "go", "build", "-buildvcs=false", "-o", bin, ".")
+	tool(t, ".", nil, "go", "build", "-buildvcs=false", noDebugInfo, "-o", bin, ".")
 	works(t, filepath.Join(bin, "bide"))
 }
 
@@ -65,7 +68,7 @@ func TestGoInstallWorksFromAGitURL(t *testing.T) {
 	tool(t, repo, env, "git", "add", ".")
 	tool(t, repo, env, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "test")
 	tool(t, repo, env, "git", "tag", "v0.1.0")
-	tool(t, t.TempDir(), env, "go", "install", module+"/cmd/bide@v0.1.0")
+	tool(t, t.TempDir(), env, "go", "install", noDebugInfo, "-gcflags="+module+"/...=-dwarf=false", module+"/cmd/bide@v0.1.0")
 
 	binary := filepath.Join(bin, "bide")
 	works(t, binary)
