@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/proxy"
 	"github.com/bide-go/bide/internal/proxy/admin"
 	"github.com/bide-go/bide/internal/proxy/child"
@@ -77,16 +78,12 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
 	defer server.Close()
 	ready := fmt.Sprintf("listening on %s for %s", url, config.Upstream)
 	if view != nil {
-		handler, err := view.Handler(p, transport.Gate)
+		adminServer, adminURL, err := serveAdmin(p, view, transport.Gate, flags.admin)
 		if err != nil {
 			return err
 		}
-		listener, url, err := listen("--admin", flags.admin)
-		if err != nil {
-			return err
-		}
-		defer p.Serve(listener, handler).Close()
-		ready += " with admin on " + url
+		defer adminServer.Close()
+		ready += " with admin on " + adminURL
 	}
 	p.Logf("%s", ready)
 	if config.Upstream.HasCredential() && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
@@ -110,6 +107,18 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
 	}
 	p.Logf("stopping once the requests in flight have finished; a second signal cuts them")
 	return drain(server, stop, flags.drainTimeout)
+}
+
+func serveAdmin(p *proxy.Proxy, view *admin.Admin, g *gate.Gate, addr string) (*proxy.Server, string, error) {
+	handler, err := view.Handler(p, g)
+	if err != nil {
+		return nil, "", err
+	}
+	listener, url, err := listen("--admin", addr)
+	if err != nil {
+		return nil, "", err
+	}
+	return p.Serve(listener, handler), url, nil
 }
 
 // listen also returns the URL at which this machine reaches the listener.

@@ -10,8 +10,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
@@ -131,6 +133,21 @@ func (p packageTool) publish(t *testing.T, dir, url string) int {
 	files := p.registry(t, url)
 	noError(t, os.CopyFS(dir, files))
 	return len(files)
+}
+
+func (p packageTool) require(t *testing.T) {
+	if _, err := exec.LookPath(p.command[0]); err != nil {
+		t.Skipf("%s is not installed", p.command[0])
+	}
+}
+
+// confine returns env with the tool's own settings in place of the machine's.
+func (p packageTool) confine(t *testing.T, env []string, registry string) []string {
+	env = slices.DeleteFunc(env, func(variable string) bool {
+		name, _, _ := strings.Cut(strings.ToLower(variable), "=")
+		return strings.HasPrefix(name, "npm_") || strings.HasSuffix(name, "_proxy")
+	})
+	return append(env, p.env(registry, t.TempDir())...)
 }
 
 func noError(tb testing.TB, err error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -39,9 +40,7 @@ func TestProxyGetsParallelNpmJobsThrough(t *testing.T) { testParallelJobs(t, npm
 
 func testParallelJobs(t *testing.T, p packageTool) {
 	t.Parallel()
-	if _, err := exec.LookPath(p.command[0]); err != nil {
-		t.Skipf("%s is not installed", p.command[0])
-	}
+	p.require(t)
 	// One job without a limit or a proxy shows what the lock file must be.
 	dir := t.TempDir()
 	direct := host(t, http.FileServer(http.Dir(dir)).ServeHTTP)
@@ -87,11 +86,7 @@ func (p packageTool) startJob(t *testing.T, registry string) func() string {
 	var output transcript
 	cmd.Dir, cmd.Stdout, cmd.Stderr = t.TempDir(), &output, &output
 	noError(t, os.CopyFS(cmd.Dir, p.project))
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		name, _, _ := strings.Cut(strings.ToLower(variable), "=")
-		return strings.HasPrefix(name, "npm_") || strings.HasSuffix(name, "_proxy")
-	})
-	cmd.Env = append(cmd.Env, p.env(registry, t.TempDir())...)
+	cmd.Env = p.confine(t, os.Environ(), registry)
 	noError(t, cmd.Start())
 	return func() string {
 		if err := cmd.Wait(); err != nil {
@@ -101,5 +96,23 @@ func (p packageTool) startJob(t *testing.T, registry string) func() string {
 		lock, err := os.ReadFile(filepath.Join(cmd.Dir, p.lock))
 		noError(t, err)
 		return string(lock)
+	}
+}
+
+// Private registries live under a path, which npm repeats in its tarballs' URLs.
+func TestProxyRunsEachToolInOneLine(t *testing.T) {
+	t.Parallel()
+	for variable, p := range map[string]packageTool{"GOPROXY": goTool(), "npm_config_registry": npmTool()} {
+		t.Run(p.command[0], func(t *testing.T) {
+			p.require(t)
+			dir := t.TempDir()
+			upstream := host(t, http.StripPrefix("/team/repo", http.FileServer(http.Dir(dir))).ServeHTTP) + "/team/repo"
+			files := p.publish(t, dir, upstream)
+
+			s := newShell(t).prepare(append([]string{"proxy", "--upstream", upstream, "--env", variable, "--"}, p.command...)...)
+			s.Env = p.confine(t, s.Env, upstream)
+			noError(t, os.CopyFS(s.Dir, p.project))
+			s.begin().exits(0).says(fmt.Sprintf("for %d upstream requests", files)).hides("hint:")
+		})
 	}
 }

@@ -9,6 +9,19 @@ import (
 	"time"
 )
 
+// responseFor returns the shared response as a's own, with a body that reads c.
+func (f *flight) responseFor(a *ask, c *cursor, leave func()) *http.Response {
+	resp := &http.Response{
+		StatusCode: f.resp.StatusCode, Header: f.resp.Header, ContentLength: f.resp.ContentLength,
+		Request: f.resp.Request, // which carries the call's report
+	}
+	if a != f.ask {
+		resp.Header = f.reply.header.unpack()
+	}
+	resp.Body = &sharedBody{cursor: c, leave: leave, req: a.req, status: resp.StatusCode, send: f.group.send}
+	return resp
+}
+
 // An ownBody is the upstream's body, which ends its flight when it is closed.
 type ownBody struct {
 	io.ReadCloser

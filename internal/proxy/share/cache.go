@@ -17,8 +17,8 @@ const (
 	// credential, encoding and the like. The oldest gives way.
 	maxVariants = 64
 
-	// What an entry and each of its header values take besides their text, roughly.
-	entryOverhead, fieldOverhead = 512, 96
+	// entryOverhead is roughly what an entry takes besides its text.
+	entryOverhead = 512
 )
 
 // An entry is a whole 200 reply. It does not change.
@@ -30,21 +30,16 @@ type entry struct {
 }
 
 func newEntry(r *reply, body [][]byte) *entry {
-	e := &entry{reply: r, body: body, weight: entryOverhead}
+	e := &entry{reply: r, body: body, weight: entryOverhead + int64(len(r.header))}
 	for _, chunk := range body {
 		e.length += int64(len(chunk))
 		e.weight += cost(chunk)
-	}
-	for name, values := range r.header {
-		for _, value := range values {
-			e.weight += int64(len(name) + len(value) + fieldOverhead)
-		}
 	}
 	return e
 }
 
 func (e *entry) response(req *http.Request) *http.Response {
-	h := e.header.Clone()
+	h := e.header.unpack()
 	h.Set("Age", strconv.FormatInt(int64(e.age()/time.Second), 10))
 	h.Set("Content-Length", strconv.FormatInt(e.length, 10))
 	body := net.Buffers(slices.Clone(e.body)) // reading consumes the list

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"runtime"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -62,7 +63,7 @@ func TestAStalledClientHoldsUpNoOther(t *testing.T) {
 				t.Error("the fast client got another body")
 			}
 			rest, err := io.ReadAll(stalled)
-			got := append(start, rest...)
+			got := slices.Concat(start, rest)
 			if (err != nil) != c.broken || !bytes.HasPrefix(want, got) || err == nil && len(got) != len(want) {
 				t.Errorf("the stalled client got %d of %d bytes, and error %v", len(got), len(want), err)
 			}

@@ -44,6 +44,15 @@ func TestAReplyIsMergedUnlessItIsOneClients(t *testing.T) {
 	}
 }
 
+func TestOnlyTheSameURLIsMerged(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limits, sending())
+		for i, done := range []<-chan result{r.startGet("/a/b"), r.startGet("/a%2fb"), r.startGet("/a/b?c"), r.startGet("/a/b%3fc")} {
+			r.want(<-done, fmt.Sprint("fetched ", i+1))
+		}
+	})
+}
+
 func TestWhatTheToolsSayOfThemselvesIsHarmless(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, limits, sending())

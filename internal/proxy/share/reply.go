@@ -14,7 +14,7 @@ import (
 // A reply is the head of a response that may be shared, with the terms on which
 // it may. It does not change.
 type reply struct {
-	header  http.Header
+	header  packedHeader
 	key     digest
 	vary    []string
 	variant digest
@@ -44,7 +44,7 @@ func replyOf(a *ask, h http.Header, sent time.Time, ttl time.Duration) *reply {
 	if err != nil {
 		date = now
 	}
-	r := &reply{header: h, key: a.key, vary: vary, variant: a.variant(vary)}
+	r := &reply{header: pack(h), key: a.key, vary: vary, variant: a.variant(vary)}
 	age := ageOf(h)
 	if r.lifetime, r.stated = lifetimeOf(h, cc, date); r.stated {
 		// RFC 9111, 4.2.3, less the second that Date loses to rounding.

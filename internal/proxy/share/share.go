@@ -114,11 +114,7 @@ func (g *Group) share(a *ask) (*http.Response, Source, error) {
 		f.resp.Body = &ownBody{f.resp.Body, leave}
 		return f.resp, source, nil
 	case f.reply != nil && f.reply.suits(a):
-		return &http.Response{
-			StatusCode: f.resp.StatusCode, Header: f.resp.Header.Clone(), ContentLength: f.resp.ContentLength,
-			Body:    &sharedBody{cursor: c, leave: leave, req: a.req, status: f.resp.StatusCode, send: g.send},
-			Request: f.resp.Request, // which carries the call's report
-		}, source, nil
+		return f.responseFor(a, c, leave), source, nil
 	}
 	leave()
 	if f.reply == nil || a.vary != nil {

@@ -107,6 +107,7 @@ func (s *spool) fill() {
 	s.mu.Lock()
 
 	s.makeRoom(chunk)
+	//nolint:errorlint // Only the bare io.EOF is the end of a body.
 	if err == io.EOF && !s.spilled {
 		body := append(slices.Clip(s.chunks), chunk)
 		s.mu.Unlock()

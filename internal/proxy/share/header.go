@@ -1,0 +1,30 @@
+package share
+
+import (
+	"net/http"
+	"strings"
+)
+
+// A packedHeader is a header as "name:value" lines. Unlike a map, it cannot change,
+// its size is known, and a cache full of them costs the garbage collector little.
+type packedHeader string
+
+func pack(h http.Header) packedHeader {
+	text := make([]byte, 0, 1024)
+	for name, values := range h {
+		for _, value := range values {
+			text = append(append(text, name...), ':')
+			text = append(append(text, value...), '\n') // which net/http lets into no value
+		}
+	}
+	return packedHeader(text)
+}
+
+func (p packedHeader) unpack() http.Header {
+	h := http.Header{}
+	for line := range strings.Lines(string(p)) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		h[name] = append(h[name], value)
+	}
+	return h
+}
