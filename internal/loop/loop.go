@@ -178,7 +178,7 @@ func (r *run) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	wait, reason := wait.Fit(r.Rules.MaxWait-r.held, r.toDeadline(ctx))
 	switch {
 	case reason == WaitTooLong:
-		return wait, r.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(v.Hint), r.maxWaitLeft()))
+		return wait, r.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(min(v.Hint, LongestDelay)), r.maxWaitLeft()))
 	case reason == Deadline:
 		return wait, r.stop(reason, fmt.Sprintf("a wait of %v would reach the deadline", round(wait.Duration())))
 	case outlook.Turn > wait.Duration() && outlook.Turn > r.patience(ctx, wait.Duration()-wait.Hint):

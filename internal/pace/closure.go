@@ -21,6 +21,9 @@ type closure struct {
 	Until Time `json:"until,omitempty"`
 	// Hinted is set if Until is the server's word, and not our guess.
 	Hinted bool `json:"hinted,omitempty"`
+	// Misled is set once a send was refused although it had waited out a hint: the
+	// hints are too short, or another client takes what they promise.
+	Misled bool `json:"misled,omitempty"`
 
 	// The last closure lasted Previous, and ended at OpenedAt.
 	Previous   time.Duration `json:"previous,omitempty"`
@@ -31,6 +34,9 @@ type closure struct {
 }
 
 func (c *closure) closed() bool { return c.Since != 0 }
+
+// promised reports whether the send that ends the hold can count on being admitted.
+func (c *closure) promised() bool { return c.Hinted && !c.Misled }
 
 // hold closes c, or keeps it closed. Without a hint, it guesses from how long this
 // closure and the last have taken, so that few probes find a window of any length.
@@ -51,7 +57,7 @@ func (c *closure) hold(now Time, hint, gap time.Duration) {
 // opensFor is when a caller's hold is over. The slot after a hint is the safest, so
 // a last attempt that sat out the same hint gets a head start.
 func (c *closure) opensFor(caller Caller) Time {
-	if c.Hinted && !caller.Last {
+	if c.promised() && !caller.Last {
 		return c.Until + headStart
 	}
 	return c.Until
@@ -60,7 +66,7 @@ func (c *closure) opensFor(caller Caller) Time {
 // guessing reports whether there is no telling yet if the next send will be admitted.
 func (c *closure) guessing() bool {
 	if c.closed() {
-		return !c.Hinted
+		return !c.promised()
 	}
 	return c.OpenedAt != 0 && c.Fair == 0 && c.Admissions < growth
 }
@@ -71,5 +77,5 @@ func (c *closure) open(sent Time) {
 	if c.Admissions > 0 && (c.OpenedAt != 0 || c.Hinted) {
 		fair = (sent - cmp.Or(c.OpenedAt, c.Since)) / time.Duration(c.Admissions)
 	}
-	*c = closure{Previous: sent - c.Since, OpenedAt: sent, Fair: fair}
+	*c = closure{Misled: c.Misled, Previous: sent - c.Since, OpenedAt: sent, Fair: fair}
 }

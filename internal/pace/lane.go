@@ -118,6 +118,8 @@ func (l *Lane) next(now Time, c Caller) Time {
 	}
 	if l.paced(now) {
 		at = max(at, l.Closure.opensFor(c), l.paceAt(now, c))
+	} else if l.Trial.aside(now) && l.Window.bounded() {
+		at = max(at, l.below(l.Window.slots()))
 	}
 	return max(at, l.below(l.Quota.burst()))
 }
@@ -128,7 +130,7 @@ func (l *Lane) paceAt(now Time, c Caller) Time {
 	if l.Window.Size < 1 {
 		gap = l.Window.gap()
 	}
-	if c.Last && !l.Closure.Hinted {
+	if c.Last && !l.Closure.promised() {
 		slots, gap = 1, max(2*l.Window.gap(), l.Closure.Fair)
 	}
 	if l.Closure.closed() {

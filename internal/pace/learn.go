@@ -75,9 +75,11 @@ func (l *Lane) readRefused(now Time, r *Reply) {
 		l.Contested = l.Contested || q.Known
 		return
 	}
-	l.Contested = l.Contested || r.Ticket.promised
-	if q.Early && r.Ticket.At >= q.ResetAt {
+	switch afterReset := q.Known && r.Ticket.At >= q.ResetAt; {
+	case afterReset && q.Early:
 		q.Punctual = true
+	case afterReset || r.Ticket.promised:
+		l.Contested = true
 	}
 
 	reading, known := *r.Quota, q.Known
@@ -107,7 +109,9 @@ func (l *Lane) admit(now, sent Time) {
 		}
 	}
 	l.Closure.Admissions++
-	if l.Window.bounded() {
+	if l.Trial.aside(now) && l.Window.bounded() {
+		l.Window.Size++
+	} else {
 		l.Window.grow()
 	}
 }
@@ -127,7 +131,9 @@ func (l *Lane) refuse(now Time, r *Reply) {
 		return
 	}
 	if l.Trial.refuse(now) {
-		l.relax()
+		// The window doubles with each round trip from here. To open it at once would
+		// cost the whole queue an attempt, should the trial be wrong.
+		w.Size, l.Closure = max(w.Size, 2), closure{}
 	}
 	if lone || l.Trial.aside(now) {
 		return
@@ -145,6 +151,9 @@ func (l *Lane) refuse(now Time, r *Reply) {
 		if r.Ticket.slow {
 			w.halve(l.Trial.BestRate / (2 * collapse))
 		}
+	}
+	if c := &l.Closure; c.Hinted && r.Ticket.At >= c.Until {
+		c.Misled = true
 	}
 	l.Closure.hold(now, r.Hint, w.gap())
 }

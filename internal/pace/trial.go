@@ -9,7 +9,7 @@ const (
 	collapse = 4
 	// asideTime is how long the gate stands aside before it tries again.
 	asideTime = 30 * time.Second
-	// refusalRun ends that early: chance does not refuse so many in a row.
+	// refusalRun ends that early: chance does not refuse so many more than it admits.
 	refusalRun = 20
 )
 
@@ -28,7 +28,7 @@ type trial struct {
 	BestShare float64 `json:"best_share,omitempty"`
 
 	AsideUntil Time `json:"aside_until,omitempty"`
-	Run        int  `json:"run,omitempty"` // refusals in a row
+	Run        int  `json:"run,omitempty"` // the latest refusals, less two for each admission
 }
 
 type sample struct {
@@ -42,14 +42,17 @@ type sample struct {
 func (t *trial) aside(now Time) bool { return now < t.AsideUntil }
 
 func (t *trial) admit(sent Time) {
-	t.Run = 0
-	t.Sample.Admissions++
+	t.Run = max(t.Run-2, 0)
+	// The burst that found the limit shows what was saved up, not a rate.
+	if sent >= t.Sample.Since || t.BestRate > 0 {
+		t.Sample.Admissions++
+	}
 	t.Admitted = t.Admitted || sent >= t.TurnAt
 }
 
 // refuse reports whether the gate has just been found to do harm.
 func (t *trial) refuse(now Time) (harmful bool) {
-	if t.Run++; t.Run >= refusalRun {
+	if t.Run = min(t.Run+1, refusalRun); t.Run == refusalRun {
 		t.AsideUntil = 0
 	}
 	s := &t.Sample
@@ -74,7 +77,7 @@ func (t *trial) refuse(now Time) (harmful bool) {
 	}
 	*s = sample{Since: now}
 	if harmful {
-		t.AsideUntil, t.BestRate, t.BestShare = now+asideTime, 0, 0
+		t.AsideUntil, t.BestRate, t.BestShare, t.Run = now+asideTime, 0, 0, 0
 	}
 	return harmful
 }

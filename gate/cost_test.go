@@ -1,0 +1,176 @@
+package gate_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"runtime"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/gate"
+)
+
+func heapInUse() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc)
+}
+
+// crowd starts n goroutines, has each call wait, and once queued says that they
+// all wait, calls release. It returns the heap that each took while it waited,
+// beyond its goroutine, and times the queueing and the release.
+func crowd(b *testing.B, n int, wait func(), queued func() bool, release func()) (bytes float64) {
+	b.StopTimer()
+	var ready, done sync.WaitGroup
+	start := make(chan struct{})
+	ready.Add(n)
+	for range n {
+		done.Go(func() {
+			ready.Done()
+			<-start
+			wait()
+		})
+	}
+	ready.Wait()
+	before := heapInUse()
+
+	b.StartTimer()
+	close(start)
+	for !queued() {
+		time.Sleep(time.Millisecond)
+	}
+	b.StopTimer()
+	bytes = (heapInUse() - before) / float64(n)
+	b.StartTimer()
+	release()
+	done.Wait()
+	return bytes
+}
+
+// BenchmarkQueue has callers queue at a closed gate and then go through it. Beside
+// it, as many wait on x/time/rate's Limiter, and are cancelled.
+func BenchmarkQueue(b *testing.B) {
+	for _, n := range []int{10_000, 100_000} {
+		run := func(name string, once func(*testing.B) float64) {
+			b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+				var bytes float64
+				for range b.N {
+					bytes = once(b)
+				}
+				b.ReportMetric(bytes, "B/caller")
+				b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/caller")
+			})
+		}
+		run("bide", func(b *testing.B) float64 { return queueAtGate(b, n) })
+		run("rate.Limiter", func(b *testing.B) float64 {
+			limiter := rate.NewLimiter(rate.Every(time.Hour), 1)
+			limiter.Allow()
+			ctx, cancel := context.WithCancel(b.Context())
+			defer cancel()
+			return crowd(b, n, func() { _ = limiter.Wait(ctx) }, func() bool { return limiter.Tokens() < 1-float64(n) }, cancel)
+		})
+	}
+}
+
+// queueAtGate lets one call spend a quota, and another read it again as ample.
+func queueAtGate(b *testing.B, n int) float64 {
+	quota := func(remaining, reset string) http.Header {
+		return http.Header{"X-Ratelimit-Remaining": {remaining}, "X-Ratelimit-Reset": {reset}}
+	}
+	g, policy := newGate(b), newPolicy(b, bide.MaxWait(24*time.Hour))
+	req := httptest.NewRequestWithContext(b.Context(), http.MethodGet, host, nil)
+	send := func(t *bidehttp.Transport) {
+		if _, err := t.RoundTrip(req); err != nil {
+			b.Error(err)
+		}
+	}
+	through := func(base http.RoundTripper) *bidehttp.Transport {
+		return &bidehttp.Transport{Base: base, Gate: g, Policy: policy}
+	}
+
+	// The second call takes the last of the quota, and the crowd waits for its reply.
+	send(through(replyWith(quota("1", "3600"))))
+	late := lateReply{replyWith(quota("1000000", "3600")), make(chan struct{})}
+	var opener sync.WaitGroup
+	defer opener.Wait()
+	opener.Go(func() { send(through(late)) })
+	late.turn <- struct{}{}
+
+	transport := through(replyWith(nil))
+	return crowd(b, n, func() { send(transport) }, func() bool { return g.Waiting() == n }, func() { close(late.turn) })
+}
+
+// A lateReply takes one turn when its request comes, and replies at the next.
+type lateReply struct {
+	replyWith
+	turn chan struct{}
+}
+
+func (r lateReply) RoundTrip(req *http.Request) (*http.Response, error) {
+	<-r.turn
+	<-r.turn
+	return r.replyWith.RoundTrip(req)
+}
+
+// BenchmarkDistinctHosts calls a million hosts once each, and reports the heap that
+// the Transport keeps after a tenth of them and after all.
+func BenchmarkDistinctHosts(b *testing.B) {
+	const hosts = 1_000_000
+	quota := http.Header{"X-Ratelimit-Limit": {"60"}, "X-Ratelimit-Remaining": {"59"}, "X-Ratelimit-Reset": {"3600"}}
+	for _, c := range []struct {
+		name   string
+		header http.Header
+		off    bool
+	}{{"no gate", nil, true}, {"no limit", nil, false}, {"quota", quota, false}} {
+		b.Run(c.name, func(b *testing.B) {
+			for range b.N {
+				client := &http.Client{Transport: &bidehttp.Transport{Base: replyWith(c.header), DisableGate: c.off}}
+				before := heapInUse()
+				for i := 1; i <= hosts; i++ {
+					if r := get(b.Context(), client, "http://"+strconv.Itoa(i)+".test/"); !r.ok() {
+						b.Fatal(r.err)
+					}
+					if i == hosts/10 || i == hosts {
+						b.ReportMetric((heapInUse()-before)/1024, fmt.Sprint("KiB@", i))
+					}
+				}
+				runtime.KeepAlive(client)
+			}
+		})
+	}
+}
+
+type replyWith http.Header
+
+func (h replyWith) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header(h), Body: http.NoBody}, nil
+}
+
+func TestIdleKeysAreDropped(t *testing.T) {
+	g := newGate(t)
+	client := &http.Client{Transport: &bidehttp.Transport{Base: replyWith{}, Gate: g}}
+	for i := range 10_000 {
+		get(t.Context(), client, "http://"+strconv.Itoa(i)+".test/")
+	}
+	atMost(t, "keys kept", len(g.Snapshot()), 1024)
+}
+
+func TestOpenGateAllocatesNothing(t *testing.T) {
+	retrier := bide.Retrier[int]{Gate: new(gate.Gate), Key: "items"}
+	allocs := testing.AllocsPerRun(100, func() {
+		if _, err := retrier.Do(context.Background(), func(context.Context) (int, error) { return 1, nil }); err != nil {
+			t.Fatal(err)
+		}
+	})
+	atMost(t, "allocations", allocs, 0)
+}

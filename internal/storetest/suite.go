@@ -1,0 +1,232 @@
+package storetest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/admit"
+)
+
+// Run checks a store, in real time: first its contract, then gates that share it.
+func Run(t *testing.T, store admit.Store) {
+	// The tests mostly sleep, so they all run at once, whatever -parallel says.
+	var tests sync.WaitGroup
+	for name, test := range map[string]func(*testing.T, admit.Store){
+		"a swap needs the current version":       swapNeedsVersion,
+		"swaps are atomic":                       swapsAreAtomic,
+		"values expire":                          valuesExpire,
+		"a refusal holds a process started late": refusalHoldsOthers,
+		"processes share a quota":                processesShareQuota,
+		"processes share a learned pace":         processesSharePace,
+		"a declared rate is the fleet's":         rateIsTheFleets,
+		"an abandoned send strands nobody":       abandonedSendStrandsNobody,
+	} {
+		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, store) }) })
+	}
+	tests.Wait()
+}
+
+func newKey() (key admit.Digest) {
+	copy(key[:], rand.Text())
+	return key
+}
+
+func swap(t *testing.T, store admit.Store, key admit.Digest, version string, value []byte, ttl time.Duration) admit.Stored {
+	t.Helper()
+	stored, err := store.Swap(t.Context(), key, version, value, ttl)
+	if err != nil {
+		t.Error(err)
+	}
+	return stored
+}
+
+func swapNeedsVersion(t *testing.T, store admit.Store) {
+	key := newKey()
+	if s := swap(t, store, key, "", nil, 0); !s.Matched || s.Version != "" || time.Since(s.Now).Abs() > time.Minute {
+		t.Errorf("reading a new key gave %+v", s)
+	}
+	first := swap(t, store, key, "", []byte("one"), time.Minute)
+	if !first.Matched || first.Version == "" {
+		t.Errorf("the first write gave %+v", first)
+	}
+	if s := swap(t, store, key, "", []byte("two"), time.Minute); s.Matched || s.Version != first.Version || string(s.Value) != "one" {
+		t.Errorf("a stale write gave %+v, want the first value", s)
+	}
+	if s := swap(t, store, key, first.Version, []byte("two"), time.Minute); !s.Matched || s.Version == first.Version {
+		t.Errorf("a current write gave %+v", s)
+	}
+}
+
+func swapsAreAtomic(t *testing.T, store admit.Store) {
+	const writers, each = 4, 25
+	key := newKey()
+	var wg sync.WaitGroup
+	for writer := range writers {
+		wg.Go(func() {
+			var seen admit.Stored
+			for done := 0; done < each && !t.Failed(); {
+				value := []byte(string(seen.Value) + strconv.Itoa(writer))
+				if seen = swap(t, store, key, seen.Version, value, time.Minute); seen.Matched {
+					seen.Value = value
+					done++
+				}
+			}
+		})
+	}
+	wg.Wait()
+	if got := len(swap(t, store, key, "", nil, 0).Value); got != writers*each {
+		t.Errorf("%d writes were kept, want %d", got, writers*each)
+	}
+}
+
+func valuesExpire(t *testing.T, store admit.Store) {
+	key := newKey()
+	swap(t, store, key, "", []byte("brief"), 20*time.Millisecond)
+	time.Sleep(50 * time.Millisecond)
+	if s := swap(t, store, key, "", nil, 0); !s.Matched {
+		t.Errorf("the key still holds %q", s.Value)
+	}
+}
+
+// A fleet is processes that share a store, and call one server of their own.
+type fleet struct {
+	t       *testing.T
+	store   admit.Store
+	url     string
+	handler http.Handler
+}
+
+func newFleet(t *testing.T, store admit.Store, handler http.Handler) *fleet {
+	return &fleet{t, store, "http://" + strings.ToLower(rand.Text()) + ".test/item", handler}
+}
+
+func (f *fleet) RoundTrip(req *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	f.handler.ServeHTTP(w, req)
+	return w.Result(), nil
+}
+
+// process has a long timeout, so that a busy machine does not pass for a lost store.
+func (f *fleet) process(options ...gate.Option) *http.Client {
+	g, err := gate.New(append(options, Share(f.store, 10*time.Second))...)
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	return &http.Client{Transport: &bidehttp.Transport{Base: f, Gate: g}}
+}
+
+func (f *fleet) get(ctx context.Context, client *http.Client) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, f.url, http.NoBody)
+	if err != nil {
+		return err
+	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	return bidehttp.CheckResponse(resp)
+}
+
+// herd makes calls from several new processes at once, and needs them to succeed.
+func (f *fleet) herd(processes, callers int, options ...gate.Option) {
+	var wg sync.WaitGroup
+	for range processes {
+		client := f.process(options...)
+		for range callers {
+			wg.Go(func() {
+				if err := f.get(f.t.Context(), client); err != nil {
+					f.t.Error(err)
+				}
+			})
+		}
+	}
+	wg.Wait()
+}
+
+func refusalHoldsOthers(t *testing.T, store admit.Store) {
+	server := bidetest.NewScript(bidetest.Reply{Status: 429, Header: http.Header{"Retry-After": {"3600"}}})
+	f := newFleet(t, store, server)
+	if err := f.get(t.Context(), f.process()); err == nil {
+		t.Fatal("the first call succeeded")
+	}
+	err := f.get(t.Context(), f.process())
+	if e, ok := errors.AsType[*bide.Error](err); !ok || e.Reason != bide.WaitTooLong || time.Until(e.RetryAt) < 59*time.Minute {
+		t.Errorf("the second process got %v, want to be told of the hour's wait", err)
+	}
+	if n := len(server.Requests()); n != 1 {
+		t.Errorf("%d requests, want 1", n)
+	}
+}
+
+func processesShareQuota(t *testing.T, store admit.Store) {
+	server := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Second, Style: bidetest.XRateLimit})
+	f := newFleet(t, store, server)
+	f.herd(1, 1)
+	f.herd(4, 7)
+	if _, refused := server.Totals(); refused > 1 {
+		t.Errorf("%d requests were refused, want 1 at most", refused)
+	}
+}
+
+func processesSharePace(t *testing.T, store admit.Store) {
+	server := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Second, Latency: 5 * time.Millisecond})
+	f := newFleet(t, store, server)
+	f.herd(6, 5)
+	// The first burst forces 20. Processes that each found the end of the second
+	// window for themselves would add one each.
+	if _, refused := server.Totals(); refused > 20+3 {
+		t.Errorf("%d requests were refused, want 23 at most", refused)
+	}
+}
+
+func rateIsTheFleets(t *testing.T, store admit.Store) {
+	const calls, perSecond = 20, 20
+	server := bidetest.NewScript()
+	began := time.Now()
+	newFleet(t, store, server).herd(4, calls/4, gate.Rate(perSecond, time.Second))
+	// A busy machine can only make a request later.
+	for i, r := range server.Requests() {
+		if after, least := r.Time.Sub(began), time.Duration(i)*time.Second/perSecond; after < least {
+			t.Errorf("request %d came after %v, want %v at least", i+1, after, least)
+		}
+	}
+}
+
+func abandonedSendStrandsNobody(t *testing.T, store admit.Store) {
+	var requests atomic.Int64
+	taken := make(chan struct{})
+	f := newFleet(t, store, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch requests.Add(1) {
+		case 1:
+			w.Header().Set("RateLimit", "limit=1, remaining=0, reset=1")
+		case 2:
+			close(taken)
+			<-r.Context().Done()
+		}
+	}))
+	f.herd(1, 1)
+
+	// This process takes the only slot, and never says what became of it.
+	ctx, cancel := context.WithCancel(t.Context())
+	var dead sync.WaitGroup
+	client := f.process()
+	dead.Go(func() { _ = f.get(ctx, client) })
+	<-taken
+	f.herd(2, 2)
+	cancel()
+	dead.Wait()
+}
