@@ -1,6 +1,7 @@
 -- Sets KEYS[1] to ARGV[2] for ARGV[3] milliseconds, if its version is ARGV[1].
 -- With an empty ARGV[2] it only reads. A version is the SHA-1 of a value.
--- Returns: matched, the version afterwards, the value if not matched, the time.
+-- Returns: matched; the version afterwards; the value, if not matched and no
+-- longer than ARGV[4]; the time, in seconds and microseconds.
 local held, version = redis.pcall('GET', KEYS[1]), ''
 if type(held) == 'table' then
   if not string.find(held.err, 'WRONGTYPE') then
@@ -12,17 +13,14 @@ elseif held then
 end
 
 local now = redis.call('TIME')
-local writes = ARGV[2] ~= ''
--- The client may have sent this again, after a reply was lost.
-local again = writes and held == ARGV[2]
-if version ~= ARGV[1] and not again then
+if version ~= ARGV[1] then
   if not held or #held > tonumber(ARGV[4]) then
     held = ''
   end
   return {'0', version, held, now[1], now[2]}
 end
 
-if writes then
+if ARGV[2] ~= '' then
   redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
   version = redis.sha1hex(ARGV[2])
 end

@@ -65,6 +65,10 @@ func swapNeedsVersion(t *testing.T, store admit.Store) {
 	if s := swap(t, store, key, "", []byte("two"), time.Minute); s.Matched || s.Version != first.Version || string(s.Value) != "one" {
 		t.Errorf("a stale write gave %+v, want the first value", s)
 	}
+	// Two processes that take the same slot write the same bytes, and one must lose.
+	if s := swap(t, store, key, "", []byte("one"), time.Minute); s.Matched {
+		t.Errorf("a stale write of the value held gave %+v", s)
+	}
 	if s := swap(t, store, key, first.Version, []byte("two"), time.Minute); !s.Matched || s.Version == first.Version {
 		t.Errorf("a current write gave %+v", s)
 	}

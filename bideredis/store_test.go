@@ -1,0 +1,60 @@
+package bideredis
+
+import (
+	"crypto/rand"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testserver"
+)
+
+func TestServerConforms(t *testing.T) {
+	t.Parallel()
+	server := testserver.StartRedis(t, testserver.RedisConfig{Password: "hunter2"})
+	client := redis.NewClient(&redis.Options{Addr: server.Addr(), Password: "hunter2"})
+	defer client.Close()
+	storetest.Run(t, &store{client, "test:"})
+}
+
+func TestClusterConforms(t *testing.T) {
+	t.Parallel()
+	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: testserver.StartRedis(t, testserver.RedisConfig{Cluster: true}).Addrs()})
+	defer client.Close()
+	storetest.Run(t, &store{client, "test:"})
+}
+
+// BenchmarkServer gives the writes a second that one server takes, each of 700
+// bytes, which is a busy key's state. Beside it is a plain SET of the same value.
+func BenchmarkServer(b *testing.B) {
+	client := redis.NewClient(&redis.Options{Addr: testserver.StartRedis(b, testserver.RedisConfig{}).Addr(), PoolSize: 64})
+	defer client.Close()
+	s := &store{client, "test:"}
+	for name, write := range map[string]func(key admit.Digest, version string, value []byte) (string, error){
+		"swap": func(key admit.Digest, version string, value []byte) (string, error) {
+			stored, err := s.Swap(b.Context(), key, version, value, time.Minute)
+			return stored.Version, err
+		},
+		"SET": func(key admit.Digest, _ string, value []byte) (string, error) {
+			return "", client.Set(b.Context(), string(key[:]), value, time.Minute).Err()
+		},
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetParallelism(16)
+			b.RunParallel(func(pb *testing.PB) {
+				key, version, value := admit.Digest([]byte(rand.Text())), "", make([]byte, 700)
+				for pb.Next() {
+					value[0]++
+					var err error
+					if version, err = write(key, version, value); err != nil {
+						b.Error(err)
+					}
+				}
+			})
+			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "ops/s")
+		})
+	}
+}
