@@ -10,6 +10,15 @@ const (
 	// the gate notices that the server has opened.
 	maxSilentHold = 30 * time.Second
 
+	// After a silent refusal the gap jumps to what the limit suggests, up to guessedGap.
+	// On a fast network, halving down to there would cost a small herd its attempts.
+	guessedGap = 150 * time.Millisecond
+
+	// With about fewCallers queued, a silent hold grows faster, up to maxThrift. More
+	// would save calls from slow limits, and delay them at a server that sheds load.
+	fewCallers = 4
+	maxThrift  = 500 * time.Millisecond
+
 	// headStart is enough for a goroutine to wake and reach the queue.
 	headStart = 5 * time.Millisecond
 )
@@ -40,14 +49,16 @@ func (c *closure) promised() bool { return c.Hinted && !c.Misled }
 
 // hold closes c, or keeps it closed. Without a hint, it guesses from how long this
 // closure and the last have taken, so that few probes find a window of any length.
-func (c *closure) hold(now Time, hint, gap time.Duration) {
+// The fewer callers are queued, the fewer attempts there are to spend on probes.
+func (c *closure) hold(now Time, hint, gap time.Duration, queued int) {
 	if !c.closed() {
 		c.Since = now
 	}
 	wait := hint
 	if hint == 0 {
 		soFar := now - c.Since
-		wait = min(max(gap, soFar/2, c.Previous/2-soFar), maxSilentHold)
+		thrifty := max(min(cmp.Or(c.Fair, longest), guessedGap), min(soFar*fewCallers/time.Duration(queued+2), maxThrift))
+		wait = min(max(gap, thrifty, soFar/2, c.Previous/2-soFar), maxSilentHold)
 	}
 	if now+wait > c.Until {
 		c.Until, c.Hinted = now+wait, hint > 0

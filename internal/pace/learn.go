@@ -1,6 +1,10 @@
 package pace
 
-import "math"
+import (
+	"cmp"
+	"math"
+	"time"
+)
 
 // advance counts as admitted the sends that are too old to be refused, and lets
 // go of a window that is no longer needed.
@@ -104,15 +108,27 @@ func (l *Lane) admit(now, sent Time) {
 	l.Wary = max(l.Wary-1, 0)
 	l.Trial.admit(sent)
 	if c := &l.Closure; c.closed() && sent >= c.Since {
-		if c.open(sent); c.Fair > 0 {
-			l.Window.Size = max(l.Window.Size, l.Window.sizeFor(1/c.Fair.Seconds()))
-		}
+		l.reopen(sent)
 	}
 	l.Closure.Admissions++
 	if l.Trial.aside(now) && l.Window.bounded() {
 		l.Window.Size++
 	} else {
 		l.Window.grow()
+	}
+}
+
+// reopen resumes at the rate that the last cycle achieved, or over it. Without a
+// hint it stays near that, since each refusal then costs several probes.
+func (l *Lane) reopen(sent Time) {
+	c, w := &l.Closure, &l.Window
+	silent, guess := !c.Hinted, (sent-c.Since)/time.Duration(c.Admissions+1)
+	c.open(sent)
+	if c.Fair > 0 {
+		w.Size = max(w.Size, w.sizeFor(1/c.Fair.Seconds()))
+	}
+	if gap := min(cmp.Or(c.Fair, guess)/2, guessedGap); silent && gap > 0 {
+		w.limit(w.sizeFor(1 / gap.Seconds()))
 	}
 }
 
@@ -126,7 +142,7 @@ func (l *Lane) refuse(now Time, r *Reply) {
 		// There is no herd to slow down, but whoever comes next should know of a hint.
 		if r.Hint > 0 && !r.AfterSuccess {
 			w.limit(1)
-			l.Closure.hold(now, r.Hint, 0)
+			l.Closure.hold(now, r.Hint, 0, 0)
 		}
 		return
 	}
@@ -155,5 +171,5 @@ func (l *Lane) refuse(now Time, r *Reply) {
 	if c := &l.Closure; c.Hinted && r.Ticket.At >= c.Until {
 		c.Misled = true
 	}
-	l.Closure.hold(now, r.Hint, w.gap())
+	l.Closure.hold(now, r.Hint, w.gap(), r.Queued)
 }
