@@ -62,7 +62,7 @@ func TestNextSend(t *testing.T) {
 		"hint among successes":       {Reply{Result: Refused, Hint: 9 * time.Second, AfterSuccess: true}, crowd, 0},
 		"hint over MaxWait":          {Reply{Result: Refused, Hint: time.Hour}, Caller{MaxWait: time.Minute}, time.Minute},
 		"hint, no patience":          {Reply{Result: Refused, Hint: time.Hour}, Caller{}, minProbeGap},
-		"bare refusal":               {Reply{Result: Refused}, crowd, 100 * ms},
+		"bare refusal":               {Reply{Result: Refused}, crowd, guessedGap},
 		"bare refusal, lone caller":  {Reply{Result: Refused}, Caller{Lone: true}, 0},
 		"network error":              {Reply{}, crowd, 0},
 		"reset rounded twice, short": {Reply{Result: Admitted, Quota: &Reading{Limit: 1, Reset: 3 * time.Second, Coarse: true}}, crowd, 2 * time.Second},
