@@ -63,12 +63,12 @@ func (r *Retrier[T]) Do(ctx context.Context, op func(context.Context) (T, error)
 	var (
 		result T
 		failed bool
-		end    loop.Ending
+		call   loop.Call
 	)
-	call := loop.Call{Rules: r.Policy.rules(), Target: r.Key, Gate: (*admit.Gate)(r.Gate)}
-	call.Key.Name = r.Key
+	call.Rules, call.Gate = r.Policy.rules(), (*admit.Gate)(r.Gate)
+	call.Target, call.Key.Name = r.Key, r.Key
 
-	attempt := func(ctx context.Context, a loop.Attempt) (v loop.Verdict) {
+	attempt := func(ctx context.Context, a loop.Attempt) {
 		if a.Timeout > 0 {
 			var cancel context.CancelFunc
 			ctx, cancel = context.WithTimeout(ctx, a.Timeout)
@@ -77,11 +77,10 @@ func (r *Retrier[T]) Do(ctx context.Context, op func(context.Context) (T, error)
 		var err error
 		result, err = op(ctx)
 		failed = err != nil
-		v.Result = pace.Admitted
+		call.Verdict.Result = pace.Admitted
 		if failed || r.RetryIf != nil {
-			r.judge(result, err, &v)
+			r.judge(result, err, &call.Verdict)
 		}
-		return v
 	}
 	discard := func(time.Duration) error {
 		if r.Release != nil && (!failed || !isZero(result)) {
@@ -90,8 +89,8 @@ func (r *Retrier[T]) Do(ctx context.Context, op func(context.Context) (T, error)
 		result = *new(T)
 		return nil
 	}
-	loop.Run(ctx, &call, &end, attempt, discard)
-	return result, newError(&end)
+	call.Run(ctx, attempt, discard)
+	return result, newError(&call.End)
 }
 
 // Go is [Retrier.Do] on a goroutine of its own. Cancelling the future ends the

@@ -7,13 +7,14 @@ import (
 	"strconv"
 
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 var errNoResponse = errors.New("the base transport returned neither a response nor an error")
 
 // attempt sends the request once, and judges the outcome.
-func (c *call) attempt(ctx context.Context, a loop.Attempt) loop.Verdict {
-	base := c.t.base()
+func (c *call) attempt(ctx context.Context, a loop.Attempt) {
+	route := wire.RouteOf(c.t.base())
 	// Most attempts need nothing of their own, and send the caller's request.
 	plain := c.safe && a.Timeout == 0 && c.t.IdleTimeout <= 0 && c.t.AttemptHeader == "" &&
 		len(c.loop.Rules.OnCall) == 0 && c.loop.Failed == nil && c.body.isCallers()
@@ -21,26 +22,26 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) loop.Verdict {
 	var unsent bool
 	if plain {
 		c.body.take(ctx)
-		c.resp, c.err = send(base, c.req)
+		c.resp, c.err = send(route.Base, c.req)
 	} else {
-		unsent = c.sendCopy(ctx, base, a)
+		unsent = c.sendCopy(ctx, route, a)
 	}
 	if c.err != nil {
 		c.body.failed()
-		if c.t.Base == nil && isTimeout(c.err) {
-			c.t.ownBase.abandon(base, c.req.URL.Scheme)
+		if isTimeout(c.err) {
+			route.Abandon(c.req.URL.Scheme)
 		}
 	}
-	return c.judge(a.Number, unsent)
+	c.judge(a.Number, unsent, &c.loop.Verdict)
 }
 
 // sendCopy sends the attempt's own copy of the request. It reports whether there
 // is proof that nothing was sent.
-func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Attempt) (unsent bool) {
-	standard, _ := base.(*http.Transport)
+func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (unsent bool) {
+	standard, scheme := route.Standard != nil, c.req.URL.Scheme
 	// Given GetBody, HTTP/2 resends any method after a peer's PROTOCOL_ERROR, which is
 	// no proof that the request did not run. Another base may need it, as a signer does.
-	withhold := !c.safe && standard != nil && speaksHTTP2(standard, c.req.URL.Scheme)
+	withhold := !c.safe && route.MayBeHTTP2(scheme)
 	// Without it, HTTP/2 takes a body that it has closed on to a second connection.
 	oneConn := withhold && c.body.source != nil
 
@@ -50,7 +51,7 @@ func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Atte
 	}
 	var trace *sendTrace
 	if !c.safe {
-		ctx, trace = startTrace(ctx)
+		ctx, trace = startTrace(ctx, standard)
 		if oneConn {
 			trace.abort = w.cancel
 		}
@@ -59,7 +60,7 @@ func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Atte
 	req := c.req.WithContext(ctx)
 	req.Body, req.GetBody = c.body.take(ctx)
 	if withhold {
-		req.GetBody = nil
+		req = route.WithholdGetBody(req)
 	}
 	if !c.safe {
 		req.Header = hideBlankKeys(req.Header)
@@ -69,18 +70,17 @@ func (c *call) sendCopy(ctx context.Context, base http.RoundTripper, a loop.Atte
 		req.Header.Set(name, strconv.Itoa(a.Number))
 	}
 
-	c.resp, c.err = send(base, req)
+	c.resp, c.err = send(route.Base, req)
 	switch {
 	case c.err == nil || trace == nil:
 	case errors.Is(context.Cause(ctx), errConnUnusable):
 		c.err = errConnUnusable
 	default:
 		// Unless it is interrupted, net/http waits for its writer before it fails.
-		unsent = trace.unsent(standard != nil && ctx.Err() == nil && !isTimeout(c.err))
+		unsent = trace.unsent(standard && ctx.Err() == nil && !isTimeout(c.err))
 	}
 	if w != nil {
-		t, scheme := c.t, req.URL.Scheme
-		c.resp, c.err = w.headers(c.resp, c.err, t.IdleTimeout, func() { t.ownBase.abandon(base, scheme) })
+		c.resp, c.err = w.headers(c.resp, c.err, c.t.IdleTimeout, func() { route.Abandon(scheme) })
 	}
 	return unsent
 }

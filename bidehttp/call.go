@@ -27,7 +27,6 @@ type call struct {
 	safe bool // to resend, whatever became of the last attempt
 
 	loop loop.Call
-	end  loop.Ending
 
 	// The outcome of the latest attempt.
 	resp *http.Response
@@ -53,8 +52,8 @@ func (c *call) prepare() {
 	c.body.start(c.req, c.t.ReplayBuffer)
 }
 
-func (c *call) run(ctx context.Context, attempt func(context.Context, loop.Attempt) loop.Verdict) {
-	loop.Run(ctx, &c.loop, &c.end, attempt, c.discard)
+func (c *call) run(ctx context.Context, attempt func(context.Context, loop.Attempt)) {
+	c.loop.Run(ctx, attempt, c.discard)
 }
 
 // discard gets the next request body before it lets go of the last response, so
@@ -71,9 +70,9 @@ func (c *call) discard(wait time.Duration) error {
 
 // result is what RoundTrip returns once the loop has ended.
 func (c *call) result() (*http.Response, error) {
-	if c.resp != nil && c.end.Cause == nil {
-		if c.end.Attempts > 1 || c.end.Waited > 0 || c.end.Reason != "" {
-			attachReport(c.req, c.resp, &c.end)
+	if end := &c.loop.End; c.resp != nil && end.Cause == nil {
+		if end.Attempts > 1 || end.Waited > 0 || end.Reason != "" {
+			attachReport(c.req, c.resp, end)
 		}
 		if !c.t.DisableResume {
 			makeResumable(c.t, c.req, c.resp)
@@ -91,10 +90,11 @@ func (c *call) result() (*http.Response, error) {
 }
 
 func (c *call) error() *bide.Error {
+	end := &c.loop.End
 	return &bide.Error{
-		Reason: bide.Reason(c.end.Reason), Detail: c.end.Detail, Attempts: c.end.Attempts,
-		Waited: c.end.Waited, Queued: c.end.Queued, RetryAt: c.end.RetryAt,
-		Errors: c.end.Errors, Cause: c.end.Cause,
+		Reason: bide.Reason(end.Reason), Detail: end.Detail, Attempts: end.Attempts,
+		Waited: end.Waited, Queued: end.Queued, RetryAt: end.RetryAt,
+		Errors: end.Errors, Cause: end.Cause,
 	}
 }
 

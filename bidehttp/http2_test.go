@@ -19,6 +19,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/pipeline"
 )
 
 // A peer is the server's end of an HTTP/2 connection, at the end of a request.
@@ -238,6 +239,27 @@ func TestNetHTTPResendsAfterAProtocolErrorWhereWeCannotStopIt(t *testing.T) {
 	s = serveFrames(t, resetStream(http2.ErrCodeProtocol), answer)
 	postTo(t, s.client(&bidehttp.Transport{Base: baseFunc(s.base.RoundTrip)}), s.url).want(t, 200, "", 1)
 	wantEqual(t, "received", s.received(), "charge,charge")
+}
+
+func TestAPipelineManagesTheTransportBeneathItsSteps(t *testing.T) {
+	through := func(base http.RoundTripper, options ...bide.Option) *http.Client {
+		p, err := pipeline.NewStaged(base, pipeline.Retry(&bidehttp.Transport{Policy: briskly(options...)}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(p.CloseIdleConnections)
+		return &http.Client{Transport: p}
+	}
+	s := serveFrames(t, resetStream(http2.ErrCodeProtocol), answer)
+	postTo(t, through(s.base), s.url).want(t, 0, bide.UnsafeToResend, 1)
+	wantEqual(t, "received", s.received(), "charge")
+
+	s = serveFrames(t, resetStream(http2.ErrCodeRefusedStream), answer)
+	postTo(t, through(s.base), s.url).want(t, 200, "", 2)
+
+	s = serveFrames(t, fallSilent, answer)
+	replaceDefaultTransport(t, s.base)
+	getFrom(t, through(nil, bide.MaxAttempts(20), bide.AttemptTimeout(150*time.Millisecond)), s.url).wantBody(t, "OK")
 }
 
 func TestAStreamIsClosedIfTheCallEndsInNetHTTPsOwnBackoff(t *testing.T) {

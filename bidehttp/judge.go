@@ -11,14 +11,13 @@ import (
 )
 
 // judge gives the verdict on the latest attempt.
-func (c *call) judge(attempt int, unsent bool) (v loop.Verdict) {
+func (c *call) judge(attempt int, unsent bool, v *loop.Verdict) {
 	if c.err != nil || c.resp.StatusCode >= 400 || c.t.Retry != nil {
-		c.judgeClosely(attempt, unsent, &v)
-		return v
+		c.judgeClosely(attempt, unsent, v)
+		return
 	}
 	v.Status, v.Result = c.resp.StatusCode, pace.Admitted
 	v.Quota = c.quota(c.resp, reading{})
-	return v
 }
 
 func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {

@@ -3,17 +3,10 @@ package bidehttp
 import (
 	"crypto/sha256"
 	"net/http"
-	"net/url"
-	"strings"
 
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/wire"
 )
-
-// credentialHeaders tell one account's quota from another's.
-var credentialHeaders = [...]string{
-	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key",
-	"X-Auth-Token", "Private-Token", "Ocp-Apim-Subscription-Key",
-}
 
 // gateKey returns the key of req. A non-empty identity stands in for its credential.
 func (t *Transport) gateKey(req *http.Request, identity string) admit.Key {
@@ -22,7 +15,7 @@ func (t *Transport) gateKey(req *http.Request, identity string) admit.Key {
 		key.Name = t.GateKey(req)
 	}
 	if key.Name == "" {
-		key.Scheme, key.Host = req.URL.Scheme, canonicalHost(req.URL)
+		key.Scheme, key.Host = req.URL.Scheme, wire.Host(req.URL)
 	}
 	switch {
 	case identity != "":
@@ -33,18 +26,10 @@ func (t *Transport) gateKey(req *http.Request, identity string) admit.Key {
 	return key
 }
 
-func canonicalHost(u *url.URL) string {
-	port := ":80"
-	if u.Scheme == "https" {
-		port = ":443"
-	}
-	return strings.ToLower(strings.TrimSuffix(u.Host, port))
-}
-
 // credentialDigest is zero for a request without a credential.
 func credentialDigest(h http.Header) admit.Digest {
 	text := make([]byte, 0, 256)
-	for i, name := range &credentialHeaders {
+	for i, name := range &wire.CredentialHeaders {
 		for _, value := range h[name] {
 			text = append(append(text, byte(i)), value...)
 		}

@@ -102,14 +102,15 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 	c := call{t: r.t, req: req}
 	c.prepare()
 	c.loop.Failed, c.loop.Start = cut, time.Time{}
-	c.run(ctx, func(ctx context.Context, a loop.Attempt) loop.Verdict {
-		v := c.attempt(ctx, a)
+	c.run(ctx, func(ctx context.Context, a loop.Attempt) {
+		c.attempt(ctx, a)
+		v := &c.loop.Verdict
 		if c.resp == nil || v.Retry || v.Stop != "" {
-			return v
+			return
 		}
 		if v.Err = r.span.join(c.resp); v.Err != nil {
 			v.Stop = loop.NotRetryable
-			return v
+			return
 		}
 		for n, err = 0, nil; n == 0 && err == nil; {
 			n, err = r.read(c.resp.Body, p)
@@ -120,10 +121,9 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 				v.Stop = loop.NotRetryable
 			}
 		}
-		return v
 	})
 
-	if c.end.Reason != "" {
+	if c.loop.End.Reason != "" {
 		return 0, r.failure(&c)
 	}
 	if !r.replace(c.resp.Body, nil) {

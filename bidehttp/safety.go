@@ -69,7 +69,8 @@ type sendTrace struct {
 	abort                  func(cause error) // if set, ends the attempt before it uses a second connection
 }
 
-func startTrace(ctx context.Context) (context.Context, *sendTrace) {
+// startTrace watches the writer too, if that is net/http's.
+func startTrace(ctx context.Context, standard bool) (context.Context, *sendTrace) {
 	t := new(sendTrace)
 	t.hooks.GetConn = func(string) { t.sought.Store(true) }
 	t.hooks.GotConn = func(httptrace.GotConnInfo) {
@@ -77,7 +78,9 @@ func startTrace(ctx context.Context) (context.Context, *sendTrace) {
 			t.abort(errConnUnusable)
 		}
 	}
-	t.hooks.WroteHeaders = func() { t.wroteHead.Store(true) }
+	if standard {
+		t.hooks.WroteHeaders = func() { t.wroteHead.Store(true) }
+	}
 	return httptrace.WithClientTrace(ctx, &t.hooks), t
 }
 

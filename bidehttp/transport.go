@@ -7,6 +7,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // DefaultReplayBuffer is how much of a streamed request body is kept for a retry.
@@ -62,7 +63,7 @@ type Transport struct {
 	DisableGate bool
 
 	ownGate gate.Gate
-	ownBase ownBase
+	ownBase wire.Pool
 }
 
 // NewClient returns a client that retries under policy; nil is the defaults.
@@ -99,7 +100,6 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // CloseIdleConnections closes those of the base transport, if it can.
 func (t *Transport) CloseIdleConnections() {
-	t.ownBase.closeOld()
 	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
@@ -109,7 +109,7 @@ func (t *Transport) base() http.RoundTripper {
 	if t.Base != nil {
 		return t.Base
 	}
-	return t.ownBase.get()
+	return &t.ownBase
 }
 
 // gate returns nil if the gate is off.

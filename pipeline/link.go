@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A link runs one step, and keeps the contract of [http.RoundTripper] for it.
@@ -103,7 +105,7 @@ func (s sender) RoundTrip(req *http.Request) (*http.Response, error) {
 	if callOf(req).strayed {
 		req = withoutCredentials(req)
 	}
-	resp, err := s.base.RoundTrip(req)
+	resp, err := s.base.RoundTrip(wire.ForEnd(req))
 	if resp == nil && err == nil {
 		err = errors.New("pipeline: the base transport returned neither a response nor an error")
 	}

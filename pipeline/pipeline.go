@@ -10,6 +10,7 @@ import (
 
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/internal/callstart"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A Pipeline is an [http.RoundTripper] made of steps, by [NewStaged] or
@@ -34,7 +35,7 @@ type style struct {
 
 func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline, error) {
 	if base == nil {
-		base = http.DefaultTransport
+		base = new(wire.Pool)
 	}
 	if err := check(style, base, steps); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline,
 	for _, step := range slices.Backward(style.nest(p.steps)) {
 		identity = cmp.Or(step.identity, identity)
 		if step.retry != nil {
-			p.retry = retryThrough(step.retry, p.chain, identity)
+			p.retry = retryThrough(step.retry, &wire.Chain{RoundTripper: p.chain, End: base}, identity)
 			p.chain = finalStatus{p.retry}
 		} else {
 			p.chain = &link{step, p.chain}

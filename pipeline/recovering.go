@@ -23,7 +23,7 @@ var recoveryAware = &style{
 }
 
 // NewRecovering returns a recovery-aware pipeline that sends through base, or
-// through [http.DefaultTransport] if that is nil. Request steps run first, then
+// through a copy of [http.DefaultTransport] if that is nil. Request steps run first, then
 // [Auth] steps around base, then response steps, then recovery steps, [Retry]
 // among them; each kind in the order given. The error names every mistake.
 func NewRecovering(base http.RoundTripper, steps ...Step) (*Pipeline, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // Retry returns the step named "retry". It has t's settings and shares its gate;
@@ -48,7 +49,7 @@ func keyedBy(identity string, name func(*http.Request) string) func(*http.Reques
 				return given + suffix
 			}
 		}
-		return origin(req.URL) + suffix
+		return wire.Origin(req.URL) + suffix
 	}
 }
 

@@ -24,7 +24,7 @@ var staged = &style{
 }
 
 // NewStaged returns a stage-based pipeline that sends through base, or through
-// [http.DefaultTransport] if that is nil. Steps run by [Stage], and within a
+// a copy of [http.DefaultTransport] if that is nil. Steps run by [Stage], and within a
 // stage in the order given. The error names every mistake among them.
 func NewStaged(base http.RoundTripper, steps ...Step) (*Pipeline, error) {
 	return newPipeline(staged, base, steps)

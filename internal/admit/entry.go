@@ -94,17 +94,17 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 	now := e.gate.now()
 	at := e.clock(now)
 	e.age(now)
-	r := &pace.Reply{Ticket: s.ticket, Path: s.path, Result: a.Result, Hint: a.Hint, Quota: a.Quota, AfterSuccess: afterSuccess}
-	rerouted := e.state.Place(at, r)
-	e.record(func(state *pace.State) { state.Place(at, r) })
+	r := pace.Reply{Ticket: s.ticket, Path: s.path, Result: a.Result, Hint: a.Hint, Quota: a.Quota, AfterSuccess: afterSuccess}
+	rerouted := e.state.Place(at, &r)
+	e.recordReply(at, r, func(state *pace.State, at pace.Time, r *pace.Reply) { state.Place(at, r) })
 	if rerouted {
 		e.reroute()
 	}
 	lane := e.state.Route(s.path)
 	r.Ticket, r.Queued = s.ticket, e.queueOf(lane, s.path).len()
 	s.unlink()
-	e.state.Learn(at, r)
-	e.record(func(state *pace.State) { state.Learn(at, r) })
+	e.state.Learn(at, &r)
+	e.recordReply(at, r, (*pace.State).Learn)
 
 	if a.Result != 0 && (s.agreed || rerouted || a.Result == pace.Refused || !e.ample(now, lane)) {
 		stored = e.flush()

@@ -90,7 +90,9 @@ func (s *Seat) Finish(a Answer) {
 	g := e.gate
 	g.mu.Lock()
 	stored := e.land(s, a)
-	s.resolve(Left) // in case a hook panicked while it waited
+	if s.list != nil {
+		s.resolve(Left) // it may even be queued, if a hook panicked
+	}
 	if e.seats--; e.seats > 0 && len(e.state.Lanes) > 0 {
 		e.crowdAt = g.now()
 	}

@@ -89,6 +89,14 @@ func (e *entry) record(change func(*pace.State)) {
 	}
 }
 
+// recordReply is record for a reply. It copies r only if there is a store.
+func (e *entry) recordReply(at pace.Time, r pace.Reply, apply func(*pace.State, pace.Time, *pace.Reply)) {
+	if e.logging() {
+		kept := r
+		e.record(func(state *pace.State) { apply(state, at, &kept) })
+	}
+}
+
 // flush asks for the log to be stored, and returns a channel that is then closed.
 func (e *entry) flush() <-chan struct{} {
 	if !e.logging() {

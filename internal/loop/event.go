@@ -62,14 +62,14 @@ type Event struct {
 }
 
 // emit completes e with the state of the call, and hands it to the hooks.
-func (r *run) emit(ctx context.Context, e Event) {
-	e.Target, e.Status, e.Waited = r.Target, r.status, r.end.Waited
+func (c *Call) emit(ctx context.Context, e Event) {
+	e.Target, e.Status, e.Waited = c.Target, c.status, c.End.Waited
 	if e.Kind != KindAttempt {
-		e.Attempt = r.end.Attempts
+		e.Attempt = c.End.Attempts
 	}
-	for _, hook := range r.Rules.OnEvent {
+	for _, hook := range c.Rules.OnEvent {
 		hook(ctx, e)
 	}
 }
 
-func (r *run) observed() bool { return len(r.Rules.OnEvent) > 0 }
+func (c *Call) observed() bool { return len(c.Rules.OnEvent) > 0 }

@@ -13,103 +13,103 @@ import (
 const budgetDetail = "bide held the retry back: too many calls to this server are failing, and the retry budget is spent"
 
 // join takes a seat for a call whose first attempt is already over.
-func (r *run) join() {
-	if r.Gate != nil {
-		r.seat = r.Gate.Join(&r.Key, r.Path)
+func (c *Call) join() {
+	if c.Gate != nil {
+		c.seat = c.Gate.Join(&c.Key, c.Path)
 	}
 }
 
 // enter reports whether the next attempt may go, once the gate lets it.
-func (r *run) enter(ctx context.Context) bool {
-	if r.end.Attempts == 0 && r.interrupted(ctx) {
+func (c *Call) enter(ctx context.Context) bool {
+	if c.End.Attempts == 0 && c.interrupted(ctx) {
 		return false
 	}
-	if r.Gate == nil {
+	if c.Gate == nil {
 		return true
 	}
-	if r.seat == nil {
+	if c.seat == nil {
 		var through bool
-		if r.seat, through = r.Gate.Pass(&r.Key, r.Path); through {
+		if c.seat, through = c.Gate.Pass(&c.Key, c.Path); through {
 			return true
 		}
 	}
-	return r.queue(ctx)
+	return c.queue(ctx)
 }
 
-func (r *run) queue(ctx context.Context) bool {
+func (c *Call) queue(ctx context.Context) bool {
 	need := admit.Need{
-		AttemptsLeft: r.Rules.MaxAttempts - r.end.Attempts,
-		Patience:     r.patience(ctx, 0),
-		MaxWait:      r.Rules.MaxWait,
-		AfterFailure: r.failure,
-		Cancel:       r.Cancel,
+		AttemptsLeft: c.Rules.MaxAttempts - c.End.Attempts,
+		Patience:     c.patience(ctx, 0),
+		MaxWait:      c.Rules.MaxWait,
+		AfterFailure: c.failure,
+		Cancel:       c.Cancel,
 	}
-	turn := r.seat.Enter(ctx, need, func(hold admit.Hold) {
+	turn := c.seat.Enter(ctx, need, func(hold admit.Hold) {
 		cause := CauseGate
 		if hold.ForBudget {
 			cause = CauseBudget
 		}
-		r.emit(ctx, Event{Kind: KindWait, Err: r.err, Wait: hold.Estimate, Cause: cause, Ahead: hold.Ahead})
+		c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: hold.Estimate, Cause: cause, Ahead: hold.Ahead})
 	})
-	r.held += turn.Held
-	r.end.Waited += turn.Held
-	r.end.Queued += turn.Held
+	c.held += turn.Held
+	c.End.Waited += turn.Held
+	c.End.Queued += turn.Held
 
 	switch {
-	case r.interrupted(ctx):
+	case c.interrupted(ctx):
 		return false
 	case turn.Outcome == admit.BudgetSpent:
-		return r.stop(BudgetSpent, budgetDetail)
+		return c.stop(BudgetSpent, budgetDetail)
 	case turn.Outcome == admit.TooLate:
-		return r.turnTooLate(ctx, turn.Estimate)
+		return c.turnTooLate(ctx, turn.Estimate)
 	}
 	return true
 }
 
 // patience is how far off the call's turn may be. The part of that time that
 // is spent in backoff does not count against MaxWait.
-func (r *run) patience(ctx context.Context, backoff time.Duration) time.Duration {
-	return min(max(r.Rules.MaxWait-r.held, 0)+backoff, r.toDeadline(ctx)-1)
+func (c *Call) patience(ctx context.Context, backoff time.Duration) time.Duration {
+	return min(max(c.Rules.MaxWait-c.held, 0)+backoff, c.toDeadline(ctx)-1)
 }
 
 // turnTooLate ends a call whose turn is at least the given time away.
-func (r *run) turnTooLate(ctx context.Context, turn time.Duration) bool {
-	if at := time.Now().Add(turn); at.After(r.end.RetryAt) {
-		r.end.RetryAt = at
+func (c *Call) turnTooLate(ctx context.Context, turn time.Duration) bool {
+	if at := time.Now().Add(turn); at.After(c.End.RetryAt) {
+		c.End.RetryAt = at
 	}
-	reason, limit := WaitTooLong, "over "+r.maxWaitLeft()
-	if r.toDeadline(ctx) <= r.Rules.MaxWait-r.held {
+	reason, limit := WaitTooLong, "over "+c.maxWaitLeft()
+	if c.toDeadline(ctx) <= c.Rules.MaxWait-c.held {
 		reason, limit = Deadline, "past the deadline"
 	}
-	return r.stop(reason, fmt.Sprintf("rate limited: the call's turn is at least %v away, %s", round(turn), limit))
+	return c.stop(reason, fmt.Sprintf("rate limited: the call's turn is at least %v away, %s", round(turn), limit))
 }
 
 // answer is what the gate is told of an attempt, with CapHints applied.
-func (r *run) answer(v *Verdict) admit.Answer {
+func (c *Call) answer(v *Verdict) admit.Answer {
 	a := admit.Answer{Result: v.Result, Quota: v.Quota, Healthy: v.Result == pace.Admitted && v.succeeded()}
 	if v.Result == pace.Admitted && v.Stop == NotRetryable && v.Status < 500 {
 		a.Healthy = true // a 404 shows a working server as well as a 200 does
 	}
 	if v.Hint > 0 {
-		a.Hint = r.Rules.floor(v.Hint)
+		a.Hint = c.Rules.floor(v.Hint)
 	}
 	if v.Quota != nil {
-		v.Quota.Reset = r.Rules.floor(v.Quota.Reset)
+		v.Quota.Reset = c.Rules.floor(v.Quota.Reset)
 	}
 	return a
 }
 
 // tellOfStore reports that the gate's store was lost or is back. Each change
 // is reported by one call only.
-func (r *run) tellOfStore(ctx context.Context) {
-	if r.Gate == nil {
+func (c *Call) tellOfStore(ctx context.Context) {
+	if c.Gate == nil {
 		return
 	}
-	for news, ok := r.Gate.News(); ok; news, ok = r.Gate.News() {
+	for news, ok := c.Gate.News(); ok; news, ok = c.Gate.News() {
 		kind := KindStoreRestored
 		if news.Err != nil {
 			kind = KindStoreLost
 		}
-		r.emit(ctx, Event{Kind: kind, Err: redact.Error(news.Err)})
+		c.emit(ctx, Event{Kind: kind, Err: redact.Error(news.Err)})
 	}
 }

@@ -15,7 +15,8 @@ import (
 
 var errPanicked = errors.New("the attempt panicked")
 
-// A Call is what the loop needs to know of one call, besides how to attempt it.
+// A Call is one run of the loop. A front fills in the fields before Verdict,
+// calls [Call.Run] once, and reads End.
 type Call struct {
 	Rules  *Rules
 	Target string // names the server in events
@@ -30,12 +31,11 @@ type Call struct {
 	Cancel <-chan struct{}
 	// Failed is the error of an attempt 1 that is already over; nil for none.
 	Failed error
-}
 
-// run is the state of one call.
-type run struct {
-	Call
-	end     Ending
+	// Verdict is zero when an attempt starts, and the attempt fills it in.
+	Verdict Verdict
+	End     Ending
+
 	seat    *admit.Seat
 	timeout time.Time     // when TotalTimeout ends; zero for never
 	held    time.Duration // what counts against MaxWait
@@ -46,81 +46,79 @@ type run struct {
 }
 
 // Run makes attempts until one succeeds or there is a reason to stop, and
-// fills in end. Before each wait it calls discard, which readies the next
+// fills in End. Before each wait it calls discard, which readies the next
 // attempt and lets go of the last one's result, taking no longer than it is
 // given. An error from discard means that there can be no next attempt.
-func Run(ctx context.Context, call *Call, end *Ending, attempt func(context.Context, Attempt) Verdict, discard func(within time.Duration) error) {
-	r := run{Call: *call}
-	defer func() { *end = r.end }()
-	ctx = r.begin(ctx)
-	defer r.finish(ctx)
+func (c *Call) Run(ctx context.Context, attempt func(context.Context, Attempt), discard func(within time.Duration) error) {
+	ctx = c.begin(ctx)
+	defer c.finish(ctx)
 
 	for {
-		var v Verdict
-		if r.end.Attempts == 0 && call.Failed != nil {
-			r.end.Attempts++
-			v = Verdict{Retry: true, Err: call.Failed}
-			r.join()
+		if c.End.Attempts == 0 && c.Failed != nil {
+			c.End.Attempts++
+			c.Verdict = Verdict{Retry: true, Err: c.Failed}
+			c.join()
 		} else {
-			if !r.enter(ctx) {
+			if !c.enter(ctx) {
 				return
 			}
-			v = attempt(ctx, r.next(ctx))
+			attempt(ctx, c.next(ctx))
 		}
-		wait, ok := r.decide(ctx, &v)
+		wait, ok := c.decide(ctx, &c.Verdict)
 		if !ok {
 			return
 		}
+		c.Verdict = Verdict{}
 		began := time.Now()
 		if err := discard(wait.Duration()); err != nil {
-			r.stop(BodyNotReplayable, err.Error())
+			c.stop(BodyNotReplayable, err.Error())
 			return
 		}
-		if !r.sleep(ctx, wait, began) {
+		if !c.sleep(ctx, wait, began) {
 			return
 		}
 	}
 }
 
-func (r *run) begin(ctx context.Context) context.Context {
-	if r.Rules.TotalTimeout > 0 {
-		start := r.Start
+func (c *Call) begin(ctx context.Context) context.Context {
+	if c.Rules.TotalTimeout > 0 {
+		start := c.Start
 		if start.IsZero() {
 			start = time.Now()
 		}
-		r.timeout = start.Add(r.Rules.TotalTimeout)
+		c.timeout = start.Add(c.Rules.TotalTimeout)
 	}
-	for _, hook := range r.Rules.OnCall {
-		ctx = hook(ctx, r.Target)
+	for _, hook := range c.Rules.OnCall {
+		ctx = hook(ctx, c.Target)
 	}
 	return ctx
 }
 
 // finish is deferred, so that an attempt that panics still frees its seat and ends the call.
-func (r *run) finish(ctx context.Context) {
-	if r.seat != nil {
-		r.seat.Leave()
+func (c *Call) finish(ctx context.Context) {
+	if c.seat != nil {
+		c.seat.Leave()
 	}
-	if !r.won && r.end.Reason == "" {
-		r.end.Reason, r.err = NotRetryable, errPanicked
+	if !c.won && c.End.Reason == "" {
+		c.End.Reason, c.err = NotRetryable, errPanicked
 	}
-	if r.observed() {
-		r.tellOfStore(ctx)
-		r.emit(ctx, Event{Kind: KindEnd, Err: r.err, Reason: r.end.Reason, RetryAt: r.end.RetryAt})
+	if c.observed() {
+		c.tellOfStore(ctx)
+		c.emit(ctx, Event{Kind: KindEnd, Err: c.err, Reason: c.End.Reason, RetryAt: c.End.RetryAt})
 	}
 }
 
 // next counts and announces an attempt.
-func (r *run) next(ctx context.Context) Attempt {
-	r.end.Attempts++
-	r.status, r.err = 0, nil
-	a := Attempt{Number: r.end.Attempts, Timeout: r.Rules.AttemptTimeout}
-	if r.observed() {
-		r.tellOfStore(ctx)
-		r.emit(ctx, Event{Kind: KindAttempt, Attempt: a.Number})
+func (c *Call) next(ctx context.Context) Attempt {
+	c.End.Attempts++
+	c.status, c.err = 0, nil
+	a := Attempt{Number: c.End.Attempts, Timeout: c.Rules.AttemptTimeout}
+	if c.observed() {
+		c.tellOfStore(ctx)
+		c.emit(ctx, Event{Kind: KindAttempt, Attempt: a.Number})
 	}
-	if !r.timeout.IsZero() {
-		if left := max(time.Until(r.timeout), 1); a.Timeout == 0 || left < a.Timeout {
+	if !c.timeout.IsZero() {
+		if left := max(time.Until(c.timeout), 1); a.Timeout == 0 || left < a.Timeout {
 			a.Timeout = left
 		}
 	}
@@ -129,90 +127,90 @@ func (r *run) next(ctx context.Context) Attempt {
 
 // decide takes in a verdict, and returns the wait before the next attempt if
 // there is to be one.
-func (r *run) decide(ctx context.Context, v *Verdict) (Wait, bool) {
-	r.status = v.Status
+func (c *Call) decide(ctx context.Context, v *Verdict) (Wait, bool) {
+	c.status = v.Status
 	if v.HintPanic != nil {
-		r.emit(ctx, Event{Kind: KindHintPanic, Err: redact.Error(v.HintPanic)})
+		c.emit(ctx, Event{Kind: KindHintPanic, Err: redact.Error(v.HintPanic)})
 	}
 	if v.succeeded() {
-		r.won, r.end.RetryAt = true, time.Time{}
-		if r.seat != nil {
-			r.seat.Finish(r.answer(v))
-			r.seat = nil
+		c.won, c.End.RetryAt = true, time.Time{}
+		if c.seat != nil {
+			c.seat.Finish(c.answer(v))
+			c.seat = nil
 		}
 		return Wait{}, false
 	}
-	return r.afterFailure(ctx, v)
+	return c.afterFailure(ctx, v)
 }
 
-func (r *run) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
-	r.failure = v.Result != pace.Refused
-	if r.err = redact.Error(v.Err); r.err != nil {
-		r.end.remember(r.err)
+func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
+	c.failure = v.Result != pace.Refused
+	if c.err = redact.Error(v.Err); c.err != nil {
+		c.End.remember(c.err)
 	}
-	r.end.RetryAt = time.Time{}
+	c.End.RetryAt = time.Time{}
 	if v.Hint > 0 {
-		r.end.RetryAt = time.Now().Add(min(v.Hint, LongestDelay))
+		c.End.RetryAt = time.Now().Add(min(v.Hint, LongestDelay))
 	}
 	var outlook admit.Outlook
-	if r.seat != nil {
-		outlook = r.seat.Report(r.answer(v))
+	if c.seat != nil {
+		outlook = c.seat.Report(c.answer(v))
 	}
 
 	switch {
 	// A final answer that arrived is kept, even if the caller has just left.
-	case (v.Err != nil || v.Stop == "") && r.interrupted(ctx):
+	case (v.Err != nil || v.Stop == "") && c.interrupted(ctx):
 		return Wait{}, false
 	case v.Stop != "":
-		return Wait{}, r.stop(v.Stop, v.Detail)
-	case r.end.Attempts >= r.Rules.MaxAttempts:
-		return Wait{}, r.stop(AttemptsSpent, "")
-	case r.failure && outlook.BudgetSpent:
-		return Wait{}, r.stop(BudgetSpent, budgetDetail)
+		return Wait{}, c.stop(v.Stop, v.Detail)
+	case c.End.Attempts >= c.Rules.MaxAttempts:
+		return Wait{}, c.stop(AttemptsSpent, "")
+	case c.failure && outlook.BudgetSpent:
+		return Wait{}, c.stop(BudgetSpent, budgetDetail)
 	}
 
-	wait := r.Rules.Wait(r.end.Attempts, v.Hint, rand.Float64())
-	if outlook.Crowded && !r.Rules.CapHints {
+	wait := c.Rules.Wait(c.End.Attempts, v.Hint, rand.Float64())
+	if outlook.Crowded && !c.Rules.CapHints {
 		wait.Hint = wait.Floor // the gate does the spreading
 	}
-	wait, reason := wait.Fit(r.Rules.MaxWait-r.held, r.toDeadline(ctx))
+	wait, reason := wait.Fit(c.Rules.MaxWait-c.held, c.toDeadline(ctx))
 	switch {
 	case reason == WaitTooLong:
-		return wait, r.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(min(v.Hint, LongestDelay)), r.maxWaitLeft()))
+		return wait, c.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(min(v.Hint, LongestDelay)), c.maxWaitLeft()))
 	case reason == Deadline:
-		return wait, r.stop(reason, fmt.Sprintf("a wait of %v would reach the deadline", round(wait.Duration())))
-	case outlook.Turn > wait.Duration() && outlook.Turn > r.patience(ctx, wait.Duration()-wait.Hint):
-		return wait, r.turnTooLate(ctx, outlook.Turn)
+		return wait, c.stop(reason, fmt.Sprintf("a wait of %v would reach the deadline", round(wait.Duration())))
+	case outlook.Turn > wait.Duration() && outlook.Turn > c.patience(ctx, wait.Duration()-wait.Hint):
+		return wait, c.turnTooLate(ctx, outlook.Turn)
 	}
 	return wait, true
 }
 
 // sleep announces a wait that began a moment ago, and sits out the rest.
-func (r *run) sleep(ctx context.Context, wait Wait, began time.Time) bool {
+func (c *Call) sleep(ctx context.Context, wait Wait, began time.Time) bool {
 	cause := CauseBackoff
 	if wait.Floor > 0 && wait.Hint >= wait.Backoff {
 		cause = CauseHint
 	}
-	r.emit(ctx, Event{Kind: KindWait, Err: r.err, Wait: wait.Duration(), Cause: cause, RetryAt: r.end.RetryAt})
+	c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: wait.Duration(), Cause: cause, RetryAt: c.End.RetryAt})
 
 	timer := time.NewTimer(wait.Duration() - time.Since(began))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
 	case <-ctx.Done():
-	case <-r.Cancel:
+	case <-c.Cancel:
 	}
-	r.held += wait.Hint
-	r.end.Waited += time.Since(began)
-	return !r.interrupted(ctx)
+	c.held += wait.Hint
+	c.End.Waited += time.Since(began)
+	return !c.interrupted(ctx)
 }
 
 // interrupted ends the call if the caller has left or its time is up.
-func (r *run) interrupted(ctx context.Context) bool {
+func (c *Call) interrupted(ctx context.Context) bool {
 	err := ctx.Err()
-	if err == nil && r.Cancel != nil {
+	if err == nil && c.Cancel != nil {
 		select {
-		case <-r.Cancel:
+		case <-c.Cancel:
 			// http.Client closes Cancel at its Timeout, racing the context.
 			err = context.Canceled
 			if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) <= 0 {
@@ -222,51 +220,51 @@ func (r *run) interrupted(ctx context.Context) bool {
 		}
 	}
 	if err != nil {
-		r.leftBy(err, context.Cause(ctx))
+		c.leftBy(err, context.Cause(ctx))
 		return true
 	}
-	if !r.timeout.IsZero() && time.Until(r.timeout) <= 0 {
-		r.stop(Deadline, fmt.Sprintf("TotalTimeout %v is over", r.Rules.TotalTimeout))
+	if !c.timeout.IsZero() && time.Until(c.timeout) <= 0 {
+		c.stop(Deadline, fmt.Sprintf("TotalTimeout %v is over", c.Rules.TotalTimeout))
 		return true
 	}
 	return false
 }
 
-func (r *run) leftBy(err, cause error) {
-	r.end.Cause = err
+func (c *Call) leftBy(err, cause error) {
+	c.End.Cause = err
 	if cause != nil && !errors.Is(err, cause) {
-		r.end.Cause = fmt.Errorf("%w: %w", err, redact.Error(cause))
+		c.End.Cause = fmt.Errorf("%w: %w", err, redact.Error(cause))
 	}
 	reason := Cancelled
 	if errors.Is(err, context.DeadlineExceeded) {
 		reason = Deadline
 	}
-	r.stop(reason, r.end.Cause.Error())
+	c.stop(reason, c.End.Cause.Error())
 }
 
 // stop records why the call ends. It returns false, for "do not go on".
-func (r *run) stop(reason Reason, detail string) bool {
-	r.end.Reason, r.end.Detail = reason, detail
+func (c *Call) stop(reason Reason, detail string) bool {
+	c.End.Reason, c.End.Detail = reason, detail
 	return false
 }
 
 // toDeadline is the time until the context's deadline or the end of TotalTimeout.
-func (r *run) toDeadline(ctx context.Context) time.Duration {
+func (c *Call) toDeadline(ctx context.Context) time.Duration {
 	left := time.Duration(math.MaxInt64)
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)
 	}
-	if !r.timeout.IsZero() {
-		left = min(left, time.Until(r.timeout))
+	if !c.timeout.IsZero() {
+		left = min(left, time.Until(c.timeout))
 	}
 	return left
 }
 
-func (r *run) maxWaitLeft() string {
-	if r.held == 0 {
-		return fmt.Sprintf("MaxWait %v", r.Rules.MaxWait)
+func (c *Call) maxWaitLeft() string {
+	if c.held == 0 {
+		return fmt.Sprintf("MaxWait %v", c.Rules.MaxWait)
 	}
-	return fmt.Sprintf("the %v left of MaxWait %v", round(max(r.Rules.MaxWait-r.held, 0)), r.Rules.MaxWait)
+	return fmt.Sprintf("the %v left of MaxWait %v", round(max(c.Rules.MaxWait-c.held, 0)), c.Rules.MaxWait)
 }
 
 func round(d time.Duration) time.Duration { return d.Round(time.Millisecond) }

@@ -1,4 +1,4 @@
-package bidehttp
+package wire
 
 import (
 	"net/http"
@@ -16,13 +16,27 @@ const (
 	pingAfter = 30 * time.Second
 )
 
-// ownBase is the base of a Transport that was given none.
-type ownBase struct {
+// A Pool is the base of a Transport or a pipeline that was given none: a copy of
+// [http.DefaultTransport], made at first use. The zero Pool works.
+type Pool struct {
 	pool atomic.Pointer[http.Transport]
 	old  atomic.Pointer[http.Transport] // the latest pool to be abandoned
 }
 
-func (b *ownBase) get() http.RoundTripper {
+// RoundTrip sends req.
+func (b *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
+	return b.current().RoundTrip(req)
+}
+
+// CloseIdleConnections closes the connections that are not in use.
+func (b *Pool) CloseIdleConnections() {
+	b.closeOld()
+	if pool, ok := b.current().(interface{ CloseIdleConnections() }); ok {
+		pool.CloseIdleConnections()
+	}
+}
+
+func (b *Pool) current() http.RoundTripper {
 	for {
 		if pool := b.pool.Load(); pool != nil {
 			return pool
@@ -43,28 +57,19 @@ func (b *ownBase) get() http.RoundTripper {
 	}
 }
 
-// abandon starts a new pool of connections if used is the current one. An
-// HTTP/2 connection outlives a request that timed out on it, and would carry the
-// retry into the same silence. Requests under way finish on the old pool.
-func (b *ownBase) abandon(used http.RoundTripper, scheme string) {
-	if pool, ok := used.(*http.Transport); ok && speaksHTTP2(pool, scheme) && b.pool.CompareAndSwap(pool, nil) {
-		b.old.Store(pool)
+// abandon starts a new pool of connections if used is the current one. Requests
+// under way finish on the old pool.
+func (b *Pool) abandon(used *http.Transport) {
+	if b.pool.CompareAndSwap(used, nil) {
+		b.old.Store(used)
 		b.closeOld()
 	}
 }
 
 // closeOld is worth repeating, because a stream that timed out leaves its
 // connection idle only a moment after its RoundTrip has returned.
-func (b *ownBase) closeOld() {
+func (b *Pool) closeOld() {
 	if old := b.old.Load(); old != nil {
 		old.CloseIdleConnections()
 	}
-}
-
-// speaksHTTP2 reports whether t may use HTTP/2 for a URL with the given scheme.
-func speaksHTTP2(t *http.Transport, scheme string) bool {
-	if scheme == "https" {
-		return t.Protocols == nil || t.Protocols.HTTP2()
-	}
-	return t.Protocols != nil && t.Protocols.UnencryptedHTTP2()
 }

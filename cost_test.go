@@ -1,0 +1,19 @@
+package bide_test
+
+import (
+	"context"
+	"testing"
+
+	"github.com/bide-go/bide"
+)
+
+func TestCallThatSucceedsAllocatesNothing(t *testing.T) {
+	ctx, policy, calls := t.Context(), exactPolicy(t, bide.MaxAttempts(5)), 0
+	allocs := testing.AllocsPerRun(100, func() {
+		_ = bide.Do(ctx, nil, func(context.Context) error { calls++; return nil })
+		_, _ = bide.DoValue(ctx, policy, func(context.Context) (int, error) { calls++; return calls, nil })
+	})
+	if allocs != 0 || calls != 202 {
+		t.Errorf("%v allocations in %d calls, want none in 202", allocs, calls)
+	}
+}

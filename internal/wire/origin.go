@@ -1,0 +1,24 @@
+package wire
+
+import (
+	"net/url"
+	"strings"
+)
+
+// CredentialHeaders are the usual carriers of a credential, in canonical form.
+var CredentialHeaders = [...]string{
+	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key",
+	"X-Auth-Token", "Private-Token", "Ocp-Apim-Subscription-Key",
+}
+
+// Host returns u's host and port in one spelling: lower case, without a default port.
+func Host(u *url.URL) string {
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))
+}
+
+// Origin returns u's scheme, host and port in one spelling.
+func Origin(u *url.URL) string { return u.Scheme + "://" + Host(u) }
