@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"net"
 	"net/http"
@@ -55,10 +54,10 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set.DurationVar(&f.drainTimeout, "drain-timeout", defaultDrainTimeout, "how long requests in flight have after SIGTERM")
 	set.BoolVar(&c.OneLimit, "one-limit", false, "pace clients with different credentials together, for a limit by IP address")
 	f.call = callflags.Add(set, callflags.Defaults{
+		MaxAttempts:      proxy.DefaultMaxAttempts,
 		MaxWait:          proxy.DefaultMaxWait,
 		ThrottleStatuses: []int{http.StatusServiceUnavailable}, // how nginx's limit_req refuses
 	})
-	set.Lookup("max-attempts").Usage += fmt.Sprintf("; unless given, a limit that names no time gets %d more", proxy.ExtraAttempts)
 	set.Lookup("total-timeout").Usage += " (default 4m30s, or 30s over a longer --max-wait)"
 	return f
 }
@@ -67,7 +66,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 // still lacks its Transport. Every error is a usage error.
 func (f *proxyFlags) parse(cmd *cobra.Command, command []string) (c proxy.Config, variables []child.Variable, err error) {
 	c = f.config
-	c.Log, c.Persist = cmd.ErrOrStderr(), !cmd.Flags().Changed("max-attempts")
+	c.Log = cmd.ErrOrStderr()
 	switch {
 	case len(command) > 0 && cmd.ArgsLenAtDash() != 0:
 		return c, nil, exit.Usagef("the upstream goes after --upstream, and a command to run goes after --")

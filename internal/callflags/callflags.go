@@ -2,7 +2,6 @@
 package callflags
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,6 +19,7 @@ import (
 // Defaults are where a command differs from the library. The zero value differs
 // in nothing.
 type Defaults struct {
+	MaxAttempts      int           // 0 means bide.DefaultMaxAttempts
 	MaxWait          time.Duration // 0 means bide.DefaultMaxWait
 	ThrottleStatuses []int         // the first --throttle-status replaces them
 }
@@ -42,7 +42,7 @@ type Flags struct {
 // Add defines the flags on set.
 func Add(set *pflag.FlagSet, d Defaults) *Flags {
 	f := &Flags{set: set, throttles: statuses{list: d.ThrottleStatuses}}
-	f.policy.add(set, cmp.Or(d.MaxWait, bide.DefaultMaxWait))
+	f.policy.add(set, d)
 
 	set.StringVar(&f.attemptHeader, "attempt-header", "", "send the attempt's number in the header `NAME`")
 	set.BoolVar(&f.override, "server-override", false, "let the server force or forbid a retry with X-Should-Retry")

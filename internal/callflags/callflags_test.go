@@ -66,6 +66,8 @@ func TestPolicyFlagsSetTheWaits(t *testing.T) {
 	}{
 		{args: "", fail: plain, want: []time.Duration{0, 200 * ms, 600 * ms}},
 		{args: "--max-attempts 4 --multiplier 3", fail: plain, want: []time.Duration{0, 200 * ms, 800 * ms, 2600 * ms}},
+		{args: "", defaults: callflags.Defaults{MaxAttempts: 2}, fail: plain, want: []time.Duration{0, 200 * ms}},
+		{args: "--max-attempts 1", defaults: callflags.Defaults{MaxAttempts: 2}, fail: plain, want: []time.Duration{0}},
 		{args: "--max-delay 50ms", fail: plain, want: []time.Duration{0, 50 * ms, 100 * ms}},
 		{args: "--initial-delay 20s", fail: plain, want: []time.Duration{0, 20 * s, 40 * s}},
 		{args: "--total-timeout 500ms", fail: plain, want: []time.Duration{0, 200 * ms}},

@@ -1,6 +1,7 @@
 package callflags
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 	"time"
@@ -20,13 +21,13 @@ type policyFlags struct {
 	capHints                     bool
 }
 
-func (p *policyFlags) add(set *pflag.FlagSet, maxWait time.Duration) {
-	set.IntVar(&p.maxAttempts, "max-attempts", bide.DefaultMaxAttempts, "make up to `N` attempts, counting the first")
+func (p *policyFlags) add(set *pflag.FlagSet, d Defaults) {
+	set.IntVar(&p.maxAttempts, "max-attempts", cmp.Or(d.MaxAttempts, bide.DefaultMaxAttempts), "make up to `N` attempts, counting the first")
 	set.DurationVar(&p.initialDelay, "initial-delay", bide.DefaultInitialDelay, "the backoff before the first retry")
 	set.DurationVar(&p.maxDelay, "max-delay", bide.DefaultMaxDelay, "the longest backoff; a server may ask for more")
 	set.Float64Var(&p.multiplier, "multiplier", bide.DefaultMultiplier, "how the backoff grows; 1 keeps it fixed")
 	set.Float64Var(&p.jitter, "jitter", bide.DefaultJitter, "the width of the random band around a backoff, from 0 to 1")
-	set.DurationVar(&p.maxWait, "max-wait", maxWait, "the most that a rate limit may hold one request")
+	set.DurationVar(&p.maxWait, "max-wait", cmp.Or(d.MaxWait, bide.DefaultMaxWait), "the most that a rate limit may hold one request")
 	set.DurationVar(&p.totalTimeout, "total-timeout", 0, "limit all attempts and waits, up to the response's headers")
 	set.DurationVar(&p.attemptTimeout, "attempt-timeout", 0, "limit one attempt, up to the response's headers")
 	set.BoolVar(&p.capHints, "cap-hints", false, "retry after --max-delay even if the server asks for longer")
@@ -34,12 +35,11 @@ func (p *policyFlags) add(set *pflag.FlagSet, maxWait time.Duration) {
 
 // build leaves out a delay that was not given, so that it can yield to the other.
 func (p *policyFlags) build(set *pflag.FlagSet, extra []bide.Option) (*bide.Policy, error) {
-	options := []bide.Option{bide.MaxWait(p.maxWait)} // its default may be the command's own
+	options := []bide.Option{bide.MaxAttempts(p.maxAttempts), bide.MaxWait(p.maxWait)} // their defaults may be the command's own
 	for _, o := range []struct {
 		flag   string
 		option bide.Option
 	}{
-		{"max-attempts", bide.MaxAttempts(p.maxAttempts)},
 		{"initial-delay", bide.InitialDelay(p.initialDelay)},
 		{"max-delay", bide.MaxDelay(p.maxDelay)},
 		{"multiplier", bide.Multiplier(p.multiplier)},

@@ -53,42 +53,16 @@ func TestAHerdGetsThroughWithOneRequestAFile(t *testing.T) {
 }
 
 func TestALoneClientGetsThroughASlowLimitThatNamesNoTime(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, bidetest.NewLimiter(bidetest.Limits{
-			Limit: 12, Window: time.Minute, Algorithm: bidetest.TokenBucket, Burst: 1, Style: bidetest.NoHeaders, Status: 503,
-		}))
-		for i := range 20 {
-			r.want(r.get(fmt.Sprint("/", i)), 200)
-		}
-		if log := r.log.String(); strings.Contains(log, "gave up") {
-			t.Errorf("log:\n%s", log)
-		}
-	})
-}
-
-func TestOnlyABareThrottleFromAWorkingUpstreamGetsExtraAttempts(t *testing.T) {
-	const usual = bide.DefaultMaxAttempts
-	for name, c := range map[string]struct {
-		then    bidetest.Reply
-		after   time.Duration
-		persist bool
-		want    int
-	}{
-		"bare 503":       {bidetest.Reply{Status: 503}, 0, true, usual + proxy.ExtraAttempts},
-		"bare 429":       {bidetest.Reply{Status: 429}, 0, true, usual + proxy.ExtraAttempts},
-		"an outage":      {bidetest.Reply{Status: 503}, time.Minute, true, usual},
-		"a failure":      {bidetest.Reply{Status: 500}, 0, true, usual},
-		"a hint":         {refusal(1), 0, true, usual},
-		"attempts given": {bidetest.Reply{Status: 503}, 0, false, usual},
-	} {
-		bubble(t, name, func(t *testing.T) {
-			script := bidetest.NewScript(bidetest.Reply{}, c.then)
-			r := newRig(t, script, func(config *proxy.Config) { config.Persist = c.persist })
-			r.get("/first")
-			time.Sleep(c.after)
-			r.want(r.get("/a"), c.then.Status, "Bide-Gave-Up: attempts spent")
-			if got := len(script.Requests()) - 1; got != c.want {
-				t.Errorf("made %d attempts, want %d", got, c.want)
+	for _, perMinute := range []int{12, 60, 100, 300} {
+		bubble(t, fmt.Sprint(perMinute), func(t *testing.T) {
+			r := newRig(t, bidetest.NewLimiter(bidetest.Limits{
+				Limit: perMinute, Window: time.Minute, Algorithm: bidetest.TokenBucket, Burst: 1, Style: bidetest.NoHeaders, Status: 503,
+			}))
+			for i := range 20 {
+				r.want(r.get(fmt.Sprint("/", i)), 200)
+			}
+			if log := r.log.String(); strings.Contains(log, "gave up") {
+				t.Errorf("log:\n%s", log)
 			}
 		})
 	}
@@ -162,7 +136,7 @@ func TestAnUpstreamThatIsDownIsA502ThatSaysWhy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, bidetest.NewScript(bidetest.Reply{Drop: true}))
 		got := r.get("/a")
-		if r.want(got, 502, "Bide-Gave-Up: attempts spent", "Retry-After: "); !strings.Contains(got.body, "gave up after 3 attempts") {
+		if r.want(got, 502, "Bide-Gave-Up: attempts spent", "Retry-After: "); !strings.Contains(got.body, "gave up after 6 attempts") {
 			t.Errorf("body = %q", got.body)
 		}
 	})
@@ -268,7 +242,7 @@ func TestHoldsAreLoggedWithoutSecrets(t *testing.T) {
 		r.Logf("from a server: %s", "\x1b[2J\nforged")
 		log := r.log.String()
 		if all := log + got.body; strings.Contains(all, "secret") || strings.ContainsAny(all, "\x1b\u202e") ||
-			strings.Contains(log, "\nforged") || !strings.Contains(log, "gave up after 3 attempts") {
+			strings.Contains(log, "\nforged") || !strings.Contains(log, "gave up after 6 attempts") {
 			t.Errorf("log and body:\n%s", all)
 		}
 	})

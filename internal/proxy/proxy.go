@@ -26,6 +26,11 @@ const (
 
 	// DefaultMaxWait leaves time for the last attempt before npm gives up, at 300 s.
 	DefaultMaxWait = 4 * time.Minute
+
+	// DefaultMaxAttempts is above the library's, since the pace of a slow limit that
+	// names no time is found only by being refused, and a fetch that is lost there
+	// fails every job merged on it. The price is 6 s to report an upstream as down.
+	DefaultMaxAttempts = 6
 )
 
 // SourceHeader tells a client whether its response was a hit, merged or fetched.
@@ -45,10 +50,6 @@ type Config struct {
 
 	// OneLimit makes all clients count against one limit, whatever their credentials.
 	OneLimit bool
-
-	// Persist gives a request ExtraAttempts if it spent its own on throttles that
-	// name no time, from an upstream that has lately answered another.
-	Persist bool
 
 	Cache share.Limits
 

@@ -30,12 +30,11 @@ func config(t *testing.T, upstream string, log io.Writer) proxy.Config {
 	return proxy.Config{
 		Upstream: must(proxy.ParseUpstream(upstream)),
 		Transport: &bidehttp.Transport{
-			Policy:           must(bide.NewPolicy(bide.MaxWait(proxy.DefaultMaxWait))),
+			Policy:           must(bide.NewPolicy(bide.MaxAttempts(proxy.DefaultMaxAttempts), bide.MaxWait(proxy.DefaultMaxWait))),
 			ThrottleStatuses: []int{http.StatusServiceUnavailable},
 		},
-		Cache:   share.Limits{TTL: proxy.DefaultCacheTTL, Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize},
-		Persist: true,
-		Log:     log,
+		Cache: share.Limits{TTL: proxy.DefaultCacheTTL, Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize},
+		Log:   log,
 	}
 }
 

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/bide-go/bide"
@@ -17,24 +15,14 @@ import (
 	"github.com/bide-go/bide/internal/proxy/share"
 )
 
-// ExtraAttempts is what [Config.Persist] adds. At the default backoff they span 20 s.
-const ExtraAttempts = 8
-
-const (
-	// attemptMargin is the time beyond MaxWait that a request has for its attempts
-	// and their backoff, unless the policy has a TotalTimeout.
-	attemptMargin = 30 * time.Second
-
-	// workingFor is how long an answer shows that the upstream is not down.
-	workingFor = time.Minute
-)
+// attemptMargin is the time beyond MaxWait that a request has for its attempts and
+// their backoff, unless the policy has a TotalTimeout.
+const attemptMargin = 30 * time.Second
 
 // A sender takes requests to the upstream, through the gate and the retry loop.
 type sender struct {
 	transport *bidehttp.Transport
 	upload    *bide.Policy // for a streamed request body, which may take any time to send
-	extra     *bide.Policy // for the extra attempts; nil if there are none
-	answered  atomic.Pointer[time.Time]
 }
 
 func newSender(c Config, observe func(context.Context, bide.Event)) (_ *sender, err error) {
@@ -54,12 +42,7 @@ func newSender(c Config, observe func(context.Context, bide.Event)) (_ *sender, 
 	}
 	rules := (*loop.Policy)(s.upload).RulesOr(nil)
 	hold := min(max(rules.MaxWait, DefaultMaxWait)+attemptMargin, loop.LongestDelay)
-	if t.Policy, err = s.upload.With(bide.TotalTimeout(cmp.Or(rules.TotalTimeout, hold))); err != nil {
-		return nil, err
-	}
-	if c.Persist {
-		s.extra, err = t.Policy.With(bide.MaxAttempts(ExtraAttempts))
-	}
+	t.Policy, err = s.upload.With(bide.TotalTimeout(cmp.Or(rules.TotalTimeout, hold)))
 	return s, err
 }
 
@@ -82,39 +65,17 @@ func newBase() *http.Transport {
 
 // send is a [share.Send].
 func (s *sender) send(req *http.Request, since time.Time) (*http.Response, error) {
-	began := time.Now()
 	switch {
 	case !since.IsZero():
-		began = since
 		req = req.WithContext(callstart.With(req.Context(), s.transport, since))
 	case req.Body != nil && req.GetBody == nil:
 		req = req.WithContext(bidehttp.WithPolicy(req.Context(), s.upload))
 	}
 	resp, err := s.transport.RoundTrip(req)
-	if err == nil && req.Body == nil && s.deservesMore(resp) {
-		resp.Body.Close()
-		ctx := callstart.With(req.Context(), s.transport, began)
-		resp, err = s.transport.RoundTrip(req.WithContext(bidehttp.WithPolicy(ctx, s.extra)))
-	}
 	if err != nil {
 		return nil, err
 	}
-	if resp.StatusCode < 400 || resp.StatusCode == http.StatusNotFound {
-		s.answered.Store(new(time.Now()))
-	}
 	return intact(resp)
-}
-
-// deservesMore reports a call that spent its attempts on a limiter which names no
-// time. The pace of one can only be found by being refused, and a fetch that is
-// lost there fails every job merged on it.
-func (s *sender) deservesMore(resp *http.Response) bool {
-	if s.extra == nil || resp.StatusCode != http.StatusTooManyRequests && !slices.Contains(s.transport.ThrottleStatuses, resp.StatusCode) {
-		return false
-	}
-	report, _ := bidehttp.ReportOf(resp)
-	answered := s.answered.Load()
-	return report.Reason == bide.AttemptsSpent && report.RetryAt.IsZero() && answered != nil && time.Since(*answered) < workingFor
 }
 
 // intact makes sure of a refusal that was set aside for a retry which never came.
