@@ -21,7 +21,8 @@ func ExampleShare() {
 
 	g, err := gate.New(bideredis.Share(store), gate.Rate(20, time.Second))
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	client := &http.Client{Transport: &bidehttp.Transport{Gate: g}}
 
