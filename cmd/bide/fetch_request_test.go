@@ -64,6 +64,20 @@ func TestFetchAddsReplacesAndRemovesHeaders(t *testing.T) {
 			"X-Empty: \r\nX-File: a: b\r\nX-Twice: 1\r\nX-Twice: 2\r\n")
 }
 
+func TestFetchKeepsAnEscapeBesideAByteThatNeedsOne(t *testing.T) {
+	t.Parallel()
+	url := host(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/moved" {
+			w.Header().Set("Location", "/x|y%2Fz")
+			w.WriteHeader(http.StatusFound)
+		}
+		fmt.Fprint(w, r.RequestURI)
+	})
+	sh := newShell(t)
+	sh.fetch(0, "--output-dir=.", url+"/é%2Fb%25", url+"/moved")
+	sh.holds(map[string]string{"é_b%": "/%C3%A9%2Fb%25", "moved": "/x%7Cy%2Fz"})
+}
+
 func TestFetchAsksForGzipOnlyWhenTold(t *testing.T) {
 	t.Parallel()
 	url := host(t, func(w http.ResponseWriter, r *http.Request) {

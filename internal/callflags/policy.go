@@ -67,6 +67,8 @@ func Reword(message string) string { return flagNames.Replace(message) }
 
 var flagNames = strings.NewReplacer(
 	"bide: ", "",
+	"bidehttp: ", "",
+	"a stream longer than ReplayBuffer; send a file, or set GetBody", "over 1 MiB",
 	"\n", "; ",
 	"MaxAttempts", "--max-attempts",
 	"InitialDelay", "--initial-delay",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 )
 
@@ -32,7 +33,11 @@ func (r request) follow(resp *http.Response) (next request, ok bool, err error) 
 	}
 
 	next = r
-	next.url, err = r.url.Parse(strings.ReplaceAll(location, " ", "%20"))
+	ref, err := url.Parse(strings.ReplaceAll(location, " ", "%20"))
+	if err == nil {
+		keepEscapes(ref)
+		next.url = r.url.ResolveReference(ref)
+	}
 	if err != nil || !isHTTP(next.url.Scheme) || next.url.Hostname() == "" {
 		return r, false, errors.New("the redirect's Location is not an http or https URL")
 	}

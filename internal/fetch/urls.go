@@ -59,7 +59,16 @@ func parseURL(text string) (*url.URL, error) {
 	if _, err := strconv.ParseUint(port(u), 10, 16); err != nil {
 		return nil, errors.New("the URL's port is over 65535")
 	}
+	keepEscapes(u)
 	return u, nil
+}
+
+// keepEscapes escapes the bytes of u's path that need it. Left one of those, net/url
+// would encode the path anew from its decoded form, and turn a %2F into a slash.
+func keepEscapes(u *url.URL) {
+	if u.RawPath != "" && u.RawPath != u.EscapedPath() {
+		u.RawPath = strings.ReplaceAll((&url.URL{Path: u.RawPath}).EscapedPath(), "%25", "%")
+	}
 }
 
 // unquote drops the quotes that a spreadsheet or jq puts around a line.

@@ -224,6 +224,18 @@ func TestAWriteIsResentOnlyIfItWasNotRun(t *testing.T) {
 	}
 }
 
+func TestALongUploadIsNotResentAndTheLogSaysWhy(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		script := bidetest.NewScript(refusal(1), bidetest.Reply{})
+		r := newRig(t, script)
+		got := <-r.start(r.request(t.Context(), http.MethodPut, "/a", strings.NewReader(strings.Repeat("x", 2<<20))))
+		r.want(got, 429, "Bide-Gave-Up: body not replayable")
+		if log := r.log.String(); len(script.Requests()) != 1 || !strings.HasSuffix(log, "it is over 1 MiB\n") {
+			t.Errorf("%d requests; log:\n%s", len(script.Requests()), log)
+		}
+	})
+}
+
 func TestHoldsAreLoggedWithoutSecrets(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var n atomic.Int64

@@ -8,6 +8,7 @@ import (
 	"io"
 	"log"
 	"net/http"
+	"net/http/httptrace"
 	"net/http/httputil"
 	"sync"
 	"sync/atomic"
@@ -121,6 +122,12 @@ type inboundKey struct{}
 func inbound(ctx context.Context) *http.Request { return ctx.Value(inboundKey{}).(*http.Request) }
 
 func (p *Proxy) roundTrip(req *http.Request) (*http.Response, error) {
+	// ReverseProxy would pass on the 1xx replies of every attempt: a 100 that the
+	// client has had already, or a 103 that the one who started a merged fetch could
+	// hold it up on. It would also clear the headers that ServeHTTP has set.
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil {
+		trace.Got1xxResponse = nil
+	}
 	resp, source, err := p.answer(req)
 	if err != nil {
 		return nil, err

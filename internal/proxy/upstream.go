@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -45,6 +46,7 @@ func ParseUpstream(raw string) (*Upstream, error) {
 		up.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password))
 		u.User = nil
 	}
+	keepEscapes(u)
 	setPath(u, strings.TrimRight(u.EscapedPath(), "/"))
 	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
 	return up, nil
@@ -81,9 +83,10 @@ func climbs(path string) bool {
 // route aims a request at the upstream, with its path and query as they were sent.
 func (u *Upstream) route(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops the parts that it cannot parse
+	keepEscapes(r.Out.URL)
 	// npm swaps only the host of a tarball's URL, so the upstream's path is in it already.
 	if r.In.Header.Get("Pacote-Req-Type") == "tarball" {
-		if rest, ok := u.within(r.In.URL); ok {
+		if rest, ok := u.within(r.Out.URL); ok {
 			setPath(r.Out.URL, rest)
 		}
 	}
@@ -97,9 +100,10 @@ func (u *Upstream) route(r *httputil.ProxyRequest) {
 // given the one that the upstream sent in reply to asked.
 func (u *Upstream) relocate(location string, asked *url.URL, host string) string {
 	ref, err := url.Parse(location)
-	if err != nil || u.url.Path == "" && ref.Scheme == "" && ref.Host == "" {
+	if err != nil || u.url.Path == "" && u.url.RawQuery == "" && ref.Scheme == "" && ref.Host == "" {
 		return location
 	}
+	keepEscapes(ref)
 	base := *asked
 	base.RawQuery = "" // it may hold the upstream's secret
 	target := base.ResolveReference(ref)
@@ -107,10 +111,20 @@ func (u *Upstream) relocate(location string, asked *url.URL, host string) string
 	if rest, ok := u.within(target); ok && sameOrigin && host != "" {
 		target.Scheme, target.Host = "http", host
 		setPath(target, rest)
+		target.RawQuery = u.withoutOwnQuery(target.RawQuery)
 	} else if ref.IsAbs() {
 		return location
 	}
 	return target.String()
+}
+
+// withoutOwnQuery drops the parameters that route adds, which a redirect often
+// repeats. They may be secret, and would be added a second time.
+func (u *Upstream) withoutOwnQuery(query string) string {
+	own := strings.Split(u.url.RawQuery, "&")
+	return strings.Join(slices.DeleteFunc(strings.Split(query, "&"), func(pair string) bool {
+		return pair != "" && slices.Contains(own, pair)
+	}), "&")
 }
 
 // within returns the escaped path of target below the upstream's, if it is there.
@@ -123,6 +137,14 @@ func (u *Upstream) within(target *url.URL) (string, bool) {
 func setPath(u *url.URL, escaped string) {
 	u.Path, _ = url.PathUnescape(escaped)
 	u.RawPath = escaped
+}
+
+// keepEscapes escapes the bytes of u's path that need it. Left one of those, net/url
+// would encode the path anew from its decoded form, and turn a %2F into a slash.
+func keepEscapes(u *url.URL) {
+	if u.RawPath != "" && u.RawPath != u.EscapedPath() {
+		u.RawPath = strings.ReplaceAll((&url.URL{Path: u.RawPath}).EscapedPath(), "%25", "%")
+	}
 }
 
 func port(u *url.URL) string {

@@ -43,6 +43,21 @@ func TestTheUpstreamGetsThePathAsItWasSent(t *testing.T) {
 	}
 }
 
+func TestAnEscapeSurvivesBesideAByteThatNeedsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+			_, _ = w.Write([]byte(req.RequestURI))
+		}), withUpstream("http://upstream.test/é%2Fx"))
+		for sent, want := range map[string]string{"/a|b%2Fc%25": "/a%7Cb%2Fc%25", "/a|b/c%25": "/a%7Cb/c%25"} {
+			w := httptest.NewRecorder()
+			r.ServeHTTP(w, httptest.NewRequest(http.MethodGet, sent, nil))
+			if want = "/%C3%A9%2Fx" + want; w.Body.String() != want {
+				t.Errorf("%s got the reply to %s, want that to %s", sent, w.Body, want)
+			}
+		}
+	})
+}
+
 func TestNothingButTheUpstreamIsReached(t *testing.T) {
 	for _, line := range []string{
 		"GET http://other.test/a", "CONNECT other.test:443", "CONNECT /a", "GET *",
@@ -68,6 +83,7 @@ func TestNeitherSideSeesTheProxy(t *testing.T) {
 			if req.Host != "upstream.test" || len(req.Header) != 1 {
 				t.Errorf("the upstream got Host %s and %v", req.Host, req.Header)
 			}
+			w.WriteHeader(http.StatusEarlyHints)
 			w.Header()["Content-Type"] = nil
 			_, _ = w.Write([]byte(body))
 		}))
@@ -98,7 +114,11 @@ func TestALocationStaysWithTheProxyIfItCan(t *testing.T) {
 		{"/npm", "b", "http://proxy.test/dir/b"},
 		{"/npm", "/npmx/b", "http://upstream.test/npmx/b"},
 		{"/npm", "../../login", "http://upstream.test/login"},
+		{"/npm", "/npm/a|b%2Fc", "http://proxy.test/a%7Cb%2Fc"},
 		{"/npm?key=secret", "#f", "http://proxy.test/dir/a#f"},
+		{"/npm?key=secret", "/npm/dir/a/?key=secret", "http://proxy.test/dir/a/"},
+		{"?key=secret&v=1", "/b?v=1&page=2&key=secret", "http://proxy.test/b?page=2"},
+		{"?key=secret", "http://other.test/b?key=secret", "http://other.test/b?key=secret"},
 	} {
 		bubble(t, c.upstream+" "+c.location, func(t *testing.T) {
 			script := bidetest.NewScript(bidetest.Reply{Status: http.StatusFound, Header: header("Location: " + c.location)})
