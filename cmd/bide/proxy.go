@@ -63,6 +63,10 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
 	}
 	defer p.Close()
 
+	// The clients must not lose the proxy because its log has lost its reader. To
+	// ignore the signal instead would pass that on to the command.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
 	// A service must catch signals from the moment that it says it is ready.
 	stop := make(chan os.Signal, 2)
 	if len(command) == 0 {

@@ -43,6 +43,18 @@ func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 	}
 }
 
+func TestProxyOutlivesTheReaderOfItsLog(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	// The last status shows that the command itself can still die of SIGPIPE.
+	s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",
+		`"$0" fetch "$URL/a"; kill -PIPE $$`, sh.prepare().Path)
+	reader, log := pipe(t)
+	reader.Close()
+	s.Stderr = log
+	s.begin().exits(128 + int(syscall.SIGPIPE)).prints("/a")
+}
+
 func sendSignal(s *session, sig syscall.Signal) {
 	s.t.Helper()
 	if err := s.Process.Signal(sig); err != nil {

@@ -76,6 +76,15 @@ func TestProxyNamesAnAddressThatIsTaken(t *testing.T) {
 		begin().exits(1).says("--admin", taken.Addr().String())
 }
 
+func TestProxyMakesMoreAttemptsThanFetch(t *testing.T) {
+	t.Parallel()
+	upstream, script := scripted(t, bidetest.Reply{Status: http.StatusInternalServerError, Body: "last"})
+	_, url, _ := startProxy(t, upstream, "--initial-delay=1ms")
+	if got := getProxied(url); got.body != "last" || len(script.Requests()) != 6 {
+		t.Errorf("got %+v after %d attempts", got, len(script.Requests()))
+	}
+}
+
 func TestProxyKeepsItsAdminAddressApart(t *testing.T) {
 	t.Parallel()
 	upstream, script := scripted(t, bidetest.Reply{Status: http.StatusServiceUnavailable}, bidetest.Reply{Body: "upstream's"}, refusal("3600"))
