@@ -13,10 +13,7 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
-const (
-	modulePath  = "github.com/bide-go/bide"
-	noDebugInfo = "-ldflags=-w" // links faster
-)
+const modulePath = "github.com/bide-go/bide"
 
 func tool(t *testing.T, dir string, env []string, name string, args ...string) string {
 	t.Helper()
@@ -28,22 +25,6 @@ func tool(t *testing.T, dir string, env []string, name string, args ...string) s
 		t.Fatalf("%s %q: %v\n%s", name, args, err, &stderr)
 	}
 	return strings.TrimSpace(string(out))
-}
-
-// works runs the binary in an empty folder.
-func works(t *testing.T, binary string) {
-	t.Helper()
-	url, _ := scripted(t, refusal("0"), bidetest.Reply{Body: "through"})
-	if got := tool(t, t.TempDir(), []string{"BIDE_STORE="}, binary, "fetch", url); got != "through" {
-		t.Errorf("fetch printed %q", got)
-	}
-}
-
-func TestBuiltBinaryRunsOutsideTheCheckout(t *testing.T) {
-	t.Parallel()
-	bin := t.TempDir()
-	tool(t, ".", nil, "go", "build", "-buildvcs=false", noDebugInfo, "-o", bin, ".")
-	works(t, filepath.Join(bin, "bide"))
 }
 
 // The test shares the module cache, since with another one every dependency would
@@ -68,10 +49,14 @@ func TestGoInstallWorksFromAGitURL(t *testing.T) {
 	tool(t, repo, env, "git", "add", ".")
 	tool(t, repo, env, "git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "test")
 	tool(t, repo, env, "git", "tag", "v0.1.0")
-	tool(t, t.TempDir(), env, "go", "install", noDebugInfo, "-gcflags="+module+"/...=-dwarf=false", module+"/cmd/bide@v0.1.0")
+	// Optimizing and debug information would take most of the time.
+	tool(t, t.TempDir(), env, "go", "install", "-ldflags=-s", "-gcflags="+module+"/...=-N -l -dwarf=false", module+"/cmd/bide@v0.1.0")
 
 	binary := filepath.Join(bin, "bide")
-	works(t, binary)
+	url, _ := scripted(t, refusal("0"), bidetest.Reply{Body: "through"})
+	if got := tool(t, t.TempDir(), []string{"BIDE_STORE="}, binary, "fetch", url); got != "through" {
+		t.Errorf("fetch printed %q", got)
+	}
 	if got := tool(t, bin, nil, binary, "--version"); got != "bide version v0.1.0" {
 		t.Errorf("--version printed %q", got)
 	}

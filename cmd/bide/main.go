@@ -5,11 +5,13 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/bide-go/bide/internal/exit"
 	"github.com/bide-go/bide/internal/termtext"
@@ -32,6 +34,12 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newProxyCommand(),
 	)
+
+	// Left to itself, cobra answers an unknown shell with its help and exit code 0.
+	root.InitDefaultCompletionCmd()
+	completion, _, err := root.Find([]string{"completion"})
+	cobra.CheckErr(err)
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	return root
 }
 
@@ -53,7 +61,7 @@ func execute(root *cobra.Command) exit.Code {
 
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
-		err = exit.Usagef("%s", strings.Join(strings.Fields(err.Error()), " "))
+		err = misuse(cmd, err)
 	}
 	code, show := exit.Of(err)
 	if show {
@@ -63,6 +71,18 @@ func execute(root *cobra.Command) exit.Code {
 		}
 	}
 	return code
+}
+
+// misuse words an error from parsing the command line. Two of those would quote
+// what may be a flag's value, and so a credential.
+func misuse(cmd *cobra.Command, err error) error {
+	if !cmd.HasParent() && len(os.Args) > 1 && strings.HasPrefix(os.Args[1], "-") {
+		return exit.Usagef(`flags go after the command's name, as in "bide fetch -s URL"`)
+	}
+	if e, ok := errors.AsType[*pflag.NotExistError](err); ok && e.GetSpecifiedShortnames() != "" {
+		return exit.Usagef("unknown flag: -%s", e.GetSpecifiedName())
+	}
+	return exit.Usagef("%s", strings.Join(strings.Fields(err.Error()), " "))
 }
 
 // version is the module's version, as the go command recorded it in the binary.

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"flag"
 	"io"
 	"io/fs"
 	"maps"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -20,12 +23,17 @@ import (
 )
 
 // asCommand makes the test binary act as bide, so that the tests see a real
-// process, and the race detector sees inside it.
+// process, built from the checkout and run outside it, and the race detector sees
+// inside it.
 const asCommand = "BIDE_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
+	}
+	// Most tests wait for a rate limit or a process, so they need no core each.
+	if err := flag.Set("test.parallel", strconv.Itoa(max(6, runtime.GOMAXPROCS(0)))); err != nil {
+		panic(err)
 	}
 	os.Exit(m.Run())
 }
@@ -199,6 +207,9 @@ func TestMisuseExitsWithTheUsageCode(t *testing.T) {
 	sh.prepare("fech").begin().exits(2).says("unknown command", "fetch", "bide --help")
 	sh.prepare("demo", "now").begin().exits(2).says("bide demo --help")
 	sh.prepare("https://me:SECRET@127.0.0.1/?token=SECRET").begin().exits(2).hides("SECRET")
+	sh.prepare("fetch", "-sume:SECRET").begin().exits(2).says("unknown flag: -u").hides("SECRET")
+	sh.prepare("-s", "-H", "Authorization: SECRET", "fetch").begin().exits(2).says("flags go after").hides("SECRET")
+	sh.prepare("completion", "bsh").begin().exits(2).says("bide completion --help").prints("")
 }
 
 func TestCompletionKnowsTheFlags(t *testing.T) {

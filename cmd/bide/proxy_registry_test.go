@@ -145,7 +145,7 @@ func (p packageTool) require(t *testing.T) {
 func (p packageTool) confine(t *testing.T, env []string, registry string) []string {
 	env = slices.DeleteFunc(env, func(variable string) bool {
 		name, _, _ := strings.Cut(strings.ToLower(variable), "=")
-		return strings.HasPrefix(name, "npm_") || strings.HasSuffix(name, "_proxy")
+		return strings.HasPrefix(name, "npm_") || strings.HasPrefix(name, "node_") || strings.HasSuffix(name, "_proxy")
 	})
 	return append(env, p.env(registry, t.TempDir())...)
 }
