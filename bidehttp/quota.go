@@ -25,8 +25,8 @@ func (c *call) quota(resp *http.Response, r reading) *pace.Reading {
 	}
 	// All the quotas of one response limit the same requests, so the first names them.
 	return &pace.Reading{
-		Name: quotas[0].Name, Limit: quotas[0].Limit, Window: quotas[0].Window,
-		Remaining: q.Remaining, Reset: q.Reset, Coarse: q.Coarse,
+		Name: quotas[0].Name, NameLimit: quotas[0].Limit,
+		Limit: q.Limit, Window: q.Window, Remaining: q.Remaining, Reset: q.Reset, Coarse: q.Coarse,
 	}
 }
 

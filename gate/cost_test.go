@@ -174,3 +174,33 @@ func TestOpenGateAllocatesNothing(t *testing.T) {
 	})
 	atMost(t, "allocations", allocs, 0)
 }
+
+// BenchmarkQueueBehindADeadline has callers join and leave a queue whose end is far
+// beyond the deadline of some who are ahead of them.
+func BenchmarkQueueBehindADeadline(b *testing.B) {
+	const hurried = 20
+	nothing := func(context.Context) (int, error) { return 0, nil }
+	for _, n := range []int{2500, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			for range b.N {
+				g := newGate(b, gate.Rate(1, time.Minute))
+				ctx, cancel := context.WithCancel(b.Context())
+				caller := func(maxWait time.Duration) func() {
+					retrier := bide.Retrier[int]{Gate: g, Policy: newPolicy(b, bide.MaxWait(maxWait))}
+					return func() { _, _ = retrier.Do(ctx, nothing) }
+				}
+				caller(0)() // takes the first slot
+				var ahead sync.WaitGroup
+				for range hurried {
+					ahead.Go(caller(time.Hour))
+				}
+				for g.Waiting() < hurried {
+					time.Sleep(time.Millisecond)
+				}
+				crowd(b, n, caller(30*24*time.Hour), func() bool { return g.Waiting() == hurried+n }, cancel)
+				ahead.Wait()
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*n), "ns/caller")
+		})
+	}
+}

@@ -23,9 +23,9 @@ func (e *entry) arrive(now pace.Time, s *Seat) {
 			return
 		}
 	}
-	s.hold = Hold{Ahead: q.len()}
-	if !s.tried {
-		s.hold.Ahead += q.resting.len // retries come first
+	s.hold = Hold{Ahead: q.len() + q.resting.len} // retries come first
+	if s.tried {
+		s.hold.Ahead = q.aheadOfRetry(s.need.AttemptsLeft, lane.Order(e.clock(now)))
 	}
 	q.listFor(s).pushBack(s)
 	s.unsettled, e.newcomers = true, append(e.newcomers, s)
@@ -39,6 +39,7 @@ func (e *entry) withdraw(now pace.Time, s *Seat, why Outcome) {
 	}
 	at := e.clock(now)
 	s.hold.Estimate = e.state.Turn(at, e.state.Route(s.path), 0, e.gate.settings.Rate) - at
+	e.revoke(s)
 	s.resolve(why)
 	e.serveDebtors(now)
 	e.advance(now)
@@ -106,6 +107,7 @@ func (e *entry) settle(now, next pace.Time) {
 		}
 		turn := e.state.Turn(at, e.state.Route(s.path), s.hold.Ahead, settings.Rate) - at
 		if s.hold.Estimate = turn; now+turn > s.deadline || now >= s.deadline {
+			e.revoke(s)
 			s.resolve(TooLate)
 		} else {
 			s.setHeld(Hold{Estimate: turn, Ahead: s.hold.Ahead})
@@ -135,11 +137,12 @@ func (e *entry) evict(now pace.Time, q *queue) {
 		return
 	}
 	at, lane, rate := e.clock(now), e.state.Lane(q.lane), e.gate.settings.Rate
-	end := now + e.state.Turn(at, lane, q.len()-1, rate) - at
-	if end <= q.soonest || (end-q.checked).Abs() < recheckStep {
+	endOf := func(n int) pace.Time { return now + e.state.Turn(at, lane, n-1, rate) - at }
+	// Callers who come and go move the end, but delay nobody, so one place is watched.
+	if endOf(q.len()) <= q.soonest || q.len() <= 2*q.checkedLen && (endOf(q.checkedLen)-q.checked).Abs() < recheckStep {
 		return
 	}
-	q.soonest, q.checked = pace.Never, end
+	q.soonest, q.checked, q.checkedLen = pace.Never, endOf(q.len()), q.len()
 	ahead := 0
 	for s := range q.all {
 		if turn := e.state.Turn(at, lane, ahead, rate) - at; now+turn > s.deadline {

@@ -105,6 +105,7 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 	s.unlink()
 	e.state.Learn(at, &r)
 	e.recordReply(at, r, (*pace.State).Learn)
+	e.share.apart = e.share.apart || e.gate.link.lost
 
 	if a.Result != 0 && (s.agreed || rerouted || a.Result == pace.Refused || !e.ample(now, lane)) {
 		stored = e.flush()
@@ -115,7 +116,8 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 
 // age lets time pass in the state.
 func (e *entry) age(now pace.Time) {
-	if e.state.Advance(e.clock(now)) {
+	awaited := slices.ContainsFunc(e.queues, func(q *queue) bool { return q.len()+q.resting.len > 0 })
+	if e.state.Advance(e.clock(now), awaited) {
 		e.reroute()
 	}
 }

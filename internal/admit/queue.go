@@ -22,8 +22,9 @@ type queue struct {
 	resting list
 
 	// No caller's deadline is before soonest. Their turns were last checked when
-	// the queue's end was due at checked.
+	// there were checkedLen of them, and the last was due at checked.
 	soonest, checked pace.Time
+	checkedLen       int
 }
 
 func (q *queue) len() int { return q.byLeft[0].len + q.byLeft[1].len + q.byLeft[2].len }
@@ -32,7 +33,20 @@ func (q *queue) listFor(s *Seat) *list {
 	if q.len() == 0 || s.deadline < q.soonest {
 		q.soonest = s.deadline
 	}
-	return &q.byLeft[min(max(s.need.AttemptsLeft, 1), len(q.byLeft))-1]
+	return &q.byLeft[rank(s.need.AttemptsLeft)]
+}
+
+func rank(attemptsLeft int) int { return min(max(attemptsLeft, 1), 3) - 1 }
+
+// aheadOfRetry counts the callers that a retry cannot hope to overtake.
+func (q *queue) aheadOfRetry(attemptsLeft int, order pace.Order) int {
+	switch r := rank(attemptsLeft); {
+	case r == 0 && order != pace.MostFirst:
+		return q.byLeft[0].len
+	case r == 1 && order == pace.FewestFirst:
+		return q.byLeft[0].len + q.byLeft[1].len
+	}
+	return q.len()
 }
 
 // head returns the caller that goes next, or nil.

@@ -41,6 +41,8 @@ type Outlook struct {
 	Crowded bool
 	// Turn is the soonest that it could go.
 	Turn time.Duration
+	// Stored is for [Gate.Await].
+	Stored <-chan struct{}
 }
 
 func (g *Gate) seat(now pace.Time, key *Key, path string) (s *Seat) {
@@ -64,28 +66,27 @@ func (s *Seat) depart() {
 }
 
 // Report tells the gate of an attempt after which the call may go on.
-func (s *Seat) Report(a Answer) Outlook {
+func (s *Seat) Report(a Answer, attemptsLeft int) Outlook {
 	e := s.entry
 	e.gate.mu.Lock()
 	now := e.gate.now()
 	stored := e.land(s, a)
-	o := Outlook{BudgetSpent: e.budget.Outage(now)}
+	o := Outlook{BudgetSpent: e.budget.Outage(now), Stored: stored}
 
 	at, lane := e.clock(now), e.state.Route(s.path)
 	q := e.queueOf(lane, s.path)
-	ahead := q.len() + q.resting.len
+	ahead := q.aheadOfRetry(attemptsLeft, lane.Order(at)) + q.resting.len
 	o.Turn = e.state.Turn(at, lane, ahead, e.gate.settings.Rate) - at
-	o.Crowded = ahead > 0 && lane.Room(at) == 0
+	o.Crowded = q.len()+q.resting.len > 0 && lane.Room(at) == 0
 	s.unlink()
 	q.resting.pushBack(s)
 	e.gate.mu.Unlock()
-
-	e.gate.await(stored)
 	return o
 }
 
-// Finish tells the gate of a call's last attempt, and gives up the seat.
-func (s *Seat) Finish(a Answer) {
+// Finish tells the gate of a call's last attempt, and gives up the seat. Its
+// result is for [Gate.Await].
+func (s *Seat) Finish(a Answer) <-chan struct{} {
 	e := s.entry
 	g := e.gate
 	g.mu.Lock()
@@ -100,8 +101,7 @@ func (s *Seat) Finish(a Answer) {
 		g.spare = append(g.spare, s)
 	}
 	g.mu.Unlock()
-
-	g.await(stored)
+	return stored
 }
 
 // Leave gives up the seat. An attempt that was not reported teaches nothing.

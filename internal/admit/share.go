@@ -39,6 +39,7 @@ type share struct {
 
 	grantedAt pace.Time
 	dirty     bool // a plan has changed the state
+	apart     bool // so have replies, while the store was lost
 	poll      bool // it is time to look for what others have done
 	rubbish   bool // the store's value is of no use, and that has been reported
 	running   bool // the syncer
@@ -77,6 +78,16 @@ func (e *entry) grant(s *Seat) {
 	if s.agreed = s.ticket.Lane != 0 && !e.ample(e.gate.now(), e.state.Lane(s.ticket.Lane)); e.logging() {
 		e.state.Release(e.gate.link.id(), s.ticket.Lane)
 		sh.dirty = sh.dirty || s.ticket.Lane != 0 || e.gate.settings.Rate.N > 0
+	}
+}
+
+// revoke takes back the send that was planned for s, if it leaves while the store
+// is being asked. That send would otherwise come to count as admitted.
+func (e *entry) revoke(s *Seat) {
+	if t := s.ticket; s.list == &e.granted && t.Lane != 0 {
+		e.state.Adopt(t, 0)
+		e.record(func(state *pace.State) { state.Adopt(t, 0) })
+		e.flush()
 	}
 }
 

@@ -133,16 +133,15 @@ func (g *Gate) swap(key Digest, version string, value []byte, ttl time.Duration)
 	return g.settings.Store.Swap(ctx, key, version, value, ttl)
 }
 
-// await waits until stored is closed, but no longer than the store may take.
-func (g *Gate) await(stored <-chan struct{}) {
-	if stored == nil {
-		return
-	}
-	timer := time.NewTimer(g.settings.StoreTimeout)
+// Await waits until the store has been told of an answer, so that a process that
+// then exits has shared it. It waits no longer than within, or than the store may take.
+func (g *Gate) Await(ctx context.Context, stored <-chan struct{}, within time.Duration) {
+	timer := time.NewTimer(min(within, g.settings.StoreTimeout))
 	defer timer.Stop()
 	select {
 	case <-stored:
 	case <-timer.C:
+	case <-ctx.Done():
 	}
 }
 

@@ -55,6 +55,7 @@ func (e *entry) syncer() {
 
 	// What was planned stands, and the entry goes on alone.
 	sh.release(len(sh.waiters))
+	sh.apart = sh.apart || len(sh.log) > 0
 	sh.running, sh.dirty, sh.log = false, false, nil
 	e.advance(g.now())
 }
@@ -70,7 +71,7 @@ func (e *entry) exchange(key Digest) (agreed bool, err error) {
 	g, sh := e.gate, &e.share
 	var value []byte
 	var logged, waiters int
-	if sh.readAt != 0 && (sh.dirty || len(sh.log) > 0 || len(sh.waiters) > 0) {
+	if sh.readAt != 0 && (sh.dirty || sh.apart || len(sh.log) > 0 || len(sh.waiters) > 0) {
 		if value, err = e.state.Encode(); err != nil {
 			return false, err
 		}
@@ -88,7 +89,11 @@ func (e *entry) exchange(key Digest) (agreed bool, err error) {
 	}
 	now := g.now()
 	// The store read its clock at some time during the operation.
-	sh.offset = min(max(sh.offset, storeTime(found)-now), storeTime(found)-began)
+	offset := min(max(sh.offset, storeTime(found)-now), storeTime(found)-began)
+	if sh.readAt == 0 {
+		e.shift(offset - sh.offset)
+	}
+	sh.offset = offset
 	sh.version, sh.readAt, sh.unasked, sh.poll = found.Version, now, 0, false
 	if !found.Matched {
 		e.adopt(now, found)
@@ -104,8 +109,20 @@ func (e *entry) exchange(key Digest) (agreed bool, err error) {
 		sh.grantedAt = now
 	}
 	sh.log, sh.dirty = sh.log[logged:], false
+	sh.apart = sh.apart && value == nil
 	e.commit()
 	return true, nil
+}
+
+// shift moves what e learned before it first reached the store to the store's clock.
+func (e *entry) shift(d time.Duration) {
+	e.state.Shift(d)
+	for s := range e.flying.all {
+		s.ticket.At += d
+	}
+	if sh := &e.share; len(sh.log) > 0 {
+		sh.log, sh.apart = nil, true // its times are on the old clock
+	}
 }
 
 // adopt replaces e's state with what another process has stored, takes back the
@@ -124,7 +141,15 @@ func (e *entry) adopt(now pace.Time, found Stored) {
 		return
 	}
 
-	e.state, sh.dirty = state, false
+	if sh.apart && state.Touched() < e.state.Touched() {
+		sh.dirty = true // the store has missed what happened while it was lost
+		return
+	}
+
+	e.state, sh.dirty, sh.apart = state, false, false
+	if rate := g.settings.Rate; rate.N > 0 {
+		e.state.Declare(e.clock(now), rate)
+	}
 	sh.othersAt = max(sh.othersAt, now-(e.clock(now)-state.Touched()))
 	for _, change := range sh.log {
 		change(&e.state)

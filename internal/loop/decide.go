@@ -21,7 +21,7 @@ func (c *Call) decide(ctx context.Context, v *Verdict) (Wait, bool) {
 	if v.succeeded() {
 		c.won, c.End.RetryAt = true, time.Time{}
 		if c.seat != nil {
-			c.seat.Finish(c.answer(v))
+			c.awaitStore(ctx, c.seat.Finish(c.answer(v)))
 			c.seat = nil
 		}
 		return Wait{}, false
@@ -40,7 +40,8 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	}
 	var outlook admit.Outlook
 	if c.seat != nil {
-		outlook = c.seat.Report(c.answer(v))
+		outlook = c.seat.Report(c.answer(v), c.Rules.MaxAttempts-c.End.Attempts)
+		c.awaitStore(ctx, outlook.Stored)
 	}
 
 	switch {

@@ -99,6 +99,13 @@ func (c *Call) answer(v *Verdict) admit.Answer {
 	return a
 }
 
+// awaitStore leaves the caller most of its time, which it needs to read the reply.
+func (c *Call) awaitStore(ctx context.Context, stored <-chan struct{}) {
+	if stored != nil {
+		c.Gate.Await(ctx, stored, c.toDeadline(ctx)/4)
+	}
+}
+
 // tellOfStore reports that the gate's store was lost or is back. Each change
 // is reported by one call only.
 func (c *Call) tellOfStore(ctx context.Context) {

@@ -37,8 +37,10 @@ const (
 
 // A Reading is a quota as one reply states it.
 type Reading struct {
-	// Name tells a key's quotas apart, or else Limit does.
+	// Name tells a key's quotas apart, or else NameLimit does, or else Limit.
 	Name string
+	// NameLimit is the Limit of the quota that names a reply with several.
+	NameLimit int
 	// Limit and Window are the allowance and its period; zero if not stated.
 	Limit  int
 	Window time.Duration

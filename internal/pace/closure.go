@@ -38,8 +38,10 @@ type closure struct {
 	Previous   time.Duration `json:"previous,omitempty"`
 	OpenedAt   Time          `json:"opened_at,omitempty"`
 	Admissions int           `json:"admissions,omitempty"` // since OpenedAt
-	// Fair is the time per admission from one opening to the next.
-	Fair time.Duration `json:"fair,omitempty"`
+	// Fair is the time per admission from one opening to the next, in which there
+	// were Basis admissions.
+	Fair  time.Duration `json:"fair,omitempty"`
+	Basis int           `json:"basis,omitempty"`
 }
 
 func (c *closure) closed() bool { return c.Since != 0 }
@@ -82,11 +84,19 @@ func (c *closure) guessing() bool {
 	return c.OpenedAt != 0 && c.Fair == 0 && c.Admissions < growth
 }
 
+// admit counts an admission. Each one beyond the last cycle's shows that Fair is
+// too long, as when another client had spent most of that window.
+func (c *closure) admit() {
+	if c.Admissions++; c.Basis > 0 && c.Admissions > c.Basis {
+		c.Fair -= c.Fair / time.Duration(c.Basis+1)
+	}
+}
+
 // open ends the closure, on the admission of a send that left at sent.
 func (c *closure) open(sent Time) {
-	fair := c.Fair
+	fair, basis := c.Fair, c.Basis
 	if c.Admissions > 0 && (c.OpenedAt != 0 || c.Hinted) {
-		fair = (sent - cmp.Or(c.OpenedAt, c.Since)) / time.Duration(c.Admissions)
+		fair, basis = (sent-cmp.Or(c.OpenedAt, c.Since))/time.Duration(c.Admissions), c.Admissions
 	}
-	*c = closure{Misled: c.Misled, Previous: sent - c.Since, OpenedAt: sent, Fair: fair}
+	*c = closure{Misled: c.Misled, Previous: sent - c.Since, OpenedAt: sent, Fair: fair, Basis: basis}
 }

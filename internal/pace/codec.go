@@ -59,7 +59,7 @@ func (l *Lane) plausible(now Time) bool {
 		previous = b.At
 	}
 	return l.ID != 0 && len(l.Flights.Batches) <= maxStoredBatches && len(l.Scope) <= maxDepth && min(q.Remaining, q.Limit, q.Slow, q.Taken, q.Most, c.Admissions) >= 0 &&
-		w.Size >= 0 && t.BestRate >= 0 &&
+		w.Size >= 0 && min(t.BestRate, t.Drain) >= 0 &&
 		within(now+skew, previous, l.HeardAt, l.SentAt, l.StrainAt, q.ReadAt, c.Since, c.OpenedAt, t.TurnAt, t.Sample.Since) &&
 		within(now+longest, q.ResetAt, c.Until, t.AsideUntil) &&
 		within(longest, q.Period, w.RTT, c.Previous, c.Fair)

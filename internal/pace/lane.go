@@ -100,9 +100,11 @@ func (l *Lane) heldUntil(now Time) (at Time) {
 	return at
 }
 
-func (l *Lane) expiry() Time {
-	used := max(l.HeardAt, l.SentAt)
-	return min(max(used, l.Quota.ResetAt, l.Closure.Until)+idleTime, used+keptTime)
+// expiry is when l is forgotten, if nobody waits for it.
+func (l *Lane) expiry() Time { return min(l.idleAt(), max(l.HeardAt, l.SentAt)+keptTime) }
+
+func (l *Lane) idleAt() Time {
+	return max(l.HeardAt, l.SentAt, l.Quota.ResetAt, l.Closure.Until) + idleTime
 }
 
 func (l *Lane) next(now Time, c Caller) Time {
@@ -155,7 +157,7 @@ func (l *Lane) turn(now Time, ahead int) Time {
 	if l.Quota.Known || l.Quota.ResetAt > now {
 		at = max(at, l.Quota.turn(now, ahead))
 	}
-	if best := l.Trial.BestRate; best > 0 && l.paced(now) && !l.Quota.Known {
+	if best := l.Trial.Drain; best > 0 && l.paced(now) && !l.Quota.Known {
 		at += scale(time.Second, float64(ahead)/(2*best)) // twice the best that we have seen
 	}
 	return at

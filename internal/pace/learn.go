@@ -52,7 +52,7 @@ func (l *Lane) learn(now Time, r *Reply, counted bool) {
 func (l *Lane) readAdmitted(now Time, r *Reply) {
 	sent := r.Ticket.At
 	if r.Quota == nil {
-		if l.Quota.spent(0) && sent > l.Quota.ReadAt {
+		if (!l.Quota.Known || l.Quota.spent(0)) && sent > l.Quota.ReadAt {
 			l.Quota.ResetAt = min(l.Quota.ResetAt, now) // the probe got through
 		}
 		l.lapse(now)
@@ -110,7 +110,7 @@ func (l *Lane) admit(now, sent Time) {
 	if c := &l.Closure; c.closed() && sent >= c.Since {
 		l.reopen(sent)
 	}
-	l.Closure.Admissions++
+	l.Closure.admit()
 	if l.Trial.aside(now) && l.Window.bounded() {
 		l.Window.Size++
 	} else {

@@ -16,7 +16,7 @@ var crowd = Caller{MaxWait: time.Hour}
 
 // exchange sends to path at the given time, and takes the reply 100 ms later.
 func exchange(s *State, at Time, path string, r Reply) {
-	s.Advance(at)
+	s.Advance(at, false)
 	r.Path, r.Ticket = path, s.Send(at, s.Route(path), crowd, Rate{})
 	if s.Place(at+100*ms, &r) {
 		r.Ticket = s.Adopt(r.Ticket, s.Route(path).ID)

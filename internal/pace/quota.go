@@ -1,6 +1,7 @@
 package pace
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -48,8 +49,12 @@ func (r *Reading) lane() LaneID {
 	if r.Name != "" {
 		return LaneID(hash(r.Name)) | 1<<32
 	}
-	return LaneID(uint32(r.Limit)) | 2<<32
+	return LaneID(uint32(cmp.Or(r.NameLimit, r.Limit))) | 2<<32
 }
+
+// anonymous reports whether r has neither a name nor a size, as in Okta's refusals
+// for concurrency.
+func (r *Reading) anonymous() bool { return r.Name == "" && r.NameLimit == 0 && r.Limit == 0 }
 
 func (r *Reading) rounding() time.Duration {
 	if r.Coarse {
@@ -60,7 +65,9 @@ func (r *Reading) rounding() time.Duration {
 
 // describe notes the size of the allowance.
 func (q *quota) describe(r *Reading) {
-	q.Limit = r.Limit
+	if q.Limit != r.Limit {
+		q.Limit, q.Period = r.Limit, 0 // the old period was another quota's
+	}
 	if q.Period = max(q.Period, r.Reset-r.rounding()); r.Window > 0 {
 		q.Period = r.Window
 	}

@@ -40,11 +40,11 @@ func (s *State) Lane(id LaneID) *Lane {
 	return nil
 }
 
-// Advance lets time pass: old sends count as admitted, and idle lanes go. It
-// reports whether that may have changed the routes.
-func (s *State) Advance(now Time) (rerouted bool) {
+// Advance lets time pass: old sends count as admitted, and idle lanes go. A hold
+// that is awaited stays, however long. It reports whether the routes may have changed.
+func (s *State) Advance(now Time, awaited bool) (rerouted bool) {
 	before := len(s.Lanes)
-	s.Lanes = slices.DeleteFunc(s.Lanes, func(l *Lane) bool { return now >= l.expiry() })
+	s.Lanes = slices.DeleteFunc(s.Lanes, func(l *Lane) bool { return now >= l.expiry() && (!awaited || now >= l.idleAt()) })
 	for _, l := range s.Lanes {
 		l.advance(now)
 	}
@@ -92,6 +92,30 @@ func (s *State) Send(now Time, l *Lane, c Caller, rate Rate) Ticket {
 	return l.send(now, c)
 }
 
+// Declare keeps a slower rate, which another process declared, from holding this
+// one for longer than its own would.
+func (s *State) Declare(now Time, rate Rate) { s.RateAt = min(s.RateAt, now+rate.gap()) }
+
+// Shift moves s to a clock that is d ahead.
+func (s *State) Shift(d time.Duration) {
+	shift := func(times ...*Time) {
+		for _, t := range times {
+			if *t != 0 {
+				*t += d
+			}
+		}
+	}
+	shift(&s.RateAt, &s.Claim.Until)
+	for _, l := range s.Lanes {
+		q, c, t := &l.Quota, &l.Closure, &l.Trial
+		shift(&l.HeardAt, &l.SentAt, &l.StrainAt, &l.Flights.AgedTo, &q.ResetAt, &q.ReadAt, &q.SlowFrom,
+			&c.Since, &c.Until, &c.OpenedAt, &t.TurnAt, &t.Sample.Since, &t.AsideUntil)
+		for i := range l.Flights.Batches {
+			shift(&l.Flights.Batches[i].At)
+		}
+	}
+}
+
 // Adopt moves a send that is in flight to the lane that now covers it.
 func (s *State) Adopt(t Ticket, id LaneID) Ticket {
 	if old := s.Lane(t.Lane); old != nil {
@@ -107,9 +131,14 @@ func (s *State) Adopt(t Ticket, id LaneID) Ticket {
 
 // Place makes sure that the limit which r shows, if any, has a lane that covers
 // r's path. It reports whether that changed the routes, in which case the sends
-// in flight must be adopted before [State.Learn].
+// in flight must be adopted before [State.Learn]. It takes from r a quota that
+// is no more than a hint.
 func (s *State) Place(now Time, r *Reply) (rerouted bool) {
 	before := s.Route(r.Path)
+	if before != nil && r.Result == Refused && r.Quota != nil && r.Quota.anonymous() && before.ID != r.Quota.lane() {
+		// In a lane of its own, what this teaches would be bypassed after the next success.
+		r.Quota = nil
+	}
 	id := unnamed
 	switch {
 	case r.Quota != nil:

@@ -26,6 +26,9 @@ type trial struct {
 	// of that sample that was refused.
 	BestRate  float64 `json:"best_rate,omitempty"`
 	BestShare float64 `json:"best_share,omitempty"`
+	// Drain is the most admissions for each second that anyone was queued. Unlike
+	// BestRate, it is not lowered by the time in which nobody called.
+	Drain float64 `json:"drain,omitempty"`
 
 	AsideUntil Time `json:"aside_until,omitempty"`
 	Run        int  `json:"run,omitempty"` // the latest refusals, less two for each admission
@@ -75,9 +78,12 @@ func (t *trial) refuse(now Time) (harmful bool) {
 	if rate := admissions / (now - s.Since).Seconds(); rate > t.BestRate {
 		t.BestRate, t.BestShare = rate, share
 	}
+	if s.Busy > 0 {
+		t.Drain = max(t.Drain, t.BestRate, admissions/s.Busy.Seconds())
+	}
 	*s = sample{Since: now}
 	if harmful {
-		t.AsideUntil, t.BestRate, t.BestShare, t.Run = now+asideTime, 0, 0, 0
+		t.AsideUntil, t.BestRate, t.BestShare, t.Drain, t.Run = now+asideTime, 0, 0, 0, 0
 	}
 	return harmful
 }
