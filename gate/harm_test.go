@@ -3,7 +3,9 @@ package gate_test
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"net/http"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -66,6 +68,30 @@ func TestLoneRefusalDelaysItsOwnCallAlone(t *testing.T) {
 	})
 }
 
+func TestURLsThatAreAlwaysRefusedDoNotShutTheirSiblings(t *testing.T) {
+	for _, callers := range []int{5, 100} {
+		for _, oneIn := range []uint32{50, 200} {
+			virtual(t, fmt.Sprintf("%d callers, 1 in %d", callers, oneIn), func(t *testing.T) {
+				server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+					if crc32.ChecksumIEEE([]byte(r.URL.Path))%oneIn == 0 {
+						w.Header().Set("Retry-After", "20")
+						w.WriteHeader(http.StatusTooManyRequests)
+					}
+				})
+				run := func(off bool) results {
+					client := &http.Client{Transport: &bidehttp.Transport{Base: newNetwork(server, rtt), DisableGate: off}}
+					return herd{callers: callers, each: 3000 / callers}.run(t.Context(), client)
+				}
+				with, without := run(false), run(true)
+				slowdown := float64(with.mean()) / float64(without.mean())
+				t.Logf("%.1f%% against %.1f%% succeeded; %.2f times as slow", with.percentOK(), without.percentOK(), slowdown)
+				atLeast(t, "succeeded %", with.percentOK(), without.percentOK())
+				atMost(t, "slowdown", slowdown, 2.5)
+			})
+		}
+	}
+}
+
 func TestLoneCallerIsHeldOnlyByWhatIsInForce(t *testing.T) {
 	once := func(t *testing.T) *bide.Policy { return newPolicy(t, bide.MaxAttempts(1)) }
 	for name, c := range map[string]struct {
@@ -121,6 +147,19 @@ func TestHoldsOnlyWhomTheLimitConcerns(t *testing.T) {
 			atLeast(t, "succeeded %", (<-done).percentOK(), 100)
 		})
 	}
+}
+
+func TestSuccessOnAnotherRouteExcusesNoRefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		mux := http.NewServeMux()
+		mux.Handle("/", bidetest.NewScript())
+		mux.Handle("/search/", bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 10 * time.Second, Style: bidetest.RetryAfter}))
+		client := newNetwork(mux, rtt).client(nil, nil)
+		var bystander sync.WaitGroup
+		bystander.Go(func() { herd{url: host + "/repos", callers: 1, each: 600}.run(t.Context(), client) })
+		atLeast(t, "succeeded %", herd{url: host + "/search", callers: 120}.run(t.Context(), client).percentOK(), 100)
+		bystander.Wait()
+	})
 }
 
 func TestKeyIsOriginAndCredential(t *testing.T) {

@@ -116,6 +116,22 @@ func TestAbsurdHintDoesNotShutAHostForGood(t *testing.T) {
 	}
 }
 
+func TestCallerThatRunsOutBehindAGuessedHoldIsToldWhenItEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := newPolicy(t, bide.MaxWait(20*time.Second))
+		ended := 0
+		for _, r := range (herd{callers: 50}).run(t.Context(), newNetwork(bidetest.NewScript(bidetest.Reply{Status: 429}), rtt).client(nil, policy)) {
+			if reason, retryAt := r.ending(); reason == bide.WaitTooLong {
+				ended++
+				if !retryAt.After(time.Now()) {
+					t.Fatalf("told to retry at %v, which is not after %v", retryAt, time.Now())
+				}
+			}
+		}
+		atLeast(t, "ended in the queue", ended, 30)
+	})
+}
+
 func TestCapHintsCutsTheGatesHoldToo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := bidetest.NewScript(refusal("3600"), refusal("3600"), bidetest.Reply{})

@@ -108,13 +108,15 @@ func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 	})
 }
 
-func TestSlowRateOfAnotherProcessDoesNotShutOutAFasterOne(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store, net := new(storetest.Memory), newNetwork(bidetest.NewScript(), 0)
-		get(t.Context(), net.process(t, store, nil, gate.Rate(1, 24*time.Hour)), host)
-		time.Sleep(6 * time.Hour)
-		if r := get(t.Context(), net.process(t, store, nil, gate.Rate(10, time.Second)), host); !r.ok() {
-			t.Error(r.err)
-		}
-	})
+func TestSlowRateOfOneProcessShutsOutNoOther(t *testing.T) {
+	for name, options := range map[string][]gate.Option{"a faster rate": {gate.Rate(10, time.Second)}, "no rate": nil} {
+		virtual(t, name, func(t *testing.T) {
+			store, net := new(storetest.Memory), newNetwork(bidetest.NewScript(), 0)
+			get(t.Context(), net.process(t, store, nil, gate.Rate(1, 24*time.Hour)), host)
+			time.Sleep(6 * time.Hour)
+			if r := get(t.Context(), net.process(t, store, nil, options...), host); !r.ok() {
+				t.Error(r.err)
+			}
+		})
+	}
 }

@@ -17,7 +17,7 @@ func (e *entry) arrive(now pace.Time, s *Seat) {
 	lane := e.state.Route(s.path)
 	q := e.queueOf(lane, s.path)
 	if q.len() == 0 && e.bypass(now, lane) {
-		if at, c := e.clock(now), e.caller(now, s); e.state.Next(at, lane, c) <= at {
+		if at, c := e.clock(now), e.caller(now, s); e.state.Next(at, lane, c, e.gate.settings.Rate) <= at {
 			e.sendUnasked(at, s, lane, c)
 			s.resolve(Go)
 			return
@@ -37,8 +37,9 @@ func (e *entry) withdraw(now pace.Time, s *Seat, why Outcome) {
 	if why == TooLate && s.hold.ForBudget {
 		why = BudgetSpent
 	}
-	at := e.clock(now)
-	s.hold.Estimate = e.state.Turn(at, e.state.Route(s.path), 0, e.gate.settings.Rate) - at
+	// The hold that kept it may be a guess, which Turn leaves out.
+	at, lane, rate := e.clock(now), e.state.Route(s.path), e.gate.settings.Rate
+	s.hold.Estimate = max(e.state.Turn(at, lane, 0, rate), e.state.Status(at, lane, rate).Until) - at
 	e.revoke(s)
 	s.resolve(why)
 	e.serveDebtors(now)
@@ -72,7 +73,7 @@ func (e *entry) plan(now pace.Time) pace.Time {
 			if s == nil {
 				continue
 			}
-			due := e.state.Next(at, lane, e.caller(now, s))
+			due := e.state.Next(at, lane, e.caller(now, s), e.gate.settings.Rate)
 			if due = e.takeTurns(now, s, lane, due); due > at {
 				next = min(next, now+due-at)
 			} else if first == nil || s.since < first.since {

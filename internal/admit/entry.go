@@ -79,6 +79,9 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 	if s.list != &e.flying {
 		return nil
 	}
+	if s.singledOut(&a) {
+		a.Result = 0
+	}
 	afterSuccess := e.afterSuccess
 	if a.Result != 0 {
 		e.afterSuccess = a.Result == pace.Admitted
@@ -101,7 +104,9 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 		e.reroute()
 	}
 	lane := e.state.Route(s.path)
-	r.Ticket, r.Queued = s.ticket, e.queueOf(lane, s.path).len()
+	q := e.queueOf(lane, s.path)
+	r.Ticket, r.Queued = s.ticket, q.len()
+	q.trackSpell(at, s, &r)
 	s.unlink()
 	e.state.Learn(at, &r)
 	e.recordReply(at, r, (*pace.State).Learn)

@@ -20,6 +20,7 @@ type queue struct {
 	byLeft [3]list
 	// resting holds those that sit out their own wait, and will be back.
 	resting list
+	spell   *spell // nil if the lane is in none
 
 	// No caller's deadline is before soonest. Their turns were last checked when
 	// there were checkedLen of them, and the last was due at checked.

@@ -18,9 +18,10 @@ type Seat struct {
 	list       *list
 	prev, next *Seat
 
-	ticket pace.Ticket // of the attempt in flight
-	tried  bool        // an attempt has gone
-	agreed bool        // the ticket came from the store, or there is none
+	ticket  pace.Ticket // of the attempt in flight
+	tried   bool        // an attempt has gone
+	agreed  bool        // the ticket came from the store, or there is none
+	refusal refusal
 	waiter
 }
 

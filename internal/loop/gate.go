@@ -81,6 +81,9 @@ func (c *Call) turnTooLate(ctx context.Context, turn time.Duration) bool {
 	if c.toDeadline(ctx) <= c.Rules.MaxWait-c.held {
 		reason, limit = Deadline, "past the deadline"
 	}
+	if round(turn) == 0 {
+		return c.stop(reason, fmt.Sprintf("rate limited: the call's turn had not come after %v", round(c.End.Queued)))
+	}
 	return c.stop(reason, fmt.Sprintf("rate limited: the call's turn is at least %v away, %s", round(turn), limit))
 }
 

@@ -31,7 +31,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 	if again, err := s.Encode(); err != nil || !bytes.Equal(again, stored) {
 		t.Errorf("it was written back as %s, %v", again, err)
 	}
-	if got := s.Next(start, s.Route("/search/x"), crowd) - start; got != 41*time.Second {
+	if got := s.Next(start, s.Route("/search/x"), crowd, Rate{}) - start; got != 41*time.Second {
 		t.Errorf("its hold ends in %v, want 41s", got)
 	}
 	if s.Route("/repos") != nil {
@@ -78,7 +78,7 @@ func FuzzDecode(f *testing.F) {
 		for i, result := range []Result{Refused, Admitted, Refused} {
 			now := start + Time(i)*time.Second
 			exchange(&s, now, "/search", Reply{Result: result})
-			s.Next(now, s.Route("/search"), crowd)
+			s.Next(now, s.Route("/search"), crowd, Rate{})
 			if turn := s.Turn(now, s.Route("/search"), 1000, Rate{}); turn < now {
 				t.Errorf("a turn at %v, before %v", turn, now)
 			}

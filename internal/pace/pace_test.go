@@ -71,7 +71,7 @@ func TestNextSend(t *testing.T) {
 		var s State
 		exchange(&s, start, "/", c.reply)
 		now := start + 100*ms
-		if got := max(s.Next(now, s.Route("/"), c.caller)-now, 0); got != c.want {
+		if got := max(s.Next(now, s.Route("/"), c.caller, Rate{})-now, 0); got != c.want {
 			t.Errorf("%s: the next send is in %v, want %v", name, got, c.want)
 		}
 	}
@@ -93,7 +93,7 @@ func TestSilentHoldGrowsToItsCap(t *testing.T) {
 	now, probes := start, 0
 	for ; now < start+10*time.Minute; probes++ {
 		exchange(&s, now, "/", Reply{Result: Refused})
-		next := s.Next(now+100*ms, s.Route("/"), crowd)
+		next := s.Next(now+100*ms, s.Route("/"), crowd, Rate{})
 		if next-now > maxSilentHold+100*ms {
 			t.Fatalf("held for %v", next-now)
 		}
@@ -122,7 +122,7 @@ func TestRateKeepsItsMargin(t *testing.T) {
 	} {
 		var s State
 		s.Send(start, nil, crowd, rate)
-		if got := max(s.Next(start, nil, crowd)-start, 0); got != want {
+		if got := max(s.Next(start, nil, crowd, rate)-start, 0); got != want {
 			t.Errorf("%v: the next send is in %v, want %v", rate, got, want)
 		}
 	}

@@ -26,6 +26,15 @@ func (r Rate) gap() time.Duration {
 	return (r.Per + min(r.Per/marginShare, maxMargin)) / time.Duration(r.N)
 }
 
+// due is when r allows a send, given the next slot. A process that has declared no
+// rate ignores the slots of those that have: it could only lose every one to them.
+func (r Rate) due(slot Time) Time {
+	if r.N == 0 {
+		return 0
+	}
+	return slot
+}
+
 // after is the time of the next slot, once the one that was due is taken.
 func (r Rate) after(due, now Time) Time {
 	switch {

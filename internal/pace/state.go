@@ -76,11 +76,11 @@ func (s *State) Limiting(now Time) bool {
 }
 
 // Next is when c may send through l, unless a reply changes that first.
-func (s *State) Next(now Time, l *Lane, c Caller) Time {
+func (s *State) Next(now Time, l *Lane, c Caller, rate Rate) Time {
 	if l == nil {
-		return s.RateAt
+		return rate.due(s.RateAt)
 	}
-	return max(s.RateAt, l.next(now, c))
+	return max(rate.due(s.RateAt), l.next(now, c))
 }
 
 // Send records that c sends through l.
@@ -195,7 +195,7 @@ func (s *State) Learn(now Time, r *Reply) {
 // Turn is the soonest that a caller can go through l with others ahead of it.
 // It errs on the early side, since a caller gives up on its word.
 func (s *State) Turn(now Time, l *Lane, ahead int, rate Rate) Time {
-	at := max(now, s.RateAt) + scale(rate.gap(), float64(ahead))
+	at := max(now, rate.due(s.RateAt)) + scale(rate.gap(), float64(ahead))
 	if l != nil {
 		at = max(at, l.turn(now, ahead))
 	}
