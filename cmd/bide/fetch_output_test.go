@@ -131,7 +131,7 @@ func TestFetchIncludesTheHeadOfEachResponse(t *testing.T) {
 		"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nContent-Type: a/b\r\nDate: now\r\n\r\nhi")
 }
 
-func reports(s *session) (lines []map[string]any) {
+func reports(s *invocation) (lines []map[string]any) {
 	s.t.Helper()
 	for line := range strings.Lines(s.stdout.String()) {
 		var report map[string]any

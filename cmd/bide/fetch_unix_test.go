@@ -18,7 +18,7 @@ import (
 	"github.com/creack/pty"
 )
 
-func (s *session) diesOf(sig syscall.Signal) {
+func (s *invocation) diesOf(sig syscall.Signal) {
 	s.t.Helper()
 	if err := s.Process.Signal(sig); err != nil {
 		s.t.Fatal(err)
@@ -156,7 +156,7 @@ func TestFetchFailsIfABodyCannotWaitItsTurn(t *testing.T) {
 
 // onTerminal starts s with a terminal for stdout and stderr, and returns what that
 // receives, and a function that waits for the rest.
-func onTerminal(s *session, size pty.Winsize) (screen *transcript, flush func()) {
+func onTerminal(s *invocation, size pty.Winsize) (screen *transcript, flush func()) {
 	master, terminal, err := pty.Open()
 	if err != nil {
 		s.t.Fatal(err)

@@ -48,29 +48,29 @@ type shell struct {
 
 func newShell(t *testing.T) *shell { return &shell{t: t, dir: t.TempDir(), tmp: t.TempDir()} }
 
-// A session is one run of bide.
-type session struct {
+// An invocation is one run of bide.
+type invocation struct {
 	*exec.Cmd
 	t              *testing.T
 	stdout, stderr transcript
 }
 
-// prepare returns a session that has not started. A hung one is killed after a minute.
-func (sh *shell) prepare(args ...string) *session {
+// prepare returns an invocation that has not started. A hung one is killed after a minute.
+func (sh *shell) prepare(args ...string) *invocation {
 	self, err := os.Executable()
 	if err != nil {
 		sh.t.Fatal(err)
 	}
 	ctx, cancel := context.WithTimeout(sh.t.Context(), time.Minute)
 	sh.t.Cleanup(cancel)
-	s := &session{Cmd: exec.CommandContext(ctx, self, args...), t: sh.t}
+	s := &invocation{Cmd: exec.CommandContext(ctx, self, args...), t: sh.t}
 	s.Dir, s.Stdin, s.Stdout, s.Stderr = sh.dir, sh.stdin, &s.stdout, &s.stderr
 	s.Env = append(os.Environ(), asCommand+"=1", "TMPDIR="+sh.tmp, "BIDE_STORE=", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	s.Env = append(s.Env, sh.env...)
 	return s
 }
 
-func (s *session) begin() *session {
+func (s *invocation) begin() *invocation {
 	s.t.Helper()
 	if err := s.Start(); err != nil {
 		s.t.Fatal(err)
@@ -78,7 +78,7 @@ func (s *session) begin() *session {
 	return s
 }
 
-func (s *session) exits(want int) *session {
+func (s *invocation) exits(want int) *invocation {
 	s.t.Helper()
 	if err := s.Wait(); s.ProcessState.ExitCode() != want {
 		s.t.Fatalf("%q: %v, want exit code %d\nstderr: %s", s.Args[1:], err, want, &s.stderr)
@@ -87,12 +87,12 @@ func (s *session) exits(want int) *session {
 }
 
 // fetch runs "bide fetch" to its end, with a short backoff, and checks its exit code.
-func (sh *shell) fetch(code int, args ...string) *session {
+func (sh *shell) fetch(code int, args ...string) *invocation {
 	sh.t.Helper()
 	return sh.prepare(append([]string{"fetch", "--initial-delay=1ms"}, args...)...).begin().exits(code)
 }
 
-func (s *session) prints(want string) *session {
+func (s *invocation) prints(want string) *invocation {
 	s.t.Helper()
 	if got := s.stdout.String(); got != want {
 		s.t.Errorf("%q: stdout is %.200q (%d bytes), want %.200q (%d bytes)", s.Args[1:], got, len(got), want, len(want))
@@ -101,7 +101,7 @@ func (s *session) prints(want string) *session {
 }
 
 // says checks that stderr holds each of the texts or, given none, that it is empty.
-func (s *session) says(texts ...string) *session {
+func (s *invocation) says(texts ...string) *invocation {
 	s.t.Helper()
 	got := s.stderr.String()
 	if len(texts) == 0 && got != "" {
@@ -115,7 +115,7 @@ func (s *session) says(texts ...string) *session {
 	return s
 }
 
-func (s *session) hides(text string) *session {
+func (s *invocation) hides(text string) *invocation {
 	s.t.Helper()
 	if got := s.stdout.String() + s.stderr.String(); strings.Contains(got, text) {
 		s.t.Errorf("%q: the output holds %q:\n%s", s.Args[1:], text, got)

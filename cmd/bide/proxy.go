@@ -29,10 +29,10 @@ briefly. A tool uses it by taking the proxy's URL as its base URL.
 
 With a command, it starts on a free port, runs the command, and ends with the
 command's exit code. Without one, it serves until SIGTERM or SIGINT.`,
-		Example: `  bide proxy --upstream https://proxy.golang.org --env GOPROXY -- go mod download
-  bide proxy --upstream https://registry.npmjs.org --env npm_config_registry -- \
+		Example: `  bide proxy --upstream https://modules.example.com --env GOPROXY -- go mod download
+  bide proxy --upstream "$(npm config get registry)" --env npm_config_registry -- \
       npm ci --replace-registry-host=always
-  bide proxy --upstream https://registry.npmjs.org --listen 8080 --admin 9090`,
+  bide proxy --upstream https://registry.example.com --listen 8080 --admin 9090`,
 		DisableFlagsInUseLine: true,
 	}
 	flags := addProxyFlags(cmd)

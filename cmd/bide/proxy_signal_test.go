@@ -15,7 +15,7 @@ func TestProxyRunsACommandAsAShellWould(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
 	sh.env, sh.stdin = []string{"A=old"}, strings.NewReader("input\n")
-	run := func(args ...string) *session {
+	run := func(args ...string) *invocation {
 		return sh.prepare(append([]string{"proxy", "--upstream", host(t, echoPath)}, args...)...).begin()
 	}
 	s := run("--env=A", "--env=B={url}/simple,direct", "--", "sh", "-c", `cat; echo "$A $B"; "$0" fetch "$A/a" "$A/a"; exit 42`, sh.prepare().Path).exits(42)
@@ -55,7 +55,7 @@ func TestProxyOutlivesTheReaderOfItsLog(t *testing.T) {
 	s.begin().exits(128 + int(syscall.SIGPIPE)).prints("/a")
 }
 
-func sendSignal(s *session, sig syscall.Signal) {
+func sendSignal(s *invocation, sig syscall.Signal) {
 	s.t.Helper()
 	if err := s.Process.Signal(sig); err != nil {
 		s.t.Fatal(err)
@@ -63,7 +63,7 @@ func sendSignal(s *session, sig syscall.Signal) {
 }
 
 // stopInMidRequest sends SIGTERM to a proxy whose upstream answers once release is closed.
-func stopInMidRequest(t *testing.T, release <-chan struct{}, args ...string) (s *session, admin string, got <-chan proxied) {
+func stopInMidRequest(t *testing.T, release <-chan struct{}, args ...string) (s *invocation, admin string, got <-chan proxied) {
 	t.Helper()
 	arrived, done := make(chan struct{}), make(chan proxied, 1)
 	s, url, admin := startProxy(t, host(t, func(w http.ResponseWriter, r *http.Request) {

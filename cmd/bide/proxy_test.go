@@ -16,7 +16,7 @@ var proxyReady = regexp.MustCompile(`listening on (\S+) for \S+(?: with admin on
 
 // startProxy returns a proxy on a free port once it is ready, with its URL and
 // that of its admin address.
-func startProxy(t *testing.T, upstream string, args ...string) (s *session, url, admin string) {
+func startProxy(t *testing.T, upstream string, args ...string) (s *invocation, url, admin string) {
 	t.Helper()
 	s = newShell(t).prepare(append([]string{"proxy", "--upstream", upstream, "--listen", "0"}, args...)...).begin()
 	t.Cleanup(func() { _ = s.Wait() }) // the test's end has killed it, unless it was waited for
