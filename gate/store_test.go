@@ -97,9 +97,11 @@ func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 		store := &storetest.Memory{Latency: 100 * time.Millisecond}
 		client := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 11, Window: time.Hour, Style: bidetest.IETF}), rtt).process(t, store, nil)
 		get(t.Context(), client, host+"/items")
+		go get(t.Context(), client, host+"/items")
+		synctest.Wait() // its operation takes 100 ms, and the herd's is the next
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(150*time.Millisecond, cancel)
-		herd{callers: 10}.run(ctx, client)
+		herd{callers: 9}.run(ctx, client)
 		time.Sleep(2 * time.Second)
 		all := herd{callers: 5}.run(t.Context(), client)
 		atLeast(t, "succeeded %", all.percentOK(), 100)
