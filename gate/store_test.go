@@ -95,7 +95,11 @@ func TestWhatWasLearnedWithoutTheStoreSurvivesItsReturn(t *testing.T) {
 func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &storetest.Memory{Latency: 100 * time.Millisecond}
-		client := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 11, Window: time.Hour, Style: bidetest.IETF}), rtt).process(t, store, nil)
+		mux := http.NewServeMux()
+		mux.Handle("/", bidetest.NewLimiter(bidetest.Limits{Limit: 11, Window: time.Hour, Style: bidetest.IETF}))
+		mux.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(3 * time.Second) })
+		client := newNetwork(mux, rtt).process(t, store, nil)
+		go get(t.Context(), client, host+"/slow") // a lone caller would go, and read the quota again
 		get(t.Context(), client, host+"/items")
 		go get(t.Context(), client, host+"/items")
 		synctest.Wait() // its operation takes 100 ms, and the herd's is the next
@@ -106,7 +110,7 @@ func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 		all := herd{callers: 5}.run(t.Context(), client)
 		atLeast(t, "succeeded %", all.percentOK(), 100)
 		atMost(t, "mean time", all.mean(), time.Second)
-		time.Sleep(time.Second)
+		time.Sleep(2 * time.Second)
 	})
 }
 
