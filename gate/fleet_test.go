@@ -20,6 +20,7 @@ const storeTimeout = 500 * time.Millisecond
 
 // process is a client with a gate of its own, which it keeps in store.
 func (n *network) process(t *testing.T, store *storetest.Memory, policy *bide.Policy, options ...gate.Option) *http.Client {
+	t.Cleanup(func() { time.Sleep(2 * storeTimeout) }) // an operation may outlive the last call
 	return n.client(newGate(t, append(options, storetest.Share(store, storeTimeout))...), policy)
 }
 
@@ -82,7 +83,7 @@ func TestOpenKeyIsLookedUpOnceASecond(t *testing.T) {
 	for name, c := range map[string]struct {
 		server http.Handler
 		more   int // operations to share the quota when it first shows
-	}{"no limit": {bidetest.NewScript(), 0}, "ample quota": {ample(), 5}} {
+	}{"no limit": {bidetest.NewScript(), 0}, "ample quota": {ample(), 2}} {
 		virtual(t, name, func(t *testing.T) {
 			store := &storetest.Memory{Latency: time.Millisecond}
 			began := time.Now()
@@ -121,7 +122,6 @@ func TestCallsGoOnWithoutTheStore(t *testing.T) {
 			if lost := events.find(bide.EventStoreLost, ""); len(lost) != 1 || lost[0].Err == nil {
 				t.Errorf("got %+v, want one event with the cause", lost)
 			}
-			time.Sleep(storeTimeout) // for the last try at the store
 		})
 	}
 }

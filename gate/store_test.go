@@ -110,7 +110,7 @@ func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 		all := herd{callers: 5}.run(t.Context(), client)
 		atLeast(t, "succeeded %", all.percentOK(), 100)
 		atMost(t, "mean time", all.mean(), time.Second)
-		time.Sleep(2 * time.Second)
+		time.Sleep(2 * time.Second) // for the slow call
 	})
 }
 

@@ -96,9 +96,12 @@ func TestLastAttemptsSpeedUpAfterAPoorWindow(t *testing.T) {
 	for _, attempts := range []int{2, 3} {
 		virtual(t, fmt.Sprint(attempts, " attempts"), func(t *testing.T) {
 			var n atomic.Int64
-			flaky := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			var failed sync.Map // no call fails twice, so that only the gate can lose one
+			flaky := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				if attempts == 3 && n.Add(1) > 100 && n.Load()%8 == 0 {
-					w.WriteHeader(http.StatusBadGateway)
+					if _, again := failed.LoadOrStore(r.URL.Path, true); !again {
+						w.WriteHeader(http.StatusBadGateway)
+					}
 				}
 			})
 			net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 100, Window: time.Minute, Style: bidetest.RetryAfter, Handler: flaky}), rtt)

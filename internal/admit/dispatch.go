@@ -19,7 +19,6 @@ func (e *entry) arrive(now pace.Time, s *Seat) {
 	if q.len() == 0 && e.bypass(now, lane) {
 		if at, c := e.clock(now), e.caller(now, s); e.state.Next(at, lane, c, e.gate.settings.Rate) <= at {
 			e.sendUnasked(at, s, lane, c)
-			s.resolve(Go)
 			return
 		}
 	}
@@ -52,13 +51,12 @@ func (e *entry) advance(now pace.Time) {
 		e.sync()
 		return
 	}
-	next := e.plan(now)
-	e.commit()
-	e.settle(now, next)
+	e.commit() // a plan that was made before the store was lost
+	e.settle(now, e.plan(now))
 }
 
-// plan moves the callers that may go to e.granted, and records their sends.
-// It returns when to plan again, on the gate's clock.
+// plan records the sends of the callers that may go, and moves to e.granted those
+// that the store must first agree to. It returns when to plan again, on the gate's clock.
 func (e *entry) plan(now pace.Time) pace.Time {
 	e.age(now)
 	at := e.clock(now)
@@ -83,9 +81,11 @@ func (e *entry) plan(now pace.Time) pace.Time {
 		if first == nil {
 			return next
 		}
-		first.ticket = e.state.Send(at, firstLane, e.caller(now, first), e.gate.settings.Rate)
-		first.unlink()
-		e.grant(first)
+		if c := e.caller(now, first); e.bypass(now, firstLane) {
+			e.sendUnasked(at, first, firstLane, c)
+		} else {
+			e.grant(at, first, firstLane, c)
+		}
 	}
 }
 

@@ -63,6 +63,7 @@ func (e *entry) bypass(now pace.Time, l *pace.Lane) bool {
 	return !e.sharing(now) || e.current(now) && e.gate.settings.Rate.N == 0 && e.ample(now, l)
 }
 
+// sendUnasked lets s go at once. The store hears of it with the next operation.
 func (e *entry) sendUnasked(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) {
 	s.ticket, s.agreed = e.state.Send(at, l, c, e.gate.settings.Rate), false
 	if l != nil && e.logging() {
@@ -70,10 +71,14 @@ func (e *entry) sendUnasked(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) 
 		e.share.unasked++
 		e.record(func(state *pace.State) { state.Send(at, state.Lane(id), c, pace.Rate{}) })
 	}
+	s.resolve(Go)
 }
 
-func (e *entry) grant(s *Seat) {
+// grant plans a send for s, which goes when the store has agreed.
+func (e *entry) grant(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) {
 	sh := &e.share
+	s.ticket = e.state.Send(at, l, c, e.gate.settings.Rate)
+	s.unlink()
 	e.granted.pushBack(s)
 	if s.agreed = s.ticket.Lane != 0 && !e.ample(e.gate.now(), e.state.Lane(s.ticket.Lane)); e.logging() {
 		e.state.Release(e.gate.link.id(), s.ticket.Lane)
