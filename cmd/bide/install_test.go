@@ -32,6 +32,7 @@ func tool(t *testing.T, dir string, env []string, name string, args ...string) s
 // uses, and removes that from the cache afterwards.
 func TestGoInstallWorksFromAGitURL(t *testing.T) {
 	t.Parallel()
+	need(t, "git")
 	site := strings.ToLower(rand.Text()) + ".test"
 	module, repo, bin := site+"/bide.git", t.TempDir(), t.TempDir()
 	cache := tool(t, ".", nil, "go", "env", "GOMODCACHE")

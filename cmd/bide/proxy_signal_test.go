@@ -13,6 +13,7 @@ import (
 
 func TestProxyRunsACommandAsAShellWould(t *testing.T) {
 	t.Parallel()
+	need(t, "sh", "cat", "true")
 	sh := newShell(t)
 	sh.env, sh.stdin = []string{"A=old"}, strings.NewReader("input\n")
 	run := func(args ...string) *invocation {
@@ -33,6 +34,7 @@ func TestProxyRunsACommandAsAShellWould(t *testing.T) {
 
 func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 	t.Parallel()
+	need(t, "sh", "seq", "sleep")
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1} {
 		sh := newShell(t)
 		s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",
@@ -45,6 +47,7 @@ func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 
 func TestProxyOutlivesTheReaderOfItsLog(t *testing.T) {
 	t.Parallel()
+	need(t, "sh")
 	sh := newShell(t)
 	// The last status shows that the command itself can still die of SIGPIPE.
 	s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",
