@@ -213,3 +213,20 @@ func TestGateCanBeTurnedOff(t *testing.T) {
 		atMost(t, "succeeded %", herd{callers: 200}.run(t.Context(), client).percentOK(), 30)
 	})
 }
+
+// With no latency, as in a test or on a coarse clock, sends and replies share their times.
+func TestHerdGetsThroughWhenNoTimePasses(t *testing.T) {
+	for algorithmName, algorithm := range algorithms {
+		for styleName, want := range map[string]struct {
+			style bidetest.Style
+			ok    float64
+		}{"quota": {bidetest.XRateLimit, 100}, "hint": {bidetest.RetryAfter, 97}, "silent": {bidetest.NoHeaders, 96}} {
+			virtual(t, styleName+"/"+algorithmName, func(t *testing.T) {
+				server := bidetest.NewMemoryServer(bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: 5 * time.Second, Algorithm: algorithm, Style: want.style}))
+				defer server.Close()
+				client := &http.Client{Transport: &bidehttp.Transport{Base: server.Transport}}
+				atLeast(t, "succeeded %", herd{callers: 100}.run(t.Context(), client).percentOK(), want.ok)
+			})
+		}
+	}
+}

@@ -38,7 +38,7 @@ func (q *queue) trackSpell(at pace.Time, s *Seat, r *pace.Reply) {
 			q.spell = &spell{began: at}
 		}
 		s.refusal = refusal{q.spell, at + r.Hint}
-	case r.Result == pace.Admitted && q.spell != nil && r.Ticket.At >= q.spell.began:
+	case r.Result == pace.Admitted && q.spell != nil && r.Ticket.At > q.spell.began:
 		q.spell.ended, q.spell = r.Ticket.At, nil
 	}
 }

@@ -17,7 +17,8 @@ import (
 )
 
 // A Time is an instant, as the time since the Unix epoch on the State's clock.
-// The zero Time is long ago.
+// The zero Time is long ago. Clocks can be coarse, so a send is known to have left
+// after an event only if its Time is greater.
 type Time = time.Duration
 
 // Never is later than any real Time, and still far from overflow.

@@ -107,7 +107,7 @@ func (l *Lane) lapse(now Time) {
 func (l *Lane) admit(now, sent Time) {
 	l.Wary = max(l.Wary-1, 0)
 	l.Trial.admit(sent)
-	if c := &l.Closure; c.closed() && sent >= c.Since {
+	if c := &l.Closure; c.closed() && sent > c.Since {
 		l.reopen(sent)
 	}
 	l.Closure.admit()

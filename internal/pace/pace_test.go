@@ -127,3 +127,21 @@ func TestRateKeepsItsMargin(t *testing.T) {
 		}
 	}
 }
+
+func TestSendOfTheSameInstantMayBeOlder(t *testing.T) {
+	quota := func(remaining int) *Reading { return &Reading{Limit: 10, Remaining: remaining, Reset: time.Minute} }
+	for name, c := range map[string]struct{ newer, older Reply }{
+		"a reading raises no quota":  {Reply{Result: Admitted, Quota: quota(0)}, Reply{Result: Admitted, Quota: quota(5)}},
+		"an admission opens no gate": {Reply{Result: Refused, Hint: time.Minute}, Reply{Result: Admitted}},
+	} {
+		var s State
+		for _, r := range []Reply{c.newer, c.older} {
+			r.Ticket = s.Send(start, s.Route("/"), crowd, Rate{})
+			s.Place(start, &r)
+			s.Learn(start, &r)
+		}
+		if got := s.Next(start, s.Route("/"), crowd, Rate{}) - start; got < time.Minute {
+			t.Errorf("%s: the next send is in %v, want a minute", name, got)
+		}
+	}
+}

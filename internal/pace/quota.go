@@ -76,7 +76,7 @@ func (q *quota) describe(r *Reading) {
 // read takes in a reading of a send that left at sent, and was judged by judged.
 // One that overlapped the last reading may be older, so it can only lower it.
 func (q *quota) read(now, sent, judged Time, r Reading) {
-	replaces := !q.Known || sent >= q.ReadAt
+	replaces := !q.Known || sent > q.ReadAt
 	if !replaces && r.Remaining > q.Remaining {
 		return
 	}

@@ -47,10 +47,10 @@ func (t *trial) aside(now Time) bool { return now < t.AsideUntil }
 func (t *trial) admit(sent Time) {
 	t.Run = max(t.Run-2, 0)
 	// The burst that found the limit shows what was saved up, not a rate.
-	if sent >= t.Sample.Since || t.BestRate > 0 {
+	if sent > t.Sample.Since || t.BestRate > 0 {
 		t.Sample.Admissions++
 	}
-	t.Admitted = t.Admitted || sent >= t.TurnAt
+	t.Admitted = t.Admitted || sent > t.TurnAt
 }
 
 // refuse reports whether the gate has just been found to do harm.
