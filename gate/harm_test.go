@@ -17,6 +17,17 @@ import (
 
 const rtt = 100 * time.Millisecond
 
+// againstNoGate runs h with a gate and without. The slowdown is the mean call's.
+func (h herd) againstNoGate(t *testing.T, server func() http.Handler) (with, without results, slowdown float64) {
+	run := func(off bool) results {
+		return h.run(t.Context(), &http.Client{Transport: &bidehttp.Transport{Base: newNetwork(server(), rtt), DisableGate: off}})
+	}
+	with, without = run(false), run(true)
+	slowdown = float64(with.mean()) / float64(without.mean())
+	t.Logf("%.1f%% against %.1f%% succeeded; %.2f times as slow", with.percentOK(), without.percentOK(), slowdown)
+	return with, without, slowdown
+}
+
 func TestStandsAsideForAServerThatShedsLoad(t *testing.T) {
 	for _, c := range []struct {
 		callers, oneIn int
@@ -28,14 +39,8 @@ func TestStandsAsideForAServerThatShedsLoad(t *testing.T) {
 		{30, 3, "", 1.5}, {30, 10, "1", 1.6}, {30, 100, "1", 1.15},
 	} {
 		virtual(t, fmt.Sprintf("%d callers, 1 in %d, hint %q", c.callers, c.oneIn, c.hint), func(t *testing.T) {
-			run := func(off bool) results {
-				base := newNetwork(shedder(c.oneIn, c.hint), rtt)
-				client := &http.Client{Transport: &bidehttp.Transport{Base: base, DisableGate: off}}
-				return herd{callers: c.callers, each: min(3000/c.callers, 400)}.run(t.Context(), client)
-			}
-			with, without := run(false), run(true)
-			slowdown := float64(with.mean()) / float64(without.mean())
-			t.Logf("%.1f%% against %.1f%% succeeded; %.2f times as slow", with.percentOK(), without.percentOK(), slowdown)
+			server := func() http.Handler { return shedder(c.oneIn, c.hint) }
+			with, without, slowdown := herd{callers: c.callers, each: min(3000/c.callers, 400)}.againstNoGate(t, server)
 			atLeast(t, "succeeded %", with.percentOK(), without.percentOK()-2)
 			atMost(t, "slowdown", slowdown, c.slowdown)
 		})
@@ -78,13 +83,7 @@ func TestURLsThatAreAlwaysRefusedDoNotShutTheirSiblings(t *testing.T) {
 						w.WriteHeader(http.StatusTooManyRequests)
 					}
 				})
-				run := func(off bool) results {
-					client := &http.Client{Transport: &bidehttp.Transport{Base: newNetwork(server, rtt), DisableGate: off}}
-					return herd{callers: callers, each: 3000 / callers}.run(t.Context(), client)
-				}
-				with, without := run(false), run(true)
-				slowdown := float64(with.mean()) / float64(without.mean())
-				t.Logf("%.1f%% against %.1f%% succeeded; %.2f times as slow", with.percentOK(), without.percentOK(), slowdown)
+				with, without, slowdown := herd{callers: callers, each: 3000 / callers}.againstNoGate(t, func() http.Handler { return server })
 				atLeast(t, "succeeded %", with.percentOK(), without.percentOK())
 				atMost(t, "slowdown", slowdown, 2.5)
 			})

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,41 +12,24 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/storetest"
 )
-
-// A distant store is another process's way to a store, with a latency that can change.
-type distant struct {
-	store   *storetest.Memory
-	latency atomic.Int64
-}
-
-func (d *distant) Swap(ctx context.Context, key admit.Digest, version string, value []byte, ttl time.Duration) (admit.Stored, error) {
-	select {
-	case <-time.After(time.Duration(d.latency.Load())):
-		return d.store.Swap(ctx, key, version, value, ttl)
-	case <-ctx.Done():
-		return admit.Stored{}, ctx.Err()
-	}
-}
 
 func TestFrozenStoreDoesNotHoldAReplyPastItsDeadline(t *testing.T) {
 	for _, status := range []int{200, 429} {
 		virtual(t, fmt.Sprint(status), func(t *testing.T) {
-			store := &distant{store: new(storetest.Memory)}
+			store := new(storetest.Memory)
 			net := newNetwork(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				store.latency.Store(int64(time.Hour))
+				store.Latency = time.Hour
 				w.Header().Set("Ratelimit", `"a";r=5;t=9`)
 				w.WriteHeader(status)
 			}), rtt)
 			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 			defer cancel()
-			r := get(ctx, net.client(newGate(t, storetest.Share(store, storeTimeout)), nil), host)
+			r := get(ctx, net.process(t, store, nil), host)
 			if r.status != status || ctx.Err() != nil {
 				t.Errorf("got %d, %v after %v; want the reply while its body can be read", r.status, r.err, r.took)
 			}
-			time.Sleep(storeTimeout)
 		})
 	}
 }

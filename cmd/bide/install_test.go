@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bide-go/bide/internal/testserver"
+
 	"github.com/bide-go/bide/bidetest"
 )
 
@@ -32,7 +34,7 @@ func tool(t *testing.T, dir string, env []string, name string, args ...string) s
 // uses, and removes that from the cache afterwards.
 func TestGoInstallWorksFromAGitURL(t *testing.T) {
 	t.Parallel()
-	need(t, "git")
+	testserver.Find(t, "git")
 	site := strings.ToLower(rand.Text()) + ".test"
 	module, repo, bin := site+"/bide.git", t.TempDir(), t.TempDir()
 	cache := tool(t, ".", nil, "go", "env", "GOMODCACHE")

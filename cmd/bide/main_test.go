@@ -48,16 +48,6 @@ type shell struct {
 
 func newShell(t *testing.T) *shell { return &shell{t: t, dir: t.TempDir(), tmp: t.TempDir()} }
 
-// need skips the test unless the programs are installed.
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, name := range programs {
-		if _, err := exec.LookPath(name); err != nil {
-			t.Skipf("%s is not installed", name)
-		}
-	}
-}
-
 // An invocation is one run of bide.
 type invocation struct {
 	*exec.Cmd

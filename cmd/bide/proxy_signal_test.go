@@ -9,11 +9,15 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/bide-go/bide/internal/testserver"
 )
 
 func TestProxyRunsACommandAsAShellWould(t *testing.T) {
 	t.Parallel()
-	need(t, "sh", "cat", "true")
+	testserver.Find(t, "sh")
+	testserver.Find(t, "cat")
+	testserver.Find(t, "true")
 	sh := newShell(t)
 	sh.env, sh.stdin = []string{"A=old"}, strings.NewReader("input\n")
 	run := func(args ...string) *invocation {
@@ -34,7 +38,9 @@ func TestProxyRunsACommandAsAShellWould(t *testing.T) {
 
 func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 	t.Parallel()
-	need(t, "sh", "seq", "sleep")
+	testserver.Find(t, "sh")
+	testserver.Find(t, "seq")
+	testserver.Find(t, "sleep")
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGUSR1} {
 		sh := newShell(t)
 		s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",
@@ -47,7 +53,7 @@ func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 
 func TestProxyOutlivesTheReaderOfItsLog(t *testing.T) {
 	t.Parallel()
-	need(t, "sh")
+	testserver.Find(t, "sh")
 	sh := newShell(t)
 	// The last status shows that the command itself can still die of SIGPIPE.
 	s := sh.prepare("proxy", "--upstream", host(t, echoPath), "--env=URL", "--", "sh", "-c",

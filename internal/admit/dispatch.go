@@ -51,7 +51,6 @@ func (e *entry) advance(now pace.Time) {
 		e.sync()
 		return
 	}
-	e.commit() // a plan that was made before the store was lost
 	e.settle(now, e.plan(now))
 }
 
@@ -84,7 +83,7 @@ func (e *entry) plan(now pace.Time) pace.Time {
 		if c := e.caller(now, first); e.bypass(now, firstLane) {
 			e.sendUnasked(at, first, firstLane, c)
 		} else {
-			e.grant(at, first, firstLane, c)
+			e.grant(now, first, firstLane, c)
 		}
 	}
 }

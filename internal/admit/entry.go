@@ -121,7 +121,7 @@ func (e *entry) land(s *Seat, a Answer) (stored <-chan struct{}) {
 
 // age lets time pass in the state.
 func (e *entry) age(now pace.Time) {
-	awaited := slices.ContainsFunc(e.queues, func(q *queue) bool { return q.len()+q.resting.len > 0 })
+	awaited := slices.ContainsFunc(e.queues, (*queue).occupied)
 	if e.state.Advance(e.clock(now), awaited) {
 		e.reroute()
 	}
@@ -150,6 +150,6 @@ func (e *entry) reroute() {
 		}
 	}
 	e.queues = slices.DeleteFunc(e.queues, func(q *queue) bool {
-		return q.len()+q.resting.len == 0 && e.state.Lane(q.lane) == nil
+		return !q.occupied() && e.state.Lane(q.lane) == nil
 	})
 }

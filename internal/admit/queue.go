@@ -30,6 +30,9 @@ type queue struct {
 
 func (q *queue) len() int { return q.byLeft[0].len + q.byLeft[1].len + q.byLeft[2].len }
 
+// occupied reports whether anyone waits in q, or will be back.
+func (q *queue) occupied() bool { return q.len()+q.resting.len > 0 }
+
 func (q *queue) listFor(s *Seat) *list {
 	if q.len() == 0 || s.deadline < q.soonest {
 		q.soonest = s.deadline

@@ -20,7 +20,7 @@ type Seat struct {
 
 	ticket  pace.Ticket // of the attempt in flight
 	tried   bool        // an attempt has gone
-	agreed  bool        // the ticket came from the store, or there is none
+	agreed  bool        // the store agreed to the ticket, and must hear of its reply
 	refusal refusal
 	waiter
 }
@@ -70,6 +70,7 @@ func (s *Seat) depart() {
 func (s *Seat) Report(a Answer, attemptsLeft int) Outlook {
 	e := s.entry
 	e.gate.mu.Lock()
+	defer e.gate.mu.Unlock()
 	now := e.gate.now()
 	stored := e.land(s, a)
 	o := Outlook{BudgetSpent: e.budget.Outage(now), Stored: stored}
@@ -78,10 +79,9 @@ func (s *Seat) Report(a Answer, attemptsLeft int) Outlook {
 	q := e.queueOf(lane, s.path)
 	ahead := q.aheadOfRetry(attemptsLeft, lane.Order(at)) + q.resting.len
 	o.Turn = e.state.Turn(at, lane, ahead, e.gate.settings.Rate) - at
-	o.Crowded = q.len()+q.resting.len > 0 && lane.Room(at) == 0
+	o.Crowded = q.occupied() && lane.Room(at) == 0
 	s.unlink()
 	q.resting.pushBack(s)
-	e.gate.mu.Unlock()
 	return o
 }
 

@@ -75,15 +75,14 @@ func (e *entry) sendUnasked(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) 
 }
 
 // grant plans a send for s, which goes when the store has agreed.
-func (e *entry) grant(at pace.Time, s *Seat, l *pace.Lane, c pace.Caller) {
-	sh := &e.share
-	s.ticket = e.state.Send(at, l, c, e.gate.settings.Rate)
+func (e *entry) grant(now pace.Time, s *Seat, l *pace.Lane, c pace.Caller) {
+	rate := e.gate.settings.Rate
+	s.ticket = e.state.Send(e.clock(now), l, c, rate)
+	s.agreed = !e.ample(now, l)
 	s.unlink()
 	e.granted.pushBack(s)
-	if s.agreed = s.ticket.Lane != 0 && !e.ample(e.gate.now(), e.state.Lane(s.ticket.Lane)); e.logging() {
-		e.state.Release(e.gate.link.id(), s.ticket.Lane)
-		sh.dirty = sh.dirty || s.ticket.Lane != 0 || e.gate.settings.Rate.N > 0
-	}
+	e.state.Release(e.gate.link.id(), s.ticket.Lane)
+	e.share.dirty = e.share.dirty || l != nil || rate.N > 0
 }
 
 // revoke takes back the send that was planned for s, if it leaves while the store

@@ -1,13 +1,6 @@
 package admit
 
-import (
-	"time"
-
-	"github.com/bide-go/bide/internal/pace"
-)
-
-// hintRounding is how much too long a true hint may be.
-const hintRounding = time.Second
+import "github.com/bide-go/bide/internal/pace"
 
 // A spell is a run of refusals in one lane. It ends when the server admits a send
 // that left during it.
@@ -27,7 +20,7 @@ func (s *Seat) singledOut(a *Answer) bool {
 		return false
 	}
 	last := s.refusal
-	return last.spell != nil && last.spell.ended != 0 && last.spell.ended < last.hintEnd-hintRounding
+	return last.spell != nil && last.spell.ended != 0 && last.spell.ended < last.hintEnd-pace.Rounding
 }
 
 // trackSpell notes s's reply, which came at the given time on the state's clock.

@@ -54,6 +54,7 @@ func (e *entry) syncer() {
 	}
 
 	// What was planned stands, and the entry goes on alone.
+	e.commit()
 	sh.release(len(sh.waiters))
 	sh.apart = sh.apart || len(sh.log) > 0
 	sh.running, sh.dirty, sh.log = false, false, nil

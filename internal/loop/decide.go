@@ -40,7 +40,7 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	}
 	var outlook admit.Outlook
 	if c.seat != nil {
-		outlook = c.seat.Report(c.answer(v), c.Rules.MaxAttempts-c.End.Attempts)
+		outlook = c.seat.Report(c.answer(v), c.attemptsLeft())
 		c.awaitStore(ctx, outlook.Stored)
 	}
 

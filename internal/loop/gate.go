@@ -38,7 +38,7 @@ func (c *Call) enter(ctx context.Context) bool {
 
 func (c *Call) queue(ctx context.Context) bool {
 	need := admit.Need{
-		AttemptsLeft: c.Rules.MaxAttempts - c.End.Attempts,
+		AttemptsLeft: c.attemptsLeft(),
 		Patience:     c.patience(ctx, 0),
 		MaxWait:      c.Rules.MaxWait,
 		AfterFailure: c.failure,
@@ -65,6 +65,8 @@ func (c *Call) queue(ctx context.Context) bool {
 	}
 	return true
 }
+
+func (c *Call) attemptsLeft() int { return c.Rules.MaxAttempts - c.End.Attempts }
 
 // patience is how far off the call's turn may be. The part of that time that
 // is spent in backoff does not count against MaxWait.

@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// rounding is how much too long a reset in whole seconds may be.
-	rounding = time.Second
+	// Rounding is how much too long a reset or hint in whole seconds may be.
+	Rounding = time.Second
 
 	// shortPeriod is where a second lost to rounding costs more than one refusal
 	// spent on finding out whether it can be saved.
@@ -58,9 +58,9 @@ func (r *Reading) anonymous() bool { return r.Name == "" && r.NameLimit == 0 && 
 
 func (r *Reading) rounding() time.Duration {
 	if r.Coarse {
-		return 2 * rounding
+		return 2 * Rounding
 	}
-	return rounding
+	return Rounding
 }
 
 // describe notes the size of the allowance.
@@ -84,12 +84,12 @@ func (q *quota) read(now, sent, judged Time, r Reading) {
 	switch {
 	case !replaces && resetAt <= q.ResetAt-r.rounding() && sent < q.ReadAt-r.Reset:
 		return // from the period before
-	case r.Coarse && !q.Punctual && r.Remaining == r.Limit-1 && r.Reset > rounding && r.Reset <= shortPeriod:
+	case r.Coarse && !q.Punctual && r.Remaining == r.Limit-1 && r.Reset > Rounding && r.Reset <= shortPeriod:
 		// If the period began with this send, the two roundings add up to a second.
-		q.ResetAt, q.Early = resetAt-rounding, true
+		q.ResetAt, q.Early = resetAt-Rounding, true
 	case q.smallBucket(r):
-		q.ResetAt, q.Early = judged+min(max(r.Window, rounding)/time.Duration(r.Limit), r.Reset), true
-	case q.Known && q.ResetAt > now && r.Reset > rounding && (resetAt-q.ResetAt).Abs() < r.rounding():
+		q.ResetAt, q.Early = judged+min(max(r.Window, Rounding)/time.Duration(r.Limit), r.Reset), true
+	case q.Known && q.ResetAt > now && r.Reset > Rounding && (resetAt-q.ResetAt).Abs() < r.rounding():
 		q.ResetAt = min(q.ResetAt, resetAt) // the same reset, less rounded
 	default:
 		q.ResetAt, q.Early = resetAt, false
@@ -104,7 +104,7 @@ func (q *quota) read(now, sent, judged Time, r Reading) {
 // second's worth, and so would overflow while we waited out its rounded reset.
 func (q *quota) smallBucket(r Reading) bool {
 	return q.Refused && !q.Punctual && q.Taken > q.Most+1 && q.Most+1 < r.Limit &&
-		r.Reset <= rounding && q.Period <= r.Window
+		r.Reset <= Rounding && q.Period <= r.Window
 }
 
 // room is what is left once the sends in flight are counted.

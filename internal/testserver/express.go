@@ -68,7 +68,7 @@ func StartExpress(tb testing.TB, c ExpressConfig) *Express {
 	case c.Dir != "":
 		c.Dir = absolute(tb, c.Dir)
 	}
-	node := find(tb, "node")
+	node := Find(tb, "node")
 	modules := nodeModules(tb)
 	script := filepath.Join(tb.TempDir(), "server.cjs")
 	if err := os.WriteFile(script, expressScript, 0o600); err != nil {

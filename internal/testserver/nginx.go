@@ -71,7 +71,7 @@ func StartNginx(tb testing.TB, c NginxConfig) *Nginx {
 	if c.Dir == "" || c.Rate < 0 || c.Burst < 0 || c.Rate == 0 && (c.Burst > 0 || c.NoDelay) {
 		tb.Fatalf("NginxConfig needs a Dir, and a positive Rate for any limit, got %+v", c)
 	}
-	nginx := find(tb, "nginx")
+	nginx := Find(tb, "nginx")
 	root := filepath.ToSlash(absolute(tb, c.Dir))
 	zone, limit := c.limitDirectives()
 	prefix := tb.TempDir()

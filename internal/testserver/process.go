@@ -22,8 +22,8 @@ import (
 // patience bounds each step of a start. It is generous, for a loaded machine.
 const patience = time.Minute
 
-// find returns the path of the first of names that is installed, or skips.
-func find(tb testing.TB, names ...string) string {
+// Find returns the path of the first of names that is installed, or skips.
+func Find(tb testing.TB, names ...string) string {
 	tb.Helper()
 	for _, name := range names {
 		// /usr/sbin is not in an ordinary Debian user's PATH.

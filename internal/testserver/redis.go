@@ -39,10 +39,10 @@ const redisReady = "Ready to accept connections"
 // StartRedis starts redis-server, or else valkey-server.
 func StartRedis(tb testing.TB, c RedisConfig) *Redis {
 	tb.Helper()
-	r := &Redis{tb: tb, config: c, server: find(tb, "redis-server", "valkey-server")}
+	r := &Redis{tb: tb, config: c, server: Find(tb, "redis-server", "valkey-server")}
 	size := 1
 	if c.Cluster {
-		size, r.cli = 3, find(tb, "redis-cli", "valkey-cli")
+		size, r.cli = 3, Find(tb, "redis-cli", "valkey-cli")
 	}
 	for range size {
 		n := &redisNode{}
