@@ -20,6 +20,17 @@ type Limits struct {
 	EntrySize int64         // of one body; in memory, up to MaxEntrySize
 	// Dir is the folder for the entries. If it is empty, they are kept in memory.
 	Dir string
+	// MaxStale is the longest since the upstream confirmed a reply that it may stand in
+	// during an outage.
+	MaxStale time.Duration
+}
+
+// DefaultDirSize takes the place of the default Size and EntrySize if there is a Dir.
+const DefaultDirSize = 10 << 30
+
+// DefaultLimits returns the command's defaults.
+func DefaultLimits() Limits {
+	return Limits{TTL: 30 * time.Second, Size: 128 << 20, EntrySize: 8 << 20, MaxStale: 7 * 24 * time.Hour}
 }
 
 // MaxEntrySize keeps an entry's weight within what the cache in memory can count.

@@ -32,6 +32,9 @@ func (p *place) await(stale *entry) (*http.Response, Source, error) {
 		if resp := stale.response(a.req); resp != nil {
 			f.group.failedAt.Store(new(time.Now()))
 			p.refreshLater()
+			if report := f.group.upstream.OnStale; report != nil {
+				report(a.req, time.Since(stale.arrived), "the upstream is failing")
+			}
 			return resp, Stale, nil
 		}
 	}

@@ -31,6 +31,12 @@ var immutablePaths = []struct {
 	{"/by-hash/", regexp.MustCompile(`^/by-hash/\w+/[0-9a-f]{32,}$`)},
 }
 
+var digestInPath = regexp.MustCompile(`/(blobs|manifests)/sha(256|512):[0-9a-f]{64,}$|/by-hash/\w+/[0-9a-f]{32,}$`)
+
+// NamedByDigest reports whether a path holds the digest of its file, which must
+// therefore reach the client unedited.
+func NamedByDigest(path string) bool { return digestInPath.MatchString(path) }
+
 func immutable(path string) bool {
 	for _, row := range immutablePaths {
 		if i := strings.LastIndex(path, row.marker); i >= 0 && row.pattern.MatchString(path[i:]) {

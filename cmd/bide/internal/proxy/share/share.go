@@ -38,8 +38,20 @@ type Upstream struct {
 	Identity string
 	// SameContent lets clients with different credentials share a 200.
 	SameContent bool
-	// Secrets are kept off the disk, as are the credentials of requests.
+	// Secrets are the credentials that Send may use and that are not in the request,
+	// such as the login of an upstream that a redirect leads to. An entry on disk is
+	// sealed under these and the request, so only a proxy that has them all reads it.
 	Secrets []string
+	// Unnamed is set for a host that the user did not name, which may be any API.
+	// Only package files, indexes and replies that state a lifetime are shared.
+	Unnamed bool
+	// MaxWait bounds the wait for another process's fetch; 0 is not to wait.
+	MaxWait time.Duration
+	// IdleTimeout is how long a shared download may stall; 0 is for ever.
+	IdleTimeout time.Duration
+	// OnStale, if not nil, is told of each stale reply: how long ago the upstream
+	// confirmed it, and why it stands in, as in "the upstream is failing".
+	OnStale func(req *http.Request, age time.Duration, why string)
 }
 
 // A Group shares one upstream's replies among its clients. It is safe for
