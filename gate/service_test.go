@@ -65,6 +65,21 @@ func TestServiceRecoversFromABlip(t *testing.T) {
 	})
 }
 
+// If the probe is always the call with no time left, no answer ever ends the pause.
+func TestServiceRecoversWhenAnswersTakeMuchOfTheDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		start := time.Now()
+		server := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if since := time.Since(start); since > time.Second && since < 5*time.Second {
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		client := &http.Client{Transport: &bidehttp.Transport{Base: cutOff{newNetwork(server, 600*time.Millisecond)}}}
+		all := serviceTraffic(t.Context(), client, host, 60)
+		atLeast(t, "succeeded %, from 3 s after the blip", all[50*8:].percentOK(), 99)
+	})
+}
+
 func TestServiceRecoversFromABlipOnRealSockets(t *testing.T) {
 	testserver.Slow(t)
 	t.Parallel()

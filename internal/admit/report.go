@@ -86,8 +86,12 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) <-chan struct{} {
 	p.flying, p.tried = false, true
 	q := e.queueOf(p.send.Lane)
 	q.trackStreak(now, p, a)
+	took := now.Sub(p.send.At)
+	if r.Outcome == limit.Throttled {
+		// A probe needs this long at least, or it is cut off and the pause never ends.
+		q.answer = max(q.answer, took)
+	}
 	if r.Outcome.Admitted() {
-		took := now.Sub(p.send.At)
 		q.answer, q.movedAt = (3*cmp.Or(q.answer, took)+took)/4, now
 		s := e.permits.of(p)
 		s.mu.Lock()
