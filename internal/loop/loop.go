@@ -24,6 +24,11 @@ type Call struct {
 	Pool *Pool
 	// Lasting is set if an attempt is in flight until its result is closed.
 	Lasting bool
+	// Unsafe is set if an attempt that fails cannot be made again, so that it is a poor probe.
+	Unsafe bool
+	// SendBy, if not nil, returns when the request goes stale, as a signed one does; zero for
+	// never. The gate does not hold it past then on a belief.
+	SendBy func() time.Time
 
 	// Start is when TotalTimeout began to count; zero for now.
 	Start time.Time

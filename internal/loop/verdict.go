@@ -29,6 +29,9 @@ type Verdict struct {
 	// OnlyHere is set if the reason to Stop may not hold for another target, as with a wrong
 	// certificate or an account with no credit. In a pool, the call goes on to another.
 	OnlyHere bool
+	// Unusable is set beside OnlyHere if the target can serve no other call either, as with a
+	// revoked token. Calls then avoid it as they do one that is down.
+	Unusable bool
 	// Contested is set if the other attempt of a hedged call may still do better than this
 	// answer, as when the second of two deletions finds nothing. It then does not win.
 	Contested bool
