@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/limit"
 )
 
@@ -26,12 +27,10 @@ func WithCost(ctx context.Context, n int) context.Context {
 	return admit.WithDemand(ctx, d)
 }
 
-type gateKey struct{}
-
-// WithGateKey returns a context whose calls use key in place of their [Retrier]'s Key, so
-// that each tenant can have its own limits. For HTTP, use bidehttp.WithGateKey.
+// WithGateKey returns a context whose calls use key in place of their [Retrier]'s Key or, in
+// HTTP and gRPC, their credential, so that each tenant can have its own limits.
 func WithGateKey(ctx context.Context, key string) context.Context {
-	return context.WithValue(ctx, gateKey{}, key)
+	return callstart.WithGateKey(ctx, key)
 }
 
 type attemptKey struct{}

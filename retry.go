@@ -7,6 +7,7 @@ import (
 
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/loop"
 )
@@ -73,7 +74,7 @@ func (r *Retrier[T]) do(ctx context.Context, op func(context.Context) (T, error)
 		call loop.Call
 	)
 	call.Rules, call.Gate, call.Target = r.Policy.rules(), (*admit.Gate)(r.Gate), r.Key
-	if key, ok := ctx.Value(gateKey{}).(string); ok && r.Gate != nil {
+	if key, ok := callstart.GateKey(ctx); ok && r.Gate != nil {
 		call.Target = key
 	}
 	call.Request.Key.Name = call.Target

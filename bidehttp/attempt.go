@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/loop"
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -22,8 +23,9 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 	route := wire.RouteOf(c.t.base())
 	// Most attempts need nothing of their own, and send the caller's request.
 	plain := !c.traced() && c.raced == nil && a.Timeout == 0 && c.t.IdleTimeout <= 0 && c.t.AttemptHeader == "" &&
-		len(c.loop.Rules.OnCall) == 0 && c.loop.Failed == nil && c.body.isCallers()
+		len(c.loop.Rules.OnCall) == 0 && c.loop.Failed == nil && c.body.isCallers() && route.Models == nil
 
+	c.inside = nil
 	var unsent bool
 	if plain {
 		c.body.take(ctx)
@@ -32,6 +34,7 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 		unsent = c.sendCopy(ctx, route, a)
 	}
 	if c.err != nil {
+		c.inside = nil // its time may have run out while it was read
 		c.body.failed()
 		if isTimeout(c.err) {
 			route.Abandon(c.req.URL.Scheme)
@@ -75,7 +78,11 @@ func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (
 		req.Header.Set(name, strconv.Itoa(a.Number))
 	}
 
-	c.resp, c.err = send(route.Base, req)
+	if route.Models != nil {
+		c.sendToModel(route, req)
+	} else {
+		c.resp, c.err = send(route.Base, req)
+	}
 	again := trace != nil && trace.gotAgain.Load()
 	c.resent, c.ranUnseen = again || c.raced != nil && c.raced.Load(), again && keyed(c.req)
 	switch {
@@ -90,6 +97,24 @@ func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (
 		c.resp, c.err = w.headers(c.resp, c.err, c.t.IdleTimeout, func() { route.Abandon(scheme) })
 	}
 	return unsent
+}
+
+// sendToModel sends req for its target's model, and looks for an error at the start of the answer.
+func (c *call) sendToModel(route wire.Route, req *http.Request) {
+	if c.target != nil && c.target.Model != "" {
+		req, c.err = route.Models.WithModel(req, c.target.Model)
+		if c.err != nil {
+			c.resp = nil
+			return
+		}
+	}
+	c.resp, c.err = send(route.Base, req)
+	if c.err != nil || c.resp.StatusCode != http.StatusOK {
+		return
+	}
+	if reported := route.Models.ErrorIn(req, c.resp); reported != nil {
+		c.inside = &dialect.Reply{Status: dialect.InStream, Header: c.resp.Header, Body: reported}
+	}
 }
 
 // send returns a response with a body, or else an error, whatever base does.

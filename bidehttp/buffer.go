@@ -55,6 +55,16 @@ func (b *replayBuffer) govern(ctx context.Context) {
 	b.attempt = ctx
 }
 
+// recorded returns the stream if all of it has been read and kept; else nil.
+func (b *replayBuffer) recorded() []byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !atEnd(b.err) {
+		return nil
+	}
+	return b.data
+}
+
 func (b *replayBuffer) Close() error { return b.closeSrc() }
 
 // fill starts a read of the stream, unless one is under way. The lock is held.

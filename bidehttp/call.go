@@ -10,6 +10,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/callstart"
+	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/loop"
 )
@@ -19,7 +20,9 @@ type call struct {
 	t    *Transport
 	req  *http.Request
 	body replay
-	safe bool // to resend, whatever became of the last attempt
+	// safe is set if the request may be resent whatever became of the last attempt. Ask
+	// [call.resendable] before giving up for want of it.
+	safe bool
 
 	routes []route // one for each target of a pool
 	target *target // of the latest attempt; nil without a pool
@@ -31,6 +34,8 @@ type call struct {
 	// The outcome of the latest attempt.
 	resp *http.Response
 	err  error
+	// inside is the error that resp holds although it is a 200; nil for none.
+	inside *dialect.Reply
 	// resent is set if net/http, or a hedge, sent the request again during that attempt.
 	resent bool
 	// ranUnseen is set if net/http may have done so after a send that ran. The outcome then
@@ -45,19 +50,20 @@ func (c *call) prepare(pool *Pool) {
 	if !o.hasPolicy {
 		o.policy = c.t.Policy
 	}
-	c.safe = o.resend || idempotent(c.req)
+	c.safe = o.resend || idempotent(c.req) || c.t.consents(c.req)
 	c.loop.Rules = front.Rules(o.policy)
 	c.loop.Target = c.req.URL.Host
 	c.loop.Cancel = c.req.Cancel //nolint:staticcheck // http.Client's Timeout still arrives this way.
 	if c.loop.Rules.TotalTimeout > 0 {
 		c.loop.Start = callstart.Of(ctx, c.t)
 	}
+	identity, _ := callstart.GateKey(ctx)
 	if pool != nil {
-		c.spread(pool, o.gateKey)
+		c.spread(pool, identity)
 	}
 	if g := c.t.gate(); g != nil {
 		c.loop.Gate = (*admit.Gate)(g)
-		c.t.describe(&c.loop.Request, c.req, o.gateKey)
+		c.t.describe(&c.loop.Request, c.req, identity)
 	}
 	c.body.start(c.req, c.t.ReplayBuffer)
 }
@@ -68,8 +74,11 @@ func (c *call) discard(wait time.Duration) error {
 	if err := c.body.rewind(); err != nil {
 		return err
 	}
-	if c.resp != nil {
-		drain(c.req, c.resp, wait)
+	switch {
+	case c.inside != nil:
+		drain(c.req, c.resp, wait, openingBytes)
+	case c.resp != nil:
+		drain(c.req, c.resp, wait, heldBytes)
 	}
 	return nil
 }
@@ -106,8 +115,7 @@ func (c *call) result() (*http.Response, error) {
 }
 
 func (c *call) error() *bide.Error {
-	wrote := c.loop.MayHaveRun && !idempotentMethod(c.req.Method) && !overridesOf(c.req.Context()).resend
-	if wrote || followsWrite(c.req) {
+	if c.loop.MayHaveRun && !c.t.repeatable(c.req, c.body.bytes) || c.t.followsWrite(c.req) {
 		c.loop.End.MarkWrite()
 	}
 	return front.Error(&c.loop.End)

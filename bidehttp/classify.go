@@ -2,7 +2,6 @@ package bidehttp
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/bide-go/bide/hint"
@@ -16,6 +15,7 @@ type reading struct {
 	passing  bool   // another attempt may succeed
 	throttle bool   // refused for going too fast
 	notRun   bool   // the server did not run the request
+	unusable bool   // the credential is no good
 	final    string // why no wait will help; empty if one may
 }
 
@@ -26,12 +26,15 @@ func classify(reply dialect.Reply, wait time.Duration, own hint.Advice) reading 
 	if own != (hint.Advice{}) {
 		reply.Body, reply.Hinted = nil, inHeader || own.HasWait
 	}
+	reply.WaitIn = func(h http.Header) (time.Duration, bool) {
+		return hint.Wait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: h}, time.Now())
+	}
 	found := dialect.Read(reply)
 	switch {
 	case own.Final:
 		return reading{final: "the body says that no wait will help"}
 	case found.Final != "":
-		return reading{final: found.Final, notRun: true} // each is a refusal by an account's limit
+		reply.Hinted, wait = false, 0
 	case own.Throttle:
 		found.Means |= dialect.Refused
 	}
@@ -45,12 +48,7 @@ func classify(reply dialect.Reply, wait time.Duration, own hint.Advice) reading 
 		passing:  found.Means&dialect.Retry != 0,
 		throttle: found.Means&dialect.Throttle != 0,
 		notRun:   found.Means&dialect.NotRun != 0,
+		unusable: found.Means&dialect.Unusable != 0,
+		final:    found.Final,
 	}
-}
-
-// mayBeGraphQLError reports whether resp is the one kind of success whose body is
-// worth a look: JSON from a GraphQL path that is not known to be large.
-func mayBeGraphQLError(req *http.Request, resp *http.Response) bool {
-	return strings.Contains(req.URL.Path, "graphql") && resp.StatusCode == http.StatusOK &&
-		resp.ContentLength <= smallBytes && dialect.WantsBody(resp)
 }

@@ -11,7 +11,6 @@ import (
 type overrides struct {
 	policy    *bide.Policy
 	hasPolicy bool
-	gateKey   string
 	resend    bool
 }
 
@@ -26,13 +25,11 @@ func WithPolicy(ctx context.Context, policy *bide.Policy) context.Context {
 	return context.WithValue(ctx, overridesKey{}, o)
 }
 
-// WithGateKey makes the gate tell requests apart by key in place of their
-// credential. Use it for a tenant whose credential is added by Base, or for a
-// limit per model. Only a digest of key is kept.
+// WithGateKey is [bide.WithGateKey]: the gate tells requests apart by key in place of
+// their credential. Use it for a tenant whose credential is added by Base. Only a
+// digest of key is kept.
 func WithGateKey(ctx context.Context, key string) context.Context {
-	o := overridesOf(ctx)
-	o.gateKey = key
-	return context.WithValue(ctx, overridesKey{}, o)
+	return bide.WithGateKey(ctx, key)
 }
 
 // WithResend consents to sending a request again although the server may have

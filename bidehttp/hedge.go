@@ -14,7 +14,7 @@ type runner struct{ call }
 // fork returns a runner with a request body of its own; nil if the request is not safe
 // to send twice, or its body can be read only by one at a time.
 func (c *call) fork(second bool) loop.Runner {
-	if !c.safe || c.body.source != nil || c.req.Header.Get("Upgrade") != "" {
+	if c.body.source != nil || !c.resendable() || c.req.Header.Get("Upgrade") != "" {
 		return nil
 	}
 	if c.raced == nil {
@@ -48,7 +48,8 @@ func (r *runner) Drop() {
 // keep makes a runner's outcome the call's. Its context has to last as long as its body.
 func (c *call) keep(winner loop.Runner, cancel context.CancelFunc) {
 	r, _ := winner.(*runner)
-	if c.req, c.target, c.resp, c.err = r.req, r.target, r.resp, r.err; c.resp == nil {
+	c.req, c.target, c.resp, c.err, c.inside = r.req, r.target, r.resp, r.err, r.inside
+	if c.resp == nil {
 		cancel()
 		return
 	}

@@ -19,6 +19,10 @@ const (
 	// hundred bytes, and a longer result is the caller's to read.
 	smallBytes = 4 << 10
 
+	// openingBytes is the most that we keep of a stream that opened on an error. It has room
+	// for opening events that repeat a model's instructions and tools.
+	openingBytes = 1 << 20
+
 	// peekTime is the most that a slow body delays the verdict on its response.
 	peekTime = 500 * time.Millisecond
 
@@ -30,13 +34,9 @@ var errDiscarded = errors.New("bidehttp: the rest of this body was discarded for
 
 // peek returns as much of the start of a body as arrives in time. The caller can
 // still read all of it.
-func peek(req *http.Request, resp *http.Response) []byte {
+func peek(req *http.Request, resp *http.Response, limit int) []byte {
 	if resp.Body == http.NoBody {
 		return nil
-	}
-	limit := heldBytes
-	if resp.StatusCode < 400 {
-		limit = smallBytes
 	}
 	body := decoded(resp.Header, hold(resp, limit).await(req, peekTime))
 	size := min(len(body), limit)
@@ -55,11 +55,11 @@ func decoded(h http.Header, body []byte) []byte {
 
 // drain frees the connection of a response that is discarded before a wait. What
 // it read stays readable, in case the call ends without another attempt.
-func drain(req *http.Request, resp *http.Response, wait time.Duration) {
+func drain(req *http.Request, resp *http.Response, wait time.Duration, limit int) {
 	if resp.Body == http.NoBody {
 		return
 	}
-	b := hold(resp, heldBytes)
+	b := hold(resp, limit)
 	b.await(req, min(max(wait, minDrainTime), maxDrainTime))
 	b.seal()
 }
@@ -69,6 +69,7 @@ func drain(req *http.Request, resp *http.Response, wait time.Duration) {
 type heldBody struct {
 	src      io.Reader
 	closeSrc func() error
+	limit    int
 	arrived  chan struct{} // signalled after each read ahead
 	stopped  chan struct{} // closed when reading ahead is over
 
@@ -79,23 +80,23 @@ type heldBody struct {
 
 // hold makes resp's body a heldBody that reads up to limit bytes ahead, if it is not one.
 func hold(resp *http.Response, limit int) *heldBody {
-	if b, ok := resp.Body.(*heldBody); ok {
+	if b, ok := resp.Body.(*heldBody); ok && b.limit >= limit {
 		return b
 	}
 	b := &heldBody{
-		src: resp.Body, closeSrc: sync.OnceValue(resp.Body.Close),
+		src: resp.Body, closeSrc: sync.OnceValue(resp.Body.Close), limit: limit,
 		arrived: make(chan struct{}, 1), stopped: make(chan struct{}),
 	}
 	resp.Body = b
-	go b.readAhead(limit)
+	go b.readAhead()
 	return b
 }
 
 // readAhead asks for one byte over the limit, to see the end of a body that just fits.
-func (b *heldBody) readAhead(limit int) {
+func (b *heldBody) readAhead() {
 	defer close(b.stopped)
-	chunk := make([]byte, 1<<10)
-	for left, ended := limit+1, false; left > 0 && !ended; {
+	chunk := make([]byte, min(b.limit+1, 1<<10))
+	for left, ended := b.limit+1, false; left > 0 && !ended; {
 		n, err := b.src.Read(chunk[:min(left, len(chunk))])
 		left -= n
 		b.mu.Lock()

@@ -14,7 +14,10 @@ import (
 
 // judge gives the verdict on the latest attempt.
 func (c *call) judge(attempt int, unsent bool, v *loop.Verdict) {
-	if c.err != nil || c.resp.StatusCode >= 400 || c.t.Retry != nil || mayBeGraphQLError(c.req, c.resp) {
+	if c.err == nil && c.inside == nil {
+		c.inside = errorInside(c.req, c.resp)
+	}
+	if c.err != nil || c.resp.StatusCode >= 400 || c.inside != nil || c.t.Retry != nil {
 		c.judgeClosely(attempt, unsent, v)
 		return
 	}
@@ -32,14 +35,14 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 	var r reading
 	if o.Response != nil {
 		v.Status = o.Response.StatusCode
-		if v.Status >= 400 || mayBeGraphQLError(c.req, o.Response) {
+		if v.Status >= 400 || c.inside != nil {
 			r = c.read(o.Response, attempt, v)
 		}
 		if r.final != "" {
 			v.Stop, v.Detail, v.NotRun, v.OnlyHere = loop.NotRetryable, r.final, r.notRun && !c.ranUnseen, r.notRun
 			return
 		}
-		if v.Status < 400 && !r.throttle {
+		if v.Status < 400 && !r.passing && !r.throttle {
 			r = reading{} // a success, even if it spent the last of a quota
 		}
 		o.Throttled, o.passing, v.Hint = r.throttle, r.passing, r.hint
@@ -50,54 +53,80 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		v.Hint = max(v.Hint, time.Until(inner.RetryAt))
 		return
 	}
-
 	if errors.Is(c.err, errNoReplay) { // met by net/http, in a resend of its own
 		v.Stop = loop.BodyNotReplayable
 		return
 	}
-
 	v.NotRun = (r.notRun || unsent || unprocessed(o.Err)) && !c.ranUnseen
-	decide := c.t.Retry
-	if decide == nil {
-		decide = DefaultPredicate
+	c.decide(o, r, v)
+}
+
+// decide asks the predicate whether an outcome is worth a retry, and then whether that is safe.
+func (c *call) decide(o Outcome, r reading, v *loop.Verdict) {
+	predicate := c.t.Retry
+	if predicate == nil {
+		predicate = DefaultPredicate
 	}
-	switch decision := decide(o); {
-	case decision != Retry && decision != Force:
-		if c.err != nil || v.Status >= 400 || r.throttle {
-			v.Stop, v.OnlyHere = loop.NotRetryable, decision != Forbid && (c.safe || v.NotRun) && unreachable(o.Err)
-		}
-	case c.safe || v.NotRun || decision == Force && v.Status/100 != 2:
+	decision := predicate(o)
+	wanted := decision == Retry || decision == Force
+	failed := c.err != nil || v.Status >= 400 || r.passing || r.throttle
+	switch {
+	case !wanted && !failed:
+	case !wanted:
+		v.Stop = loop.NotRetryable
+		// A 401 for the caller's own credential is the caller's to answer.
+		rejected := r.unusable && c.target != nil && len(c.target.Header) > 0
+		v.OnlyHere = rejected || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
+	case v.NotRun || decision == Force && v.Status/100 != 2 || c.resendable():
 		v.Retry = true
-		if o.Response != nil && v.Status < 400 && !r.throttle {
-			v.Hint = c.read(o.Response, attempt, v).hint
+		if !failed {
+			v.Hint = c.read(o.Response, o.Attempt, v).hint
 		}
 	default:
 		v.Stop, v.Detail = loop.UnsafeToResend, unsafeDetail(c.req.Method)
 	}
 }
 
-// read classifies resp with the Transport's settings.
+// read classifies resp, or the error inside it, with the Transport's settings.
 func (c *call) read(resp *http.Response, attempt int, v *loop.Verdict) reading {
-	now, reader := time.Now(), c.t.Hint
-	if reader == nil {
-		reader = hint.Wait
+	reply := dialect.Reply{Status: resp.StatusCode, Header: resp.Header}
+	switch {
+	case c.inside != nil:
+		reply = *c.inside
+	case resp.StatusCode >= 400 && (c.t.BodyHint != nil || dialect.WantsBody(resp)):
+		reply.Body = peek(c.req, resp, heldBytes)
 	}
-	reply := dialect.Reply{Status: resp.StatusCode, Header: resp.Header, KeyedResend: (attempt > 1 || c.resent) && keyed(c.req)}
-	reply.Hinted = v.SetHint(func() (time.Duration, bool) { return reader(resp, now) })
+	reply.To, reply.KeyedResend = c.kind(), (attempt > 1 || c.resent) && keyed(c.req)
+	if reply.Status != dialect.InStream || c.t.Hint != nil || resp.Header["Retry-After"] != nil || resp.Header["Retry-After-Ms"] != nil {
+		// The quotas let a stream in, so the reset of one that it used up is no hint.
+		reply.Hinted = v.SetHint(func() (time.Duration, bool) { return c.t.hint(resp) })
+	}
 
 	var own hint.Advice
-	if resp.StatusCode >= 400 || mayBeGraphQLError(c.req, resp) {
-		if c.t.BodyHint != nil || dialect.WantsBody(resp) {
-			reply.Body = peek(c.req, resp)
-		}
-		if c.t.BodyHint != nil {
-			v.SetHint(func() (time.Duration, bool) { // for its handling of a panic
-				own = c.t.BodyHint(resp, reply.Body)
-				return 0, false
-			})
-		}
+	if c.t.BodyHint != nil && (resp.StatusCode >= 400 || c.inside != nil) {
+		v.SetHint(func() (time.Duration, bool) { // for its handling of a panic
+			own = c.t.BodyHint(resp, reply.Body)
+			return 0, false
+		})
 	}
 	r := classify(reply, v.Hint, own)
 	r.throttle = r.throttle || slices.Contains(c.t.ThrottleStatuses, resp.StatusCode)
 	return r
+}
+
+func (t *Transport) hint(resp *http.Response) (time.Duration, bool) {
+	if t.Hint != nil {
+		return t.Hint(resp, time.Now())
+	}
+	return hint.Wait(resp, time.Now())
+}
+
+func (c *call) kind() dialect.Kind {
+	switch models := c.t.models(); {
+	case models == nil:
+		return dialect.KindOf(c.req)
+	case models.IsPrompt(c.req):
+		return dialect.Prompt
+	}
+	return dialect.ModelWrite
 }

@@ -22,6 +22,9 @@ type Target struct {
 	URL string
 	// Header is set on each request to this target alone. It is where its credential goes.
 	Header http.Header
+	// Model, if set, takes the place of each prompt's model, so that a pool can fall back
+	// to another provider with the same protocol. It takes a transport from package bidellm.
+	Model string
 	// Name shows in events and reports, so it should hold no secret. If it is empty, that
 	// is the target's host and its number in the pool.
 	Name string
@@ -50,8 +53,10 @@ type Pool struct {
 	targets []*target
 	private map[string]bool // the headers that any target sets
 	inOrder bool
-	turn    atomic.Uint32
-	hedges  limit.Hedging
+	// namesModels is set if any target has a Model.
+	namesModels bool
+	turn        atomic.Uint32
+	hedges      limit.Hedging
 }
 
 type target struct {
@@ -77,7 +82,8 @@ func NewPool(base string, targets ...Target) (*Pool, error) {
 		return nil, errors.New("bidehttp: a pool needs at least one target")
 	}
 	for i, given := range targets {
-		t := &target{Target: Target{Header: http.Header{}}}
+		t := &target{Target: Target{Header: http.Header{}, Model: strings.TrimSpace(given.Model)}}
+		p.namesModels = p.namesModels || t.Model != ""
 		if t.url, err = parseBase(cmp.Or(given.URL, base)); err != nil {
 			return nil, fmt.Errorf("bidehttp: the URL of target %d %w", i+1, err)
 		}

@@ -16,7 +16,7 @@ func (c *call) observe(resp *http.Response, r reading, v *loop.Verdict) {
 	switch {
 	case r.throttle:
 		v.Outcome = limit.Throttled
-	case resp.StatusCode >= http.StatusInternalServerError:
+	case resp.StatusCode >= http.StatusInternalServerError, resp.StatusCode == http.StatusOK && r.passing:
 		v.Outcome = limit.Failed
 	default:
 		v.Outcome = limit.Succeeded

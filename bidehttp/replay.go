@@ -72,6 +72,28 @@ func (r *replay) rewind() (err error) {
 	return nil
 }
 
+// bytes returns the whole body, if it is short and can be had without a wait; else nil.
+func (r *replay) bytes() []byte {
+	if r.source != nil {
+		if b, ok := r.source.content.(*replayBuffer); ok {
+			return b.recorded()
+		}
+	}
+	if r.req.GetBody == nil || r.req.ContentLength > DefaultReplayBuffer {
+		return nil
+	}
+	body, err := r.req.GetBody()
+	if err != nil || body == nil {
+		return nil
+	}
+	defer body.Close()
+	data, err := io.ReadAll(io.LimitReader(body, DefaultReplayBuffer+1))
+	if err != nil || len(data) > DefaultReplayBuffer {
+		return nil
+	}
+	return data
+}
+
 // cannotReplay words the reason why there is no body for another attempt.
 func cannotReplay(why error) error {
 	if errors.Is(why, errNoReplay) {

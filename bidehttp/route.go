@@ -3,6 +3,7 @@ package bidehttp
 import (
 	"crypto/tls"
 	"errors"
+	"hash/crc32"
 	"maps"
 	"net"
 	"net/http"
@@ -45,12 +46,17 @@ func (c *call) spread(p *Pool, identity string) {
 	if !redirected { // or with two hops to a call, one of two targets would get them all
 		first = int((p.turn.Add(1) - 1) % uint32(len(targets))) //nolint:gosec // A pool is small.
 	}
+	// A service may give each credential its own ETags, as GitHub does, and charge nothing
+	// for a 304. So each URL has one target at which it is revalidated.
+	if c.req.Header["If-None-Match"] != nil {
+		first = int(crc32.ChecksumIEEE([]byte(c.req.URL.RequestURI())) % uint32(len(targets))) //nolint:gosec // As above.
+	}
 	if p.inOrder {
 		first, pool.Spill = 0, first
 	}
 	// What a target points to may exist only for its own credential.
 	if i := slices.IndexFunc(targets, func(t *target) bool { return t.Name == from }); i >= 0 {
-		if first, pool.Spill = i, 0; followsWrite(c.req) {
+		if first, pool.Spill = i, 0; c.t.followsWrite(c.req) {
 			targets, first = targets[i:i+1], 0
 		}
 	}
@@ -59,6 +65,7 @@ func (c *call) spread(p *Pool, identity string) {
 		t := targets[(first+i)%len(targets)]
 		req, to := p.rewrite(c.req, t, rest, base == p.base), loop.Target{Name: t.Name, Health: &t.health}
 		c.t.describe(&to.Request, req, identity)
+		to.Request.Key.Label = t.Model
 		sharers[to.Request.Key]++
 		c.routes, pool.Targets = append(c.routes, route{t, req}), append(pool.Targets, to)
 	}

@@ -6,22 +6,42 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
+
+	"github.com/bide-go/bide/internal/dialect"
 )
 
 // keyHeaders carry a key by which a server knows a request that it has run.
 var keyHeaders = [...]string{"Idempotency-Key", "X-Idempotency-Key"}
 
-// resendable reports whether req may be sent again although it may have run.
-func resendable(req *http.Request) bool {
-	return idempotent(req) || overridesOf(req.Context()).resend
+// resendable reports whether the call may be sent again although it may have run. It may
+// have to read the request's body, so a call that goes well never asks.
+func (c *call) resendable() bool {
+	c.safe = c.safe || dialect.OnlyReads(c.req, c.body.bytes)
+	return c.safe
+}
+
+// The next four methods take a nil t for a Transport with no settings.
+
+func (t *Transport) consents(req *http.Request) bool {
+	return t != nil && t.Resend != nil && t.Resend(req)
+}
+
+// repeatable reports whether req may run twice even with another idempotency key.
+func (t *Transport) repeatable(req *http.Request, body func() []byte) bool {
+	return idempotentMethod(req.Method) || overridesOf(req.Context()).resend || t.consents(req) || dialect.OnlyReads(req, body)
+}
+
+// resendable is [call.resendable] for a request whose call is over.
+func (t *Transport) resendable(req *http.Request) bool {
+	return keyed(req) || t.repeatable(req, (&replay{req: req}).bytes)
 }
 
 // followsWrite reports whether req is a redirect from a request that may have run
 // and is not resendable. Only 307 and 308 say that it has yet to run.
-func followsWrite(req *http.Request) bool {
+func (t *Transport) followsWrite(req *http.Request) bool {
 	for hop := req.Response; hop != nil && hop.Request != nil; hop = hop.Request.Response {
 		moved := hop.StatusCode == http.StatusTemporaryRedirect || hop.StatusCode == http.StatusPermanentRedirect
-		if !moved && !resendable(hop.Request) {
+		if !moved && !t.resendable(hop.Request) {
 			return true
 		}
 	}

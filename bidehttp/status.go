@@ -87,7 +87,8 @@ func (e *StatusError) Retryable() bool {
 		return false // a Transport has judged it, with its own predicate
 	}
 	r := e.reading()
-	safe := e.req == nil || (resendable(e.req) || r.notRun) && !followsWrite(e.req)
+	var t *Transport
+	safe := e.req == nil || (r.notRun || t.resendable(e.req)) && !t.followsWrite(e.req)
 	return safe && r.passing
 }
 
@@ -114,7 +115,7 @@ func (e *StatusError) reading() reading {
 		now = time.Now()
 	}
 	wait, ok := hint.Wait(resp, now)
-	reply := dialect.Reply{Status: e.StatusCode, Header: e.Header, Hinted: ok}
+	reply := dialect.Reply{Status: e.StatusCode, Header: e.Header, To: dialect.KindOf(e.req), Hinted: ok}
 	if dialect.WantsBody(resp) {
 		reply.Body = decoded(e.Header, e.Body)
 	}

@@ -29,14 +29,19 @@ type Transport struct {
 	// [DefaultPredicate]. Whether the request is safe to resend is asked apart.
 	Retry Predicate
 
+	// Resend, if set, reports whether a request may be sent again although the server
+	// may have run it. It is [WithResend] for a whole Transport, and must not read the body.
+	Resend func(*http.Request) bool
+
 	// Hint reads how long a response asks to wait; nil means [hint.Wait]. It must
 	// not read the body. If it panics, the response has no hint.
 	Hint func(resp *http.Response, now time.Time) (time.Duration, bool)
 
 	// BodyHint, if set, reads the bodies of a service that [hint.FromBody] does not
-	// know. It is given each response of 400 or over, and each small GraphQL result,
-	// with what came of the body's first 64 KiB within 500 ms. It must neither read
-	// resp.Body nor change body. Advice that is not zero replaces what the built-in
+	// know. It is given each response of 400 or over, with what came of the body's
+	// first 64 KiB within 500 ms, and each small GraphQL result or other error inside a 200.
+	// It must neither read resp.Body nor change body.
+	// Advice that is not zero replaces what the built-in
 	// readers find there. A Throttle is taken as proof that the request did not run.
 	// If it panics, the body has no advice.
 	BodyHint func(resp *http.Response, body []byte) hint.Advice
@@ -89,7 +94,7 @@ func NewClient(policy *bide.Policy) *http.Client {
 // through base.
 func (t *Transport) WithBase(base http.RoundTripper) *Transport {
 	return &Transport{
-		Base: base, Policy: t.Policy, Retry: t.Retry, Hint: t.Hint, BodyHint: t.BodyHint,
+		Base: base, Policy: t.Policy, Retry: t.Retry, Resend: t.Resend, Hint: t.Hint, BodyHint: t.BodyHint,
 		ThrottleStatuses: t.ThrottleStatuses, AttemptHeader: t.AttemptHeader,
 		ReplayBuffer: t.ReplayBuffer, IdleTimeout: t.IdleTimeout, DisableResume: t.DisableResume,
 		Gate: t.gate(), GateKey: t.GateKey, DisableGate: t.DisableGate, Pool: t.Pool,
@@ -99,11 +104,11 @@ func (t *Transport) WithBase(base http.RoundTripper) *Transport {
 // RoundTrip sends req until an outcome is final or the policy says to stop. If
 // the last attempt got a response, it returns that with a nil error.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.URL == nil {
+	if err := t.check(req); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
-		return nil, errors.New("bidehttp: nil Request.URL")
+		return nil, err
 	}
 	c := call{t: t, req: req}
 	c.prepare(t.Pool)
@@ -111,6 +116,22 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	defer c.body.release()
 	c.loop.Run(req.Context(), &loop.Front{Attempt: c.attempt, Discard: c.discard, Fork: c.fork, Keep: c.keep})
 	return c.result()
+}
+
+func (t *Transport) check(req *http.Request) error {
+	switch {
+	case req.URL == nil:
+		return errors.New("bidehttp: nil Request.URL")
+	case t.Pool != nil && t.Pool.namesModels && t.models() == nil:
+		return errors.New("bidehttp: a target of the pool names a Model, which takes bidellm.NewTransport")
+	}
+	return nil
+}
+
+// models returns nil unless t is package bidellm's.
+func (t *Transport) models() *wire.ModelAPI {
+	models, _ := t.Base.(*wire.ModelAPI)
+	return models
 }
 
 // CloseIdleConnections closes those of the base transport, if it can.

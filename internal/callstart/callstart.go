@@ -1,5 +1,5 @@
-// Package callstart tells a Transport that a call began before it was reached,
-// as it does in a pipeline, so that TotalTimeout counts from there.
+// Package callstart carries what is settled of a call before it reaches a front: when
+// it began, as it does early in a pipeline, and whose limit it counts against.
 package callstart
 
 import (
@@ -21,4 +21,17 @@ func With(ctx context.Context, transport http.RoundTripper, start time.Time) con
 func Of(ctx context.Context, transport http.RoundTripper) time.Time {
 	start, _ := ctx.Value(key{transport}).(time.Time)
 	return start
+}
+
+type gateKey struct{}
+
+// WithGateKey records the key by which the gate is to tell ctx's calls from others.
+func WithGateKey(ctx context.Context, key string) context.Context {
+	return context.WithValue(ctx, gateKey{}, key)
+}
+
+// GateKey returns the key that [WithGateKey] recorded, if it did.
+func GateKey(ctx context.Context) (string, bool) {
+	key, ok := ctx.Value(gateKey{}).(string)
+	return key, ok
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 )
@@ -15,8 +14,8 @@ const maxDepth = 8
 
 // A document is a reply whose body, JSON or XML, has been parsed.
 type document struct {
-	header http.Header
-	roots  []node // several if the body is an array; none if it is not whole and valid
+	Reply
+	roots []node // several if the body is an array; none if it is not whole and valid
 }
 
 // A node is an XML element or a JSON member. As in XML, an array is several nodes
@@ -62,9 +61,10 @@ func (n node) has(paths string, match func(string) bool) bool {
 	return slices.ContainsFunc(n.find(paths), func(n node) bool { return match(n.text) })
 }
 
-func parse(header http.Header, body []byte) document {
-	d := document{header: header}
-	switch body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF"))); {
+func parse(r Reply) document {
+	d := document{Reply: r}
+	body := bytes.TrimSpace(bytes.TrimPrefix(r.Body, []byte("\uFEFF")))
+	switch {
 	case len(body) == 0:
 	case body[0] == '<':
 		d.roots = parseXML(body)

@@ -16,7 +16,29 @@ func after(means Meaning, wait time.Duration) Reading {
 	return Reading{Means: means, Wait: wait, HasWait: true}
 }
 
+func hopeless(why string) Reading { return Reading{Means: NotRun, Final: why} }
+func barred(why string) Reading   { return Reading{Means: NotRun | Unusable, Final: why} }
+
+func to(kind Kind, status int, body string) Reply {
+	return Reply{To: kind, Status: status, Body: []byte(body)}
+}
+
+func headed(status int, name, value string) Reply {
+	return Reply{Status: status, Header: http.Header{name: {value}}}
+}
+
+func message(text string) Reply { return said(429, `{"error": {"message": "`+text+`"}}`) }
+
+func quoting(body string) Reply {
+	r := said(429, body)
+	r.WaitIn = func(h http.Header) (time.Duration, bool) { return duration(h.Get("Retry-After")) }
+	return r
+}
+
+const alibaba = `{"error": {"code": "insufficient_quota", "message": "See https://help.aliyun.com/zh/model-studio/error-code#token-limit"}}`
+
 var (
+	slowed  = Reading{Means: Retry | Throttle}
 	refused = Reading{Means: Refused}
 	retried = Reading{Means: Retry}
 	page    = http.Header{"Content-Type": {"Text/HTML; charset=utf-8"}, "Retry-After": {"5"}}
@@ -74,17 +96,78 @@ var samples = []struct {
 	{said(429, `{"retry_after_ms": 1e300}`), after(Refused, longestWait)},
 	{said(429, `{"retry_after_ms": -1, "retry_after": "NaN", "parameters": {"retry_after": "Inf"}}`), refused},
 
-	{said(429, `{"error": {"type": "insufficient_quota"}}`), Reading{Means: Refused, Final: "account's quota"}},
-	{said(429, `{"error": {"code": "credit_balance_exhausted"}}`), Reading{Means: Refused, Final: "account's quota"}},
-	{said(429, `{"error": {"code": "project_spend_limit_exceeded"}}`), Reading{Means: Refused, Final: "account's quota"}},
-	{said(429, `{"error": {"message": "Request too large for a model"}}`), Reading{Means: Refused, Final: "too large"}},
-	{said(429, `{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}`), Reading{Means: Refused, Final: "spend limit"}},
-	{said(429, `{"error": {"details": {"error_code": "contract_spend_limit_reached"}}}`), Reading{Means: Refused, Final: "spend limit"}},
+	{said(429, `{"error": {"type": "insufficient_quota"}}`), barred("account's quota")},
+	{said(429, `{"error": {"code": "credit_balance_exhausted"}}`), barred("account's quota")},
+	{said(429, `{"error": {"code": "project_spend_limit_exceeded"}}`), barred("account's quota")},
+	{said(429, `{"error": {"message": "Request too large for a model"}}`), hopeless("too large")},
+	{said(429, `{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}`), barred("spend limit")},
+	{said(429, `{"error": {"details": {"error_code": "contract_spend_limit_reached"}}}`), barred("spend limit")},
 	{said(429, `{"error": {"details": {"error_code": "ramp_limit_exceeded"}}}`), refused},
-	{said(429, `[{"error": {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}}]`), Reading{Means: Refused, Final: "daily"}},
-	{said(429, `{"error": {"details": [{"metadata": {"quota_limit": "defaultPerDay"}}]}}`), Reading{Means: Refused, Final: "daily"}},
+	{said(429, `[{"error": {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}}]`), hopeless("daily")},
+	{said(429, `{"error": {"details": [{"metadata": {"quota_limit": "defaultPerDay"}}]}}`), hopeless("daily")},
 	{said(429, `{"error": {"details": [{"violations": [{"quotaId": "RequestsPerMinute"}]}]}}`), refused},
-	{said(403, `{"error": {"errors": [{"reason": "dailyLimitExceeded"}]}}`), Reading{Final: "daily"}},
+	{said(403, `{"error": {"errors": [{"reason": "dailyLimitExceeded"}]}}`), hopeless("daily")},
+	{message("Too many tokens per day, please wait before trying again."), hopeless("daily")},
+	{message("Too many tokens, please wait before trying again."), refused},
+	{said(429, `{"policyName": "DAILY"}`), hopeless("daily")},
+	{said(429, `{"policyName": "TEN_SECONDLY_ROLLING"}`), refused},
+	{said(403, `[{"errorCode": "REQUEST_LIMIT_EXCEEDED", "message": "TotalRequests Limit exceeded."}]`), hopeless("daily")},
+	{said(403, `[{"errorCode": "REQUEST_LIMIT_EXCEEDED", "message": "ConcurrentPerOrgLongTxn Limit exceeded."}]`), refused},
+	{said(409, `{"object": "error", "code": "conflict_error"}`), Reading{Means: Retry | NotRun}},
+	{said(409, `{"code": "conflict_error"}`), Reading{}},
+
+	{said(401, ""), Reading{Means: NotRun | Unusable}},
+	{said(400, `{"error": {"details": [{"reason": "API_KEY_INVALID"}]}}`), barred("API key")},
+	{said(400, `{"error": {"message": "Your credit balance is too low to access the API."}}`), barred("no credit")},
+	{to(Prompt, 402, `{"error": {"message": "Insufficient Balance"}}`), barred("no credit")},
+	{to(Prompt, InStream, `{"error": {"code": 402}}`), barred("no credit")},
+	{said(402, `{"error": {"type": "card_error", "message": "Your card has insufficient funds."}}`), Reading{}},
+
+	{said(408, `{"message": "the model timed out"}`), retried},
+	{headed(408, "X-Amzn-Errortype", "ModelTimeoutException"), retried},
+	{to(ModelWrite, 408, ""), retried},
+	{to(ModelWrite, 529, `{"error": {"type": "overloaded_error"}}`), slowed},
+	{to(ModelWrite, 429, ""), refused},
+	{to(Prompt, 529, `{"error": {"type": "overloaded_error"}}`), refused},
+	{to(Prompt, 503, `{"error": {"code": "server_is_overloaded"}}`), refused},
+	{to(Prompt, InStream, `{"error": {"code": "server_is_overloaded"}}`), refused},
+	{to(ModelWrite, 503, `{"error": {"code": "server_is_overloaded"}}`), slowed},
+	{said(503, `{"error": {"code": 503, "status": "UNAVAILABLE"}}`), retried},
+	{to(Prompt, 503, "<html>timed out</html>"), retried},
+	{to(Prompt, InStream, `{"error": {"code": 429}}`), refused},
+	{to(Prompt, InStream, `{"error": "over_capacity"}`), refused},
+	{to(Prompt, InStream, `{"error": {"type": "throttlingException"}}`), refused},
+	{to(Prompt, InStream, `{"error": {"type": "modelTimeoutException"}}`), Reading{}},
+	{to(Prompt, InStream, `{"error": {"type": "api_error"}}`), Reading{Means: Retry | NotRun}},
+	{to(ModelWrite, InStream, `{"error": {"type": "api_error"}}`), retried},
+	{to(Prompt, 500, `{"error": {"type": "api_error"}}`), retried},
+	{to(Prompt, InStream, `{"error": {"type": "invalid_request_error"}}`), Reading{}},
+	{to(Prompt, InStream, `{"error": {"type": "rate_limit_error", "code": "insufficient_quota"}}`), barred("quota")},
+	{said(429, alibaba), refused},
+	{to(Prompt, InStream, alibaba), refused},
+	{said(498, `{"error": {"code": "capacity_exceeded"}}`), refused},
+	{said(498, `{"error": {"code": 498, "message": "Invalid token"}}`), Reading{}},
+	{said(503, `{"error": "server busy, please try again.  maximum pending requests exceeded"}`), refused},
+
+	{message("Try again in 17 seconds."), after(Refused, 17*time.Second)},
+	{message("On tokens per min (TPM): Limit 30000. Please try again in 1m3.5s. Visit our site."), after(Refused, 63500*time.Millisecond)},
+	{message(`Please retry in 20ms.\nOr not.`), after(Refused, 20*time.Millisecond)},
+	{message("Please retry after 1 minute"), after(Refused, time.Minute)},
+	{message("Try again in a while, or try again in 3 attempts."), refused},
+	{message("Try again in -5s"), refused},
+	{message("Limit of 50000 per 60s exceeded. Please wait 7 seconds before retrying."), after(Refused, 7*time.Second)},
+	{message("Limit of 50000 per 60s exceeded. Please wait 0 seconds before retrying."), after(Refused, time.Minute)},
+	{said(403, `{"message": "Account locked. Try again in 15 minutes."}`), Reading{}},
+	{quoting(`{"error": {"metadata": {"headers": {"retry-after": "9s"}}}}`), after(Refused, 9*time.Second)},
+
+	{headed(503, "X-Envoy-Ratelimited", "true"), refused},
+	{headed(503, "Grpc-Retry-Pushback-Ms", "250"), after(Retry|Throttle, 250*time.Millisecond)},
+	{headed(429, "Grpc-Retry-Pushback-Ms", "-1"), Reading{Final: "pushback"}},
+	{said(429, `{"details": [{"type": "google.rpc.RetryInfo", "value": "CggIAhCAyrXuAQ"}]}`), after(Refused, 2500*time.Millisecond)},
+	{message("message size 9 is larger than configured max 8"), Reading{Final: "size"}},
+	{message("message size 9 exceeds sendMaxBytes 8"), Reading{Final: "size"}},
+	{message("message too large 9 > 8"), Reading{Final: "size"}},
+	{message("Received message exceeds the maximum configured message size."), Reading{Final: "size"}},
 }
 
 // misread returns the samples that the table gets wrong.
@@ -113,8 +196,8 @@ func TestEveryRowHasASourceAndASample(t *testing.T) {
 	defer func() { table = whole }()
 	for i, w := range whole {
 		table = slices.Delete(slices.Clone(whole), i, i+1)
-		if w.source == "" || len(misread()) == 0 || w.head != nil && w.readsBody() {
-			t.Errorf("row %d (%s) needs a source, a sample that depends on it, and a test of the head or the body but not both", i, w.source)
+		if w.source == "" || len(misread()) == 0 {
+			t.Errorf("row %d (%s) needs a source, and a sample that depends on it", i, w.source)
 		}
 	}
 }
@@ -141,8 +224,8 @@ func FuzzRead(f *testing.F) {
 		f.Add(s.reply.Status, s.reply.Body)
 	}
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
-		got, bare := Read(Reply{Status: status, Body: body}), Read(Reply{Status: status})
-		if got.Wait < 0 || got.Wait > longestWait || got.Wait > 0 && !got.HasWait || got.Means&bare.Means != bare.Means {
+		got, bare := Read(to(Prompt, status, string(body))), Read(to(Prompt, status, ""))
+		if got.Wait < 0 || got.Wait > longestWait || got.Wait > 0 && !got.HasWait || got.Final == "" && got.Means&Retry < bare.Means&Retry {
 			t.Errorf("got %+v, and %+v without the body", got, bare)
 		}
 		text := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))

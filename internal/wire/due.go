@@ -7,10 +7,10 @@ import (
 
 type dueKey struct{}
 
-// WithTimeout tells the steps of a chain that the attempt under ctx has only so long to
+// WithTimeout tells the steps of a chain, or a [ModelAPI], that the attempt under ctx has only so long to
 // return its response. A deadline would say it too, but would go on to end the body.
 func (r Route) WithTimeout(ctx context.Context, timeout time.Duration) context.Context {
-	if !r.chained || timeout <= 0 {
+	if !r.chained && r.Models == nil || timeout <= 0 {
 		return ctx
 	}
 	if left, ok := TimeLeft(ctx); ok && left < timeout {

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 )
 
@@ -12,8 +11,12 @@ var CredentialHeaders = [...]string{
 	"X-Auth-Token", "Private-Token", "Ocp-Apim-Subscription-Key",
 }
 
-// IsHeaderName reports whether a text is a token of RFC 9110, 5.6.2.
-var IsHeaderName = regexp.MustCompile("^[\\w!#$%&'*+.^`|~-]+$").MatchString
+// IsHeaderName reports whether text is a token of RFC 9110, 5.6.2.
+func IsHeaderName(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(c rune) bool {
+		return c <= ' ' || c > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, c)
+	})
+}
 
 // Host returns u's host and port in one spelling: lower case, without a default port.
 func Host(u *url.URL) string {

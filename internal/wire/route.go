@@ -20,6 +20,8 @@ type Route struct {
 	Base http.RoundTripper
 	// Standard is the transport at its end, if that is known to be net/http's.
 	Standard *http.Transport
+	// Models is nil unless the route leads to a model API.
+	Models *ModelAPI
 
 	pool    *Pool // that Standard belongs to, if any
 	chained bool
@@ -28,6 +30,9 @@ type Route struct {
 // RouteOf returns the route through base.
 func RouteOf(base http.RoundTripper) (r Route) {
 	switch b := base.(type) {
+	case *ModelAPI:
+		r = RouteOf(b.RoundTripper)
+		r.Models = b
 	case *Chain:
 		r = RouteOf(b.End)
 		r.Base, r.chained = b, true
