@@ -43,7 +43,7 @@ type Limiter struct {
 	limits Limits
 
 	mu       sync.Mutex
-	decide   counter
+	requests allowance
 	verdicts []Verdict
 	accepted int
 }
@@ -56,6 +56,8 @@ func NewLimiter(l Limits) *Limiter {
 		panic(fmt.Sprintf("bidetest: Limit and Window must be positive, got %d and %v", l.Limit, l.Window))
 	case l.Burst < 0 || l.Burst > 0 && l.Algorithm != TokenBucket:
 		panic(fmt.Sprintf("bidetest: Burst must be 0, or positive with TokenBucket, got %d", l.Burst))
+	case l.Algorithm < FixedWindow || l.Algorithm > TokenBucket:
+		panic(fmt.Sprintf("bidetest: unknown Algorithm %d", l.Algorithm))
 	case l.Style < RetryAfter || l.Style > GitHub:
 		panic(fmt.Sprintf("bidetest: unknown Style %d", l.Style))
 	case l.Status != 0 && (l.Status < 200 || l.Status > 999):
@@ -65,19 +67,8 @@ func NewLimiter(l Limits) *Limiter {
 		l.Status = cmp.Or(l.Status, http.StatusForbidden)
 	}
 	l.Status = cmp.Or(l.Status, http.StatusTooManyRequests)
-
-	limiter := &Limiter{limits: l}
-	switch l.Algorithm {
-	case FixedWindow:
-		limiter.decide = fixedWindow(l.Limit, l.Window)
-	case SlidingWindow:
-		limiter.decide = slidingWindow(l.Limit, l.Window)
-	case TokenBucket:
-		limiter.decide = tokenBucket(l.Limit, l.Window, cmp.Or(l.Burst, l.Limit))
-	default:
-		panic(fmt.Sprintf("bidetest: unknown Algorithm %d", l.Algorithm))
-	}
-	return limiter
+	requests := allowance{algorithm: l.Algorithm, limit: l.Limit, size: cmp.Or(l.Burst, l.Limit), window: l.Window}
+	return &Limiter{limits: l, requests: requests}
 }
 
 // ServeHTTP judges and records a request, then refuses or serves it.
@@ -95,15 +86,26 @@ func (l *Limiter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// A decision is a Limiter's answer to one request.
+type decision struct {
+	accepted  bool
+	remaining int
+	reset     time.Duration // until remaining next grows
+}
+
 func (l *Limiter) judge() (decision, time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	d := l.decide(now)
+	l.requests.advance(now)
+	d := decision{accepted: l.requests.until(1) == 0}
 	l.verdicts = append(l.verdicts, Verdict{now, d.accepted})
 	if d.accepted {
+		l.requests.take(1)
 		l.accepted++
 	}
+	d.remaining = l.requests.remaining()
+	d.reset = l.requests.until(d.remaining + 1)
 	return d, now
 }
 

@@ -31,7 +31,7 @@ type ModelLimits struct {
 	Requests int
 
 	// Tokens is charged on arrival, for the prompt. In OpenAI's protocol the charge
-	// is the request's max_tokens, if that is more.
+	// is the request's max_tokens, if that is more. In Anthropic's, cached tokens are free.
 	Tokens int
 
 	// OutputTokens is charged as answers are written, in Anthropic's protocol only.
@@ -46,12 +46,24 @@ type Prompt struct {
 	Tokens    int    // in Text
 	MaxTokens int    // 0 if not given
 	Stream    bool
+
+	// ThinkingBudget is Anthropic's budget_tokens; 0 if not given.
+	ThinkingBudget int
+	// CachedTokens are those of Tokens that were read from the cache. A prefix that is
+	// marked with cache_control is kept for five minutes from each answer's start.
+	CachedTokens int
+
+	markedTokens int // up to the last cache_control
 }
 
 // An Answer is a model's reply to one [Prompt].
 type Answer struct {
 	Text   string // a stream sends it a word at a time
 	Tokens int    // what Text counts for; 0 means one for each word
+
+	// Thinking is the tokens that are written before the first word, and not shown.
+	// They count as output.
+	Thinking int
 
 	// FirstToken is the time until the first word, and Duration the time until
 	// the last, if that is later. A stream's opening events come at once.
@@ -79,6 +91,7 @@ const (
 //   - /chat/completions is OpenAI's, with x-ratelimit headers.
 //   - /messages is Anthropic's, with anthropic-ratelimit headers.
 //   - :generateContent or :streamGenerateContent is Gemini's, which states no quota.
+//   - :batchGenerateContent starts one of Gemini's batch jobs, which no limit counts.
 //
 // It is safe for concurrent use. Make one with [NewModelServer].
 type ModelServer struct {
@@ -86,6 +99,7 @@ type ModelServer struct {
 
 	mu                sync.Mutex
 	quotas            map[string]*modelQuotas
+	cache             promptCache
 	accepted, refused int
 }
 
@@ -102,12 +116,12 @@ func NewModelServer(m Models) *ModelServer {
 	if m.Answer == nil {
 		m.Answer = func(Prompt) Answer { return Answer{Text: "ok"} }
 	}
-	s := &ModelServer{models: m, quotas: map[string]*modelQuotas{}}
+	s := &ModelServer{models: m, quotas: map[string]*modelQuotas{}, cache: promptCache{}}
 	for name, l := range m.Limits {
 		if min(l.Requests, l.Tokens, l.OutputTokens) < 0 {
 			panic(fmt.Sprintf("bidetest: the limits of %q must not be negative, got %+v", name, l))
 		}
-		s.quotas[name] = &modelQuotas{allowance{limit: l.Requests}, allowance{limit: l.Tokens}, allowance{limit: l.OutputTokens}}
+		s.quotas[name] = newModelQuotas(l)
 	}
 	return s
 }
@@ -121,12 +135,16 @@ func (s *ModelServer) Totals() (accepted, refused int) {
 
 // ServeHTTP judges a prompt when it arrives, then refuses or answers it.
 func (s *ModelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, ":batchGenerateContent") {
+		gemini{}.startJob(w, r)
+		return
+	}
 	api := protocolOf(r)
 	if api == nil {
 		http.Error(w, "bidetest: no model API has "+r.Method+" at this path", http.StatusNotFound)
 		return
 	}
-	p, err := readPrompt(r)
+	p, prefixes, err := readPrompt(r)
 	if err != nil {
 		fail(w, api, problem{status: http.StatusBadRequest, message: err.Error()})
 		return
@@ -135,7 +153,7 @@ func (s *ModelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, api, problem{status: http.StatusNotFound, message: fmt.Sprintf("there is no model %q", p.Model)})
 		return
 	}
-	p.Tokens = s.models.Count(p.Text)
+	s.count(&p, prefixes)
 
 	seen, refusal := s.admit(api, p)
 	if refusal != nil {
@@ -143,7 +161,32 @@ func (s *ModelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fail(w, api, *refusal)
 		return
 	}
+	if p.Stream {
+		s.keep(prefixes)
+	}
 	s.answer(w, r, api, p, seen)
+	s.keep(prefixes)
+}
+
+// count fills in p's tokens.
+func (s *ModelServer) count(p *Prompt, prefixes []prefix) {
+	p.Tokens = s.models.Count(p.Text)
+	if len(prefixes) == 0 {
+		return
+	}
+	p.markedTokens = s.models.Count(p.Text[:prefixes[len(prefixes)-1].length])
+	s.mu.Lock()
+	cached := s.cache.longest(prefixes)
+	s.mu.Unlock()
+	if cached > 0 {
+		p.CachedTokens = s.models.Count(p.Text[:cached])
+	}
+}
+
+func (s *ModelServer) keep(prefixes []prefix) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cache.keep(prefixes)
 }
 
 // admit charges p or refuses it, and returns the quotas as it left them.
@@ -165,10 +208,13 @@ func (s *ModelServer) chargeOutput(model string, tokens float64) allowance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	output := &s.quotas[model].output
-	output.refill(time.Now(), false)
-	output.used += tokens
+	output.advance(time.Now())
+	output.take(tokens)
 	return *output
 }
+
+// thinkingSteps is how many parts an answer's thinking is charged in.
+const thinkingSteps = 10
 
 // answer writes p's answer in its own time. The headers state the requests and
 // the input as they stood on arrival, as the providers' do, however late they go.
@@ -187,7 +233,15 @@ func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protoco
 	}
 	send(api.opening(p)...)
 
-	pause(r.Context(), a.FirstToken)
+	write := func(tokens float64) {
+		if api.charge(p).output {
+			seen.output = s.chargeOutput(p.Model, tokens)
+		}
+	}
+	for range thinkingSteps {
+		pause(r.Context(), a.FirstToken/thinkingSteps)
+		write(float64(a.Thinking) / thinkingSteps)
+	}
 	if len(words) == 1 {
 		pause(r.Context(), a.Duration-a.FirstToken)
 	}
@@ -198,11 +252,10 @@ func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protoco
 		if a.Fault != 0 && i >= a.FaultAfter {
 			break
 		}
-		if api.charge(p).output {
-			seen.output = s.chargeOutput(p.Model, float64(a.Tokens)/float64(len(words)))
-		}
+		write(float64(a.Tokens) / float64(len(words)))
 		send(api.word(p, word))
 	}
+	a.Tokens += a.Thinking // as the usage states it
 
 	switch {
 	case p.Stream && a.Fault != 0:

@@ -10,9 +10,16 @@ import (
 // anthropic is the Messages protocol.
 type anthropic struct{}
 
-const statusOverloaded = 529
+const (
+	statusOverloaded = 529
 
-func (anthropic) charge(p Prompt) charge { return charge{tokens: p.Tokens, output: true} }
+	// thinkingBlock omits the thoughts, which count as output all the same.
+	thinkingBlock = `{"type":"thinking","thinking":"","signature":""}`
+)
+
+func (anthropic) charge(p Prompt) charge {
+	return charge{algorithm: TokenBucket, tokens: p.Tokens - p.CachedTokens, output: true}
+}
 
 func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
 	state := func(name string, roundTo int, parts ...allowance) {
@@ -23,7 +30,7 @@ func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
 				return
 			}
 			limit, remaining = limit+a.limit, remaining+a.remaining()
-			if at := a.at.Add(a.untilFull()); at.After(full) {
+			if at := a.now.Add(a.untilFull()); at.After(full) {
 				full = at
 			}
 		}
@@ -43,7 +50,8 @@ func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
 
 func (anthropic) message(p Prompt, content, stopReason string, outputTokens int) string {
 	return fmt.Sprintf(`{"id":"msg_test","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,`+
-		`"usage":{"input_tokens":%d,"output_tokens":%d}}`, quote(p.Model), content, stopReason, p.Tokens, outputTokens)
+		`"usage":{"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":%d}}`,
+		quote(p.Model), content, stopReason, p.Tokens-p.markedTokens, p.markedTokens-p.CachedTokens, p.CachedTokens, outputTokens)
 }
 
 // event repeats the event's name in its data, before the given fields.
@@ -52,24 +60,33 @@ func (anthropic) event(name, fields string) event {
 }
 
 func (c anthropic) whole(p Prompt, a Answer) string {
-	return c.message(p, fmt.Sprintf(`{"type":"text","text":%s}`, quote(a.Text)), `"end_turn"`, a.Tokens)
+	content := fmt.Sprintf(`{"type":"text","text":%s}`, quote(a.Text))
+	if p.ThinkingBudget > 0 {
+		content = thinkingBlock + "," + content
+	}
+	return c.message(p, content, `"end_turn"`, a.Tokens)
 }
 
 func (c anthropic) opening(p Prompt) []event {
-	return []event{
-		c.event("message_start", `,"message":`+c.message(p, "", "null", 1)),
-		c.event("content_block_start", `,"index":0,"content_block":{"type":"text","text":""}`),
-		c.event("ping", ""),
+	events := []event{c.event("message_start", `,"message":`+c.message(p, "", "null", 1))}
+	if p.ThinkingBudget > 0 {
+		events = append(events, c.event("content_block_start", `,"index":0,"content_block":`+thinkingBlock), c.event("content_block_stop", `,"index":0`))
 	}
+	return append(events, c.textEvent(p, "content_block_start", `,"content_block":{"type":"text","text":""}`), c.event("ping", ""))
 }
 
-func (c anthropic) word(_ Prompt, text string) event {
-	return c.event("content_block_delta", fmt.Sprintf(`,"index":0,"delta":{"type":"text_delta","text":%s}`, quote(text)))
+// textEvent is an event of the text's block, which follows that of any thinking.
+func (c anthropic) textEvent(p Prompt, name, fields string) event {
+	return c.event(name, fmt.Sprintf(`,"index":%d%s`, min(p.ThinkingBudget, 1), fields))
 }
 
-func (c anthropic) closing(_ Prompt, a Answer) []event {
+func (c anthropic) word(p Prompt, text string) event {
+	return c.textEvent(p, "content_block_delta", fmt.Sprintf(`,"delta":{"type":"text_delta","text":%s}`, quote(text)))
+}
+
+func (c anthropic) closing(p Prompt, a Answer) []event {
 	return []event{
-		c.event("content_block_stop", `,"index":0`),
+		c.textEvent(p, "content_block_stop", ""),
 		c.event("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":%d}`, a.Tokens)),
 		c.event("message_stop", ""),
 	}

@@ -2,6 +2,7 @@ package bidetest
 
 import (
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 )
@@ -9,7 +10,7 @@ import (
 // gemini is the generateContent protocol. A refusal's wait is in its body.
 type gemini struct{}
 
-func (gemini) charge(p Prompt) charge { return charge{tokens: p.Tokens, byWindow: true} }
+func (gemini) charge(p Prompt) charge { return charge{algorithm: FixedWindow, tokens: p.Tokens} }
 
 func (gemini) describe(http.Header, modelQuotas, time.Duration) {}
 
@@ -29,6 +30,12 @@ func (g gemini) word(p Prompt, text string) event { return event{data: g.respons
 
 func (g gemini) closing(p Prompt, a Answer) []event {
 	return []event{{data: g.whole(p, Answer{Tokens: a.Tokens})}}
+}
+
+// startJob takes a batch, and leaves it pending.
+func (gemini) startJob(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body) // the client may have left
+	writeJSON(w, http.StatusOK, `{"name":"batches/test","metadata":{"state":"BATCH_STATE_PENDING"}}`)
 }
 
 func (gemini) failure(p problem) (int, event) {

@@ -11,7 +11,7 @@ import (
 type openAI struct{}
 
 func (openAI) charge(p Prompt) charge {
-	return charge{tokens: max(p.Tokens, p.MaxTokens), ifRefused: true}
+	return charge{algorithm: TokenBucket, tokens: max(p.Tokens, p.MaxTokens), ifRefused: true}
 }
 
 func (openAI) describe(h http.Header, q modelQuotas, wait time.Duration) {

@@ -50,13 +50,16 @@ func protocolOf(r *http.Request) protocol {
 }
 
 // readPrompt reads a request in any of the protocols, whose fields do not clash.
-func readPrompt(r *http.Request) (Prompt, error) {
+func readPrompt(r *http.Request) (Prompt, []prefix, error) {
 	var body struct {
 		Model               string
 		Stream              bool
 		MaxTokens           int `json:"max_tokens"`
 		MaxCompletionTokens int `json:"max_completion_tokens"`
 		GenerationConfig    struct{ MaxOutputTokens int }
+		Thinking            struct {
+			Budget int `json:"budget_tokens"`
+		}
 
 		System             content
 		SystemInstruction  message
@@ -67,21 +70,23 @@ func readPrompt(r *http.Request) (Prompt, error) {
 		err = json.Unmarshal(data, &body)
 	}
 	if err != nil {
-		return Prompt{}, fmt.Errorf("the body is not a prompt: %w", err)
+		return Prompt{}, nil, fmt.Errorf("the body is not a prompt: %w", err)
 	}
 	if model, verb, ok := strings.Cut(path.Base(r.URL.Path), ":"); ok {
 		body.Model, body.Stream = model, verb == "streamGenerateContent"
 	}
-	var text strings.Builder
+	var parts []part
 	for _, m := range slices.Concat([]message{{Content: body.System}, body.SystemInstruction}, body.Messages, body.Contents) {
-		for _, p := range slices.Concat(m.Content, m.Parts) {
-			text.WriteString(p.Text)
-		}
+		parts = append(append(parts, m.Content...), m.Parts...)
+	}
+	var text strings.Builder
+	for _, p := range parts {
+		text.WriteString(p.Text)
 	}
 	return Prompt{
-		Model: body.Model, Stream: body.Stream, Text: text.String(),
+		Model: body.Model, Stream: body.Stream, Text: text.String(), ThinkingBudget: max(body.Thinking.Budget, 0),
 		MaxTokens: cmp.Or(body.MaxCompletionTokens, body.MaxTokens, body.GenerationConfig.MaxOutputTokens),
-	}, nil
+	}, prefixesOf(body.Model, parts), nil
 }
 
 type message struct {
@@ -89,7 +94,10 @@ type message struct {
 	Parts   []part
 }
 
-type part struct{ Text string }
+type part struct {
+	Text         string
+	CacheControl *struct{} `json:"cache_control"`
+}
 
 // A content is a list of parts, or a string in place of one.
 type content []part

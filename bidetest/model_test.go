@@ -160,3 +160,47 @@ func TestModelsThatMakeNoSensePanic(t *testing.T) {
 		}()
 	}
 }
+
+func TestAMarkedPrefixIsFreeWhileItIsCached(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := bidetest.NewModelServer(bidetest.Models{Limits: map[string]bidetest.ModelLimits{"large": {Tokens: 6000}}})
+		check := func(word, question, usage string) {
+			t.Helper()
+			w := ask(s, messagesPath, fmt.Sprintf(`{"model":"large","messages":[{"content":[%s]}],`+
+				`"system":[{"text":%q,"cache_control":{"type":"ephemeral"}}]}`, question, strings.Repeat(word, 5000)))
+			if !strings.Contains(w.Body.String(), usage) {
+				t.Errorf("got %s, want %s", w.Body, usage)
+			}
+		}
+		const plain, marked = `{"text":"why?"}`, `{"text":"why?","cache_control":{}}`
+		check("abc ", plain, `"input_tokens":1,"cache_creation_input_tokens":5000,"cache_read_input_tokens":0`)
+		check("abc ", plain, `"input_tokens":1,"cache_creation_input_tokens":0,"cache_read_input_tokens":5000`)
+		check("abc ", marked, `"input_tokens":0,"cache_creation_input_tokens":1,"cache_read_input_tokens":5000`)
+		check("abc ", plain+","+marked, `"input_tokens":0,"cache_creation_input_tokens":1,"cache_read_input_tokens":5001`)
+		check("xyz ", plain, "rate_limit_error")
+		time.Sleep(5 * time.Minute)
+		check("abc ", plain, `"cache_read_input_tokens":0`)
+	})
+}
+
+func TestThinkingCountsAsOutput(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := bidetest.NewModelServer(bidetest.Models{
+			Limits: map[string]bidetest.ModelLimits{"large": {OutputTokens: 6000}},
+			Answer: func(p bidetest.Prompt) bidetest.Answer {
+				return bidetest.Answer{Text: "ok", Thinking: p.ThinkingBudget / 2}
+			},
+		})
+		w := ask(s, messagesPath, `{"model":"large","thinking":{"type":"enabled","budget_tokens":8000}}`)
+		wantReply(t, w, 200, "anthropic-ratelimit-output-tokens-remaining", "2000")
+		if body := w.Body.String(); !strings.Contains(body, `"output_tokens":4001`) || !strings.Contains(body, `"type":"thinking"`) {
+			t.Errorf("got %s", body)
+		}
+	})
+}
+
+func TestABatchJobIsNotCharged(t *testing.T) {
+	s := bidetest.NewModelServer(bidetest.Models{Limits: map[string]bidetest.ModelLimits{"large": {Requests: 1}}})
+	wantReply(t, ask(s, "/v1beta/models/large:batchGenerateContent", `{"batch":{}}`), 200)
+	wantReply(t, ask(s, geminiPath, `{}`), 200)
+}
