@@ -75,11 +75,12 @@ func (b batch) check(t *testing.T) {
 			time.Sleep(time.Duration(i)) // for the same order in each run
 			body := fmt.Sprintf(`{"model":"large","stream":%t,"messages":[{"content":"%d"}]}`, b.stream, i)
 			req := must(http.NewRequest(http.MethodPost, "http://models.test"+b.path, strings.NewReader(body)))
-			p := prompt{model: "large", input: estimates[i], rule: ruleOf(req.URL)}
+			p := prompt{model: "large", asks: true, input: estimates[i], rule: ruleOf(req.URL)}
 			if b.output > 0 {
 				p.output = 32_000
 			}
-			if resp, err := clients[i%len(clients)].Transport.(*transport).send(req, p); err == nil {
+			client := clients[i%len(clients)].Transport.(*transport)
+			if resp, err := client.ask(req, p, client.base.RoundTrip); err == nil {
 				text(t, resp)
 			}
 		})
@@ -139,7 +140,7 @@ func TestOnlyTheCallersOwnBoundsEndAWaitInAMovingQueue(t *testing.T) {
 		least, most int64
 	}{
 		"none":       {deadline: 24 * time.Hour, least: n, most: n},
-		"a MaxWait":  {bide.MaxWait(bide.DefaultMaxWait), 24 * time.Hour, 11, 13},
+		"a MaxWait":  {bide.MaxWait(5 * time.Minute), 24 * time.Hour, 11, 13},
 		"a deadline": {deadline: 10 * time.Minute, least: 20, most: 22},
 	} {
 		synctest.Test(t, func(t *testing.T) {

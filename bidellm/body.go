@@ -23,7 +23,7 @@ func readBody(req *http.Request) ([]byte, error) {
 	ctx, src := req.Context(), req.Body
 	closeSrc := closerFunc(sync.OnceValue(src.Close))
 	stop := context.AfterFunc(ctx, func() { closeSrc.Close() }) // which ends a Read that waits
-	data, err := io.ReadAll(io.LimitReader(src, maxBody+1))
+	data, err := readAll(io.LimitReader(src, maxBody+1), req.ContentLength)
 	if !stop() {
 		err = ctx.Err()
 	}
@@ -34,7 +34,7 @@ func readBody(req *http.Request) ([]byte, error) {
 	closeSrc.Close()
 
 	if req.GetBody == nil {
-		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
+		req.GetBody = getterOf(data)
 	}
 	if err == nil {
 		// With the caller's GetBody, a call in the queue keeps no copy of its prompt.
@@ -46,19 +46,37 @@ func readBody(req *http.Request) ([]byte, error) {
 	return data, nil
 }
 
+// readAll makes one copy of a body that has the size which it states.
+func readAll(body io.Reader, size int64) ([]byte, error) {
+	if size <= 0 {
+		return io.ReadAll(body)
+	}
+	data := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := data.ReadFrom(body)
+	return data.Bytes(), err
+}
+
 func mayBePrompt(req *http.Request) bool {
 	if req.Method != http.MethodPost || req.Body == nil || req.Body == http.NoBody {
+		return false
+	}
+	if countsTokens(req.URL.Path) || startsJob(req.URL.Path) {
 		return false
 	}
 	if req.ContentLength > maxBody || req.Header.Get("Content-Encoding") != "" || req.Context().Err() != nil {
 		return false
 	}
-	switch kind := mediaType(req.Header); kind {
+	kind := mediaType(req.Header)
+	switch kind {
 	case "", "text/plain", "application/x-www-form-urlencoded": // what fetch and curl say if not told
 		return true
 	default:
 		return strings.HasSuffix(kind, "/json") || strings.HasSuffix(kind, "+json")
 	}
+}
+
+func getterOf(data []byte) func() (io.ReadCloser, error) {
+	return func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
 }
 
 type readCloser struct {

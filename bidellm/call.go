@@ -2,15 +2,21 @@ package bidellm
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"sync"
-	"sync/atomic"
+
+	"github.com/bide-go/bide/internal/wire"
 )
+
+// A sendFunc sends one attempt.
+type sendFunc = func(*http.Request) (*http.Response, error)
 
 // A call is what the layers above and below the retries share of one request.
 type call struct {
-	isPrompt bool
-	counted  *atomic.Int64 // nil unless replies are read for the prompt's tokens
+	prompt  prompt
+	history *history
+	send    sendFunc
 
 	mu      sync.Mutex
 	streams map[*http.Response]*http.Response // by the refusal that stands for each
@@ -18,42 +24,37 @@ type call struct {
 
 type callKey struct{}
 
-func (c *call) attach(ctx context.Context) context.Context {
-	return context.WithValue(ctx, callKey{}, c)
+func callOf(ctx context.Context) (*call, bool) {
+	c, ok := ctx.Value(callKey{}).(*call)
+	return c, ok
 }
 
-// callOf returns nil if a hook of the policy has dropped the caller's context.
-func callOf(ctx context.Context) *call {
-	c, _ := ctx.Value(callKey{}).(*call)
-	return c
-}
+var errNoCall = errors.New("bidellm: the policy's CallContext must derive its context from the one that it is given")
 
-// remember notes that refusal stands for stream.
-func (c *call) remember(refusal, stream *http.Response) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.streams == nil {
-		c.streams = map[*http.Response]*http.Response{}
+// attempts is the base under the retries.
+type attempts struct{}
+
+func (attempts) RoundTrip(req *http.Request) (*http.Response, error) {
+	c, ok := callOf(req.Context())
+	if !ok {
+		return nil, errNoCall
 	}
-	c.streams[refusal] = stream
-}
-
-// streamBehind returns the stream that resp stands for, or nil.
-func (c *call) streamBehind(resp *http.Response) *http.Response {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.streams[resp]
-}
-
-// restore makes a call's last response the stream that it stands for, if any, so
-// that an SDK reports the error as it always does. The Request carries the report.
-func (c *call) restore(resp *http.Response) {
-	if stream := c.streamBehind(resp); stream != nil {
+	input := c.history.guessInput(c.prompt)
+	resp, err := c.send(wire.ForEnd(req))
+	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil || req.Method != http.MethodPost {
+		return resp, err
+	}
+	start, reported := readOpening(req.Context(), resp, c.prompt)
+	if f, failed := failureOf(reported); failed {
 		resp.Body.Close()
-		stream.Request = resp.Request
-		if resp.Header["Set-Cookie"] == nil {
-			stream.Header.Del("Set-Cookie") // a pool has taken it out
-		}
-		*resp = *stream
+		resp.Body, _ = getterOf(start)()
+		refusal := refusalFor(resp, f)
+		c.remember(refusal, resp)
+		return refusal, nil
 	}
+	if reported == nil && c.prompt.asks {
+		c.history.cached(c.prompt)
+		c.history.meter(resp, c.prompt, input, start)
+	}
+	return resp, nil
 }

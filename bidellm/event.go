@@ -2,49 +2,11 @@ package bidellm
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
-	"net/http"
 	"slices"
-	"strings"
 )
-
-// statusOverloaded is the status that says a server is shedding load.
-const statusOverloaded = 529
-
-// passingErrors gives the status for each code, type or status of an error that
-// a retry may cure.
-var passingErrors = map[string]int{
-	"429":                 http.StatusTooManyRequests,
-	"rate_limit_exceeded": http.StatusTooManyRequests, // OpenAI
-	"too_many_requests":   http.StatusTooManyRequests, // Azure
-	"rate_limit_error":    http.StatusTooManyRequests, // Anthropic
-	"RESOURCE_EXHAUSTED":  http.StatusTooManyRequests, // Gemini
-
-	"503":                       statusOverloaded,
-	"529":                       statusOverloaded,
-	"server_is_overloaded":      statusOverloaded, // OpenAI
-	"service_unavailable_error": statusOverloaded, // OpenAI
-	"slow_down":                 statusOverloaded, // OpenAI
-	"overloaded_error":          statusOverloaded, // Anthropic
-	"UNAVAILABLE":               statusOverloaded, // Gemini
-	"over_capacity":             statusOverloaded, // Groq
-
-	"500":                   http.StatusInternalServerError,
-	"502":                   http.StatusBadGateway,
-	"504":                   http.StatusGatewayTimeout,
-	"server_error":          http.StatusInternalServerError, // OpenAI
-	"api_error":             http.StatusInternalServerError, // Anthropic
-	"timeout_error":         http.StatusGatewayTimeout,      // Anthropic
-	"INTERNAL":              http.StatusInternalServerError, // Gemini
-	"internal_server_error": http.StatusInternalServerError, // Groq
-}
-
-// A failure is an error in a stream, as the reply that would have reported it.
-type failure struct {
-	status int
-	body   []byte
-}
 
 // An event is the data of one server-sent event, in any provider's protocol.
 type event struct {
@@ -52,6 +14,7 @@ type event struct {
 	misshapen bool // a field has another type than expected
 
 	Type     string
+	Event    string `json:"event_type"` // Gemini's Interactions
 	Error    value
 	Response struct{ Error value } // OpenAI's Responses
 	Groq     struct{ Error value } `json:"x_groq"`
@@ -104,27 +67,14 @@ func (e *event) reportedError() value {
 	return nil
 }
 
-// failure reports whether e is an error that a retry may cure.
-func (e *event) failure() (failure, bool) {
-	reported := e.reportedError()
-	var names struct{ Code, Type, Status value }
-	if json.Unmarshal(reported, &names) != nil {
-		names.Code = reported // a bare string
-	}
-	for _, name := range []value{names.Code, names.Type, names.Status} {
-		if status, ok := passingErrors[strings.Trim(string(name), `"`)]; ok {
-			return failure{status, slices.Concat([]byte(`{"error":`), reported, []byte("}"))}, true
-		}
-	}
-	return failure{}, false
-}
-
 // isOpening reports whether e is known to hold nothing of the answer.
 func (e *event) isOpening() bool {
 	if e.misshapen || e.reportedError() != nil {
 		return false
 	}
-	switch e.Type {
+	switch cmp.Or(e.Type, e.Event) {
+	case "interaction.created", "interaction.status_update":
+		return true
 	case "ping", "keepalive", "response.created", "response.queued", "response.in_progress":
 		return true
 	case "response.failed":

@@ -8,26 +8,27 @@ import (
 	"strings"
 )
 
-// readOpening reads server-sent events up to the first that is no mere opening,
-// and reports whether that one is an error which a retry may cure.
-func readOpening(stream io.Reader) (failure, bool) {
+// errorInEvents reads server-sent events up to the first that is no mere opening,
+// and returns the error in that one, if any.
+func errorInEvents(stream io.Reader) value {
 	lines := lineReader{src: bufio.NewReader(stream)}
 	var data []byte
 	bare := false // Gemini sends an error as JSON without the "data:"
 	for {
 		line, err := lines.next()
 		if err != nil && !errors.Is(err, io.EOF) {
-			return failure{}, false
+			return nil
 		}
 		first := len(data) == 0
 		bare = bare || first && bytes.HasPrefix(line, []byte("{"))
-		switch field, value, _ := bytes.Cut(line, []byte(":")); {
+		field, rest, _ := bytes.Cut(line, []byte(":"))
+		switch {
 		case bare:
 			data = append(append(data, line...), '\n')
 		case string(field) == "data":
-			data = append(append(data, value...), '\n')
+			data = append(append(data, rest...), '\n')
 		case !isOtherField(string(field)):
-			return failure{}, false
+			return nil
 		}
 
 		ended := len(line) == 0 || err != nil
@@ -35,14 +36,14 @@ func readOpening(stream io.Reader) (failure, bool) {
 			continue
 		}
 		e, whole := parseEvent(data)
-		f, failed := e.failure()
-		switch opening := whole && !failed && e.isOpening(); {
+		opening := whole && e.isOpening()
+		switch {
 		case ended && (!opening || err != nil):
-			return f, failed
+			return e.reportedError()
 		case ended:
 			data, bare = data[:0], false
-		case whole && !failed && !opening:
-			return failure{}, false // content does not wait for the blank line that ends its event
+		case whole && !opening && e.reportedError() == nil:
+			return nil // content does not wait for the blank line that ends its event
 		}
 	}
 }

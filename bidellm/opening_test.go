@@ -61,6 +61,8 @@ var openings = map[string]struct {
 	"Gemini":                   {events(`{"error":{"code":503,"status":"UNAVAILABLE"}}`), 529},
 	"Gemini, bare":             {"{\n  \"error\": {\n    \"code\": 429,\n    \"status\": \"RESOURCE_EXHAUSTED\"\n  }\n}\n", 429},
 	"Gemini, after a word":     {events(`{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}`, `{"error":{"code":503}}`), 0},
+	"Gemini's Interactions":    {events(`{"event_type":"interaction.created"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), 429},
+	"Gemini, after a step":     {events(`{"event_type":"step.start"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), 0},
 	"Groq":                     {events(chatRole, `{"choices":[{"delta":{}}],"x_groq":{"error":"over_capacity"}}`), 529},
 	"an error over two lines":  {"data: {\"error\":\ndata: {\"code\":500}}\n\n", 500},
 	"no end to the last line":  {"data:" + chatFault, 500},
@@ -76,7 +78,7 @@ func TestOpeningsWithAnyLineEndAndInAnyPieces(t *testing.T) {
 	for name, c := range openings {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
 			stream := iotest.OneByteReader(strings.NewReader(strings.ReplaceAll(c.stream, "\n", end)))
-			if f, failed := readOpening(stream); f.status != c.status || failed != (c.status != 0) {
+			if f, failed := failureOf(errorInEvents(stream)); f.status != c.status || failed != (c.status != 0) {
 				t.Errorf("%s, with %q: got %d, %t; want %d", name, end, f.status, failed, c.status)
 			}
 		}
@@ -88,13 +90,13 @@ func TestNothingIsReadAfterTheLineWithContent(t *testing.T) {
 		t.Error("the first word would wait for more")
 		return 0, io.EOF
 	})
-	readOpening(io.MultiReader(strings.NewReader(events(chatRole)+"data: "+chatWord+"\n"), more))
+	errorInEvents(io.MultiReader(strings.NewReader(events(chatRole)+"data: "+chatWord+"\n"), more))
 }
 
 // An SDK drops an event that has no end, and would take the stream for a success.
 func TestAnErrorThatWasCutIsNoFailure(t *testing.T) {
 	cut := io.MultiReader(strings.NewReader("data: "+chatFault+"\n"), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if f, failed := readOpening(cut); failed {
+	if f, failed := failureOf(errorInEvents(cut)); failed {
 		t.Errorf("got %d", f.status)
 	}
 }
@@ -107,18 +109,18 @@ func FuzzStream(f *testing.F) {
 		src := bytes.NewReader(stream)
 		inPieces := readerFunc(func(p []byte) (int, error) { return src.Read(p[:min(len(p), int(piece)+1)]) })
 		body := &heldBody{src: io.NopCloser(inPieces)}
-		got, failed := readOpening(body.ahead(t.Context(), time.Hour))
+		got, failed := failureOf(errorInEvents(body.ahead(t.Context(), time.Hour)))
 
 		if all, err := io.ReadAll(body); err != nil || !bytes.Equal(all, stream) {
 			t.Fatalf("the caller reads %q, %v", all, err)
 		}
-		if want, _ := readOpening(bytes.NewReader(stream)); len(stream) < holdBytes && got.status != want.status {
+		if want, _ := failureOf(errorInEvents(bytes.NewReader(stream))); len(stream) < holdBytes && got.status != want.status {
 			t.Fatalf("got %d in pieces, and %d whole", got.status, want.status)
 		}
 		if failed && (got.status < 429 || !json.Valid(got.body)) {
 			t.Fatalf("the refusal is %d %q", got.status, got.body)
 		}
-		if _, failed := readOpening(io.MultiReader(strings.NewReader(events(chatWord)), bytes.NewReader(stream))); failed {
+		if _, failed := failureOf(errorInEvents(io.MultiReader(strings.NewReader(events(chatWord)), bytes.NewReader(stream)))); failed {
 			t.Fatal("a failure after content would be retried")
 		}
 	})

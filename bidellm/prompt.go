@@ -3,9 +3,12 @@ package bidellm
 import (
 	"bytes"
 	"encoding/json"
+	"hash/maphash"
 	"net/url"
 	"regexp"
+	"strconv"
 	"strings"
+	"sync"
 	"unicode"
 )
 
@@ -20,122 +23,195 @@ const (
 
 	maxModelName = 200
 	maxOutput    = 1 << 24 // keeps sums of tokens far from overflow
+
+	// cacheControl is the key that marks the end of a prefix for Anthropic's cache.
+	cacheControl = "cache_control"
 )
 
-// A prompt is what the gate needs to know of a request to a model. It is zero for
-// any other request.
+// A prompt is what is known of a request that names a model. It is zero for any other.
 type prompt struct {
-	model  string
-	input  int // estimated tokens
-	output int // the most tokens asked for, over all choices; 0 if not given
-	rule   rule
+	model string
+	name  span // of the model in the body; zero if that is in the path
+	rule  rule
+
+	// asks is set if the request only asks for an answer. Others that name a model
+	// create something, such as an agent or a tuning job.
+	asks bool
+
+	input    int // estimated tokens
+	output   int // the most tokens asked for, over all choices; 0 if not given
+	thinking int // the part of output that is meant for thinking
+
+	caches bool   // it asks for a part to be cached
+	prefix uint64 // a hash of that part; 0 if it is not marked
+	marked int    // its estimated tokens
 }
 
-var (
-	// modelInPath finds Gemini's and Vertex's model, Azure's deployment and
-	// Bedrock's model, in an escaped path.
-	modelInPath = regexp.MustCompile(`/(?:models|tunedModels|endpoints)/([^/:]+):[a-zA-Z]+$|/deployments/([^/]+)/|/model/([^/]+)/(?:invoke|converse)`)
+// A span is where something starts and ends in a body or a path.
+type span struct{ start, end int }
 
-	// countsTokens finds the paths that take a prompt and do not run it.
-	countsTokens = regexp.MustCompile(`(?:/count[_-]tokens(?::\w+)?|/input_tokens|:countTokens|:computeTokens)$`)
-)
+// modelInPath finds Gemini's and Vertex's model, Azure's deployment and Bedrock's model.
+var modelInPath = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`/(?:models|tunedModels|endpoints)/([^/:]+):[a-zA-Z]+$|/deployments/([^/]+)/(?:chat/|completions|embeddings|responses|images/|audio/)|/model/([^/]+)/(?:invoke|converse)`)
+})
+
+// findModel returns the place of the model's name in an escaped path, if it has one.
+func findModel(path string) (span, bool) {
+	match := modelInPath().FindStringSubmatchIndex(path)
+	for i := 2; i < len(match); i += 2 {
+		if match[i] >= 0 {
+			return span{match[i], match[i+1]}, true
+		}
+	}
+	return span{}, false
+}
+
+func endsInAny(path string, ends ...string) bool {
+	for _, end := range ends {
+		if strings.HasSuffix(path, end) {
+			return true
+		}
+	}
+	return false
+}
+
+// countsTokens reports whether path takes a prompt and does not run it.
+func countsTokens(path string) bool {
+	return endsInAny(path, "/count_tokens", "/count-tokens", "/count-tokens:rawPredict", "/input_tokens", ":countTokens", ":computeTokens")
+}
+
+// startsJob reports whether path takes work for later, which has limits of its own.
+func startsJob(path string) bool {
+	return endsInAny(path, ":batchGenerateContent", ":asyncBatchEmbedContent", ":predictLongRunning")
+}
 
 // parsePrompt reads a POST of body to u.
 func parsePrompt(u *url.URL, body []byte) prompt {
+	p, ok := parseFields(body)
 	path := u.EscapedPath()
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if countsTokens.MatchString(path) || !json.Valid(body) { // which also bounds the depth
-		return prompt{}
-	}
-	p, ok := parseFields(json.NewDecoder(bytes.NewReader(body)))
-	if match := modelInPath.FindStringSubmatch(path); match != nil {
-		p.model, _ = url.PathUnescape(strings.Join(match[1:], ""))
+	if name, found := findModel(path); found {
+		p.model, _ = url.PathUnescape(path[name.start:name.end])
+		p.name, p.asks = span{}, true
 	}
 	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
 	if !ok || p.model == "" || len(p.model) > maxModelName || strings.ContainsFunc(p.model, unprintable) {
 		return prompt{}
 	}
+	p.asks = p.asks || endsInAny(path, "/completions", "/messages", "/responses")
 	p.rule = ruleOf(u)
 	return p
 }
 
 // parseFields takes every field but the settings for input, so that it need not
 // know each protocol's names for messages, instructions and tools.
-func parseFields(d *json.Decoder) (p prompt, ok bool) {
-	if start, _ := d.Token(); start != json.Delim('{') {
+func parseFields(body []byte) (p prompt, ok bool) {
+	s := scanner{data: body}
+	s.at.offset = len(body) - len(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if !s.take('{') {
 		return p, false
 	}
+	var tools, system, messages field
+	var thinking []byte
 	size, choices := 0, 1
-	for d.More() {
-		key, _ := d.Token()
-		token, err := d.Token()
-		if err != nil {
-			return p, false
-		}
-		name, _ := key.(string)
-		n, err := textSize(d, name, token)
-		if err != nil {
-			return p, false
-		}
-		number, _ := token.(float64)
-		count := int(min(max(number, 0), maxOutput))
-		switch name {
+	for s.more('}') {
+		key := s.quoted()
+		f := s.field(key)
+		switch string(key) {
 		case "model":
-			p.model, _ = token.(string)
+			_ = json.Unmarshal(f.json, &p.model) // another type names none
+			p.name = span{s.at.offset - len(f.json), s.at.offset}
+			continue
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
-			p.output = max(p.output, count)
+			p.output = max(p.output, countIn(f.json))
+			continue
 		case "n", "best_of":
-			choices = max(choices, count)
-		default:
-			size += n
+			choices = max(choices, countIn(f.json))
+			continue
+		case "thinking":
+			thinking = f.json
+			continue
+		case cacheControl:
+			p.caches = !isEmpty(f.json)
+		case "tools":
+			tools = f
+		case "system":
+			system = f
+		case "messages":
+			messages, p.asks = f, true
+		case "prompt", "input", "query":
+			p.asks = true
 		}
+		size += f.text
 	}
-	p.input = max((size+bytesPerToken-1)/bytesPerToken, 1)
+	p.input = max(tokensIn(size), 1)
 	p.output = int(min(int64(p.output)*int64(choices), maxOutput))
-	return p, true
+	p.thinking = thinkingIn(thinking, p.output)
+	p.prefix, p.marked = markedPrefix(tools, system, messages)
+	p.caches = p.caches || p.prefix != 0
+	return p, !s.broken
 }
 
-// textSize returns the bytes of text in the value that starts with token, under
-// the given key. Keys count, as they do in a tool's schema. In a message they
-// come to about the tokens that mark its start and end.
-func textSize(d *json.Decoder, key string, token json.Token) (size int, err error) {
-	switch token := token.(type) {
-	case string:
-		if isEncoded(key, token) {
-			return min(len(token), mediaTokens*bytesPerToken), nil
-		}
-		return len(token), nil
-	case float64:
-		return bytesPerToken, nil // a prompt may be a list of tokens
-	case json.Delim:
-		for d.More() {
-			if token == '{' {
-				name, _ := d.Token()
-				key, _ = name.(string)
-				size += len(key)
-			}
-			next, err := d.Token()
-			if err != nil {
-				return 0, err
-			}
-			n, err := textSize(d, key, next)
-			if err != nil {
-				return 0, err
-			}
-			size += n
-		}
-		_, err = d.Token()
-	}
-	return size, err
+// A field is one of a request's own.
+type field struct {
+	json []byte
+	text int      // bytes of it
+	mark position // from its start; zero if it has no cache_control
 }
 
-// isEncoded reports whether s is Base64 or a URL that carries media, or sealed
-// reasoning. Some of these keys may hold plain text too, which has spaces.
-func isEncoded(key, s string) bool {
-	switch key {
-	case "data", "url", "image_url", "file_data", "image", "images", "audio", "bytes", "result", "bytesBase64Encoded",
-		"signature", "thoughtSignature", "thought_signature", "encrypted_content":
-		return !strings.Contains(s, " ")
+func (s *scanner) field(key []byte) field {
+	s.peek()
+	start := s.at
+	s.mark = start
+	data := s.value(key, 0)
+	return field{data, s.at.text - start.text, position{s.mark.offset - start.offset, s.mark.text - start.text}}
+}
+
+func tokensIn(text int) int { return (text + bytesPerToken - 1) / bytesPerToken }
+
+func countIn(number []byte) int {
+	n, err := strconv.ParseFloat(string(number), 64)
+	if err != nil || !(n > 0) { // which NaN is not
+		return 0
 	}
-	return false
+	return int(min(n, maxOutput))
+}
+
+// thinkingIn reads Anthropic's setting. A model that decides for itself is taken to
+// think for half of its output.
+func thinkingIn(setting []byte, output int) int {
+	var thinking struct {
+		Type   string
+		Budget value `json:"budget_tokens"`
+	}
+	switch {
+	case json.Unmarshal(setting, &thinking) != nil || thinking.Type == "" || thinking.Type == "disabled":
+		return 0
+	case thinking.Budget == nil:
+		return output / 2
+	}
+	return min(countIn(thinking.Budget), output)
+}
+
+var prefixSeed = maphash.MakeSeed()
+
+// markedPrefix returns a hash of the fields up to their last mark, and the tokens in
+// that part. They are given in the cache's order, which the body need not have.
+func markedPrefix(fields ...field) (hash uint64, tokens int) {
+	for len(fields) > 0 && fields[len(fields)-1].mark == (position{}) {
+		fields = fields[:len(fields)-1]
+	}
+	if len(fields) == 0 {
+		return 0, 0
+	}
+	last := &fields[len(fields)-1]
+	last.json, last.text = last.json[:last.mark.offset], last.mark.text
+
+	var h maphash.Hash
+	h.SetSeed(prefixSeed)
+	text := 0
+	for _, f := range fields {
+		_, _ = h.Write(f.json) // it cannot fail
+		text += f.text
+	}
+	return h.Sum64(), tokensIn(text)
 }

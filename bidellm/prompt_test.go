@@ -1,6 +1,10 @@
 package bidellm
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -25,9 +29,7 @@ func TestTheModelIsInThePathOrTheBody(t *testing.T) {
 		{"/openai/deployments/mine/chat/completions", named, "mine"},
 		{"/model/claude-v1%3A0/invoke", `{}`, "claude-v1:0"},
 
-		{"/v1/messages/count_tokens", named, ""},
-		{"/v1/responses/input_tokens", named, ""},
-		{"/v1beta/models/gemini-pro:countTokens", `{}`, ""},
+		{"/v1/deployments/d1/run", `{}`, ""},
 		{"/v1/messages/batches", `{"requests":[{"params":` + named + `}]}`, ""},
 		{"/v1/messages", `{"model":7}`, ""},
 		{"/v1/messages", `{"model":"a\u001b[2J"}`, ""},
@@ -46,10 +48,12 @@ func TestTheModelIsInThePathOrTheBody(t *testing.T) {
 func TestInputIsEstimatedFromTextAlone(t *testing.T) {
 	fill := strings.NewReplacer(
 		"TEXT", strings.Repeat("abc ", 1000), "ESCAPED", strings.Repeat(`\u00e9\n `, 1000),
+		"QUOTED", strings.Repeat(`\"\\\u003c\u4e16\ud83d\ude00\\\\`, 333)+"abcd",
 		"BASE64", strings.Repeat("QUJD", 100_000), "NUMBERS", strings.Repeat("12345,", 999)+"1")
 	for fields, want := range map[string]int{
 		`"messages":[{"role":"user","content":"TEXT"}],"temperature":0.5`:                              1000,
 		`"messages":[{"content":"ESCAPED"}]`:                                                           1000,
+		`"messages":[{"content":"QUOTED"}]`:                                                            1000,
 		`"messages":[{"content":"BASE64"}]`:                                                            100_000,
 		`"system":"TEXT","messages":[{"content":[{"type":"text","text":"TEXT"}]}]`:                     2000,
 		`"instructions":"TEXT","input":"TEXT","tools":[{"description":"TEXT"}]`:                        3000,
@@ -86,19 +90,82 @@ func TestOutputIsTheMostThatWasAskedFor(t *testing.T) {
 	}
 }
 
+func TestThinkingIsWithinTheOutput(t *testing.T) {
+	for setting, want := range map[string]int{
+		`{"type":"enabled","budget_tokens":10000}`: 10_000,
+		`{"type":"enabled","budget_tokens":99999}`: 16_000,
+		`{"type":"adaptive"}`:                      8000,
+		`{"type":"disabled"}`:                      0,
+		`true`:                                     0,
+	} {
+		if p, _ := parse(t, "/", `{"thinking":`+setting+`,"model":"m","max_tokens":16000}`); p.thinking != want {
+			t.Errorf("%s: got %d, want %d", setting, p.thinking, want)
+		}
+	}
+}
+
+func TestAPrefixIsInTheCachesOrderAndEndsAtItsMark(t *testing.T) {
+	read := func(tools, system, after, question string) prompt {
+		p, _ := parse(t, "/", fmt.Sprintf(`{"model":"m","messages":[{"content":%q}],"system":[{"cache_control":{},"text":%q},{"text":%q}],"tools":[%q]}`,
+			question, strings.Repeat(system, 1000), after, tools))
+		return p
+	}
+	first := read("tool", "abc ", "today", "why?")
+	if same := read("tool", "abc ", "tomorrow", "how so?"); same.prefix != first.prefix || !same.caches || same.marked < 1000 || same.marked > 1010 {
+		t.Errorf("got %+v and %+v", first, same)
+	}
+	if read("other", "abc ", "today", "why?").prefix == first.prefix || read("tool", "xyz ", "today", "why?").prefix == first.prefix {
+		t.Error("another prefix has the same hash")
+	}
+	if p, _ := parse(t, "/", `{"model":"m","system":[{"cache_control":null}],"cache_control":null}`); p.caches {
+		t.Errorf("got %+v", p)
+	}
+}
+
 func FuzzPrompt(f *testing.F) {
-	f.Add(`{"model":"m","max_tokens":9,"n":2,"messages":[{"content":[{"text":"a"},{"data":"QUJD"}]}],"input":[1,2]}`)
+	f.Add(`{"model":"m","max_tokens":9,"n":2,"messages":[{"content":[{"text":"a\"\u00e9"},{"data":"QUJD"}]}],"input":[1,-2E+3]}`)
+	f.Add(`{"system":[{"cache_control":{}}],"thinking":{"type":"enabled","budget_tokens":5},"model":"a\\"}`)
 	f.Fuzz(func(t *testing.T, body string) {
-		if p, ok := parse(t, "/", body); ok && (p.input < 1 || p.input > len(body) || p.output < 0 || p.output > maxOutput) {
+		p, ok := parseFields([]byte(body))
+		if ok && (p.input < 1 || p.input > len(body) || p.marked > p.input || p.thinking < 0 || p.thinking > p.output || p.output > maxOutput) {
 			t.Errorf("got %+v", p)
+		}
+		var fields map[string]value
+		if json.Unmarshal([]byte(body), &fields) != nil || fields == nil || len(body) > maxDepth {
+			return
+		}
+		if !ok {
+			t.Error("a JSON object was refused")
+		}
+		if name := body[p.name.start:p.name.end]; name != string(fields["model"]) && !strings.Contains(body, `\u`) {
+			t.Errorf("the model is %s, want %s", name, fields["model"])
 		}
 	})
 }
 
-func BenchmarkParsePrompt(b *testing.B) {
-	body := []byte(`{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat("abc ", 50_000) + `"}]}`)
-	b.SetBytes(int64(len(body)))
-	for b.Loop() {
-		parsePrompt(&url.URL{Path: "/v1/messages"}, body)
+// BenchmarkReadPrompt reads 400 KB, beside what encoding/json takes only to check it.
+func BenchmarkReadPrompt(b *testing.B) {
+	const size = 400_000
+	for name, unit := range map[string]string{
+		"prose":    `The quick brown fox jumps over the lazy dog, and then it rests.\n`,
+		"code":     `\tif name == \"\" \u0026\u0026 n \u003c limit {\n\t\treturn nil, errEmpty\n\t}\n`,
+		"escaped":  `\u4e16\u754c`,
+		"messages": `Hello there, how are you today?"},{"role":"user","content":"`,
+	} {
+		body := `{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat(unit, size/len(unit)) + `"}]}`
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				req := must(http.NewRequest(http.MethodPost, "/v1/messages", strings.NewReader(body)))
+				if p := parsePrompt(req.URL, must(readBody(req))); p.model != "m" {
+					b.Fatal(p)
+				}
+			}
+		})
+		b.Run(name+"/json.Valid", func(b *testing.B) {
+			for b.Loop() {
+				json.Valid(must(io.ReadAll(strings.NewReader(body))))
+			}
+		})
 	}
 }

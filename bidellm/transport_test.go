@@ -80,6 +80,49 @@ func TestXShouldRetryIsObeyed(t *testing.T) {
 	}
 }
 
+func TestOnlyAPromptOrACountIsResentAfterAFailure(t *testing.T) {
+	for _, c := range []struct {
+		path, body, header string
+		sends              int
+	}{
+		{messagesPath, hello, "true", 2},
+		{"/v1/messages/batches", `{"requests":[{"params":` + hello + `}]}`, "true", 1},
+		{"/v1/agents", `{"model":"large","name":"mine"}`, "true", 1},
+		{"/v1/fine_tuning/jobs", `{"model":"large","training_file":"f"}`, "true", 1},
+		{"/v1/messages/count_tokens", hello, "", 2},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			script := bidetest.NewScript(bidetest.Reply{Status: 500, Header: http.Header{"X-Should-Retry": {c.header}}}, bidetest.Reply{})
+			text(t, must(post(t.Context(), serve(t, &bidehttp.Transport{}, script), c.path, c.body)))
+			if got := len(script.Requests()); got != c.sends {
+				t.Errorf("%s: %d sends, want %d", c.path, got, c.sends)
+			}
+		})
+	}
+}
+
+func TestTheMiddlewareAfterOursSignsEachAttemptAfterItsWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		script := bidetest.NewScript(bidetest.Reply{Status: 429, Header: http.Header{"Retry-After": {"200"}}}, streamOf(overloaded), streamOf(events(chatWord)))
+		server := bidetest.NewMemoryServer(script)
+		defer server.Close()
+		sign := func(req *http.Request) (*http.Response, error) {
+			req.URL.Path += "/signed"
+			req.Header.Add("Signed", time.Now().String())
+			return server.Client().Do(req)
+		}
+		resp := must(NewMiddleware(nil)(must(http.NewRequest(http.MethodPost, server.URL+messagesPath, strings.NewReader(hello))), sign))
+		if got := text(t, resp); got != events(chatWord) {
+			t.Errorf("got %q", got)
+		}
+		for _, sent := range script.Requests() {
+			if sent.Header.Get("Signed") != sent.Time.String() || sent.URL != messagesPath+"/signed" || sent.Body != hello {
+				t.Errorf("sent %+v", sent)
+			}
+		}
+	})
+}
+
 // A countedBody has no GetBody and no known length.
 type countedBody struct {
 	io.Reader

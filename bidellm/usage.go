@@ -2,23 +2,141 @@ package bidellm
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
-	"regexp"
-	"strconv"
+	"sync"
 )
 
-// promptTokenCount cannot match inside an answer's text, where quotes are escaped.
-var promptTokenCount = regexp.MustCompile(`"promptTokenCount":\s*(\d{1,9})\D`)
+// tailBytes is how much of a reply's end is searched for its usage.
+const tailBytes = 4 << 10
 
-// countedTokens returns what the start of a reply from Gemini says that it counted
-// for the prompt; 0 if it does not say.
-func countedTokens(h http.Header, start []byte) int64 {
-	text, _ := io.ReadAll(decoded(h, bytes.NewReader(start))) // a part may be enough
-	matches := promptTokenCount.FindAllSubmatch(text, -1)
-	if matches == nil {
-		return 0
+// A usage is what a reply says was counted, in any provider's words.
+type usage struct {
+	Input   uint32 `json:"input_tokens"` // for Anthropic, without what is cached
+	Written uint32 `json:"cache_creation_input_tokens"`
+	Read    uint32 `json:"cache_read_input_tokens"`
+	Output  uint32 `json:"output_tokens"`
+
+	Prompt       uint32 `json:"prompt_tokens"`      // OpenAI's chat
+	Gemini       uint32 `json:"promptTokenCount"`   // Gemini's generateContent
+	Interactions uint32 `json:"total_input_tokens"` // and its Interactions
+	Converse     uint32 `json:"inputTokens"`        // Bedrock
+}
+
+// input returns the tokens that count against a limit, if they are stated.
+func (u usage) input() (tokens int, stated bool) {
+	n := int64(max(u.Input, u.Prompt, u.Gemini, u.Interactions, u.Converse)) + int64(u.Written)
+	return int(min(n, maxOutput)), n > 0 || u.Read > 0
+}
+
+// usageIn reads any part of a reply. A stream states its usage bit by bit, and the last
+// word on each count stands. An answer's text cannot match, since its quotes are escaped.
+func usageIn(text []byte) (u usage) {
+	for {
+		_, rest, found := bytes.Cut(text, []byte(`"usage`))
+		if !found {
+			return u
+		}
+		rest, isKey := bytes.CutPrefix(bytes.TrimPrefix(rest, []byte("Metadata")), []byte(`":`))
+		text = rest
+		if !isKey {
+			continue
+		}
+		d := json.NewDecoder(bytes.NewReader(rest))
+		err := d.Decode(&u)
+		if _, misshapen := errors.AsType[*json.UnmarshalTypeError](err); err != nil && !misshapen {
+			return u
+		}
+		text = rest[d.InputOffset():]
 	}
-	n, _ := strconv.ParseInt(string(matches[len(matches)-1][1]), 10, 64) // of nine digits
-	return n
+}
+
+// A meteredBody teaches a history what an answer's usage says, as soon as it has come:
+// a stream may state its input minutes before its output.
+type meteredBody struct {
+	io.ReadCloser
+	encoding string
+	events   bool
+	history  *history
+
+	mu            sync.Mutex // Close may interrupt Read
+	input, output *guess     // nil once learned
+	kept          tail
+}
+
+// meter has resp teach h what p cost. The start of its body has come already.
+func (h *history) meter(resp *http.Response, p prompt, input guess, start []byte) {
+	b := &meteredBody{ReadCloser: resp.Body, encoding: encodingOf(resp.Header), history: h, input: &input}
+	b.events, b.kept.size = mediaType(resp.Header) == eventsType, tailBytes
+	if b.encoding != "" {
+		b.kept.size = holdBytes // it can be read only from its start
+	}
+	if p.rule == inputAndWritten {
+		b.output = new(guessOutput(p))
+	}
+	b.learn(start)
+	if !b.done() {
+		resp.Body = b
+	}
+}
+
+func (b *meteredBody) done() bool { return b.input == nil && b.output == nil }
+
+func (b *meteredBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if !b.done() {
+		b.kept.add(p[:n])
+	}
+	if err != nil {
+		b.finish()
+	}
+	return n, err
+}
+
+// Close learns too, since an SDK may stop at a stream's last event.
+func (b *meteredBody) Close() error {
+	b.mu.Lock()
+	b.finish()
+	b.mu.Unlock()
+	return b.ReadCloser.Close()
+}
+
+func (b *meteredBody) finish() {
+	b.learn(b.kept.data)
+	b.input, b.output, b.kept = nil, nil, tail{}
+}
+
+func (b *meteredBody) learn(text []byte) {
+	if b.encoding != "" {
+		text, _ = io.ReadAll(decoded(b.encoding, bytes.NewReader(text))) // a part may be enough
+	}
+	u := usageIn(text)
+	if tokens, stated := u.input(); stated && b.input != nil {
+		b.history.learn(*b.input, tokens)
+		b.input = nil
+	}
+	// A stream's first event states an output too, of the few tokens so far.
+	final := !b.events || bytes.Contains(text, []byte(`"message_delta"`))
+	if final && u.Output > 0 && b.output != nil {
+		b.history.learn(*b.output, int(min(u.Output, maxOutput)))
+		b.output = nil
+	}
+}
+
+// A tail holds the last size bytes that were added, at least, and twice that at most.
+type tail struct {
+	size int
+	data []byte
+}
+
+func (t *tail) add(p []byte) {
+	p = p[max(len(p)-t.size, 0):]
+	if len(t.data)+len(p) > 2*t.size {
+		t.data = t.data[:copy(t.data, t.data[len(t.data)+len(p)-t.size:])]
+	}
+	t.data = append(t.data, p...)
 }

@@ -14,6 +14,8 @@ type Demand struct {
 	// quotas that replies state, and leaves it to the server to say if it can never fit.
 	Cost      limit.Cost
 	Estimated bool
+	// Estimate, if not nil, takes the place of Cost. It may change while the call waits.
+	Estimate func() limit.Cost
 	// Counted, if not nil, is where a front puts the tokens that a reply says were counted.
 	Counted *atomic.Int64
 	// Label becomes part of the key, and shows in snapshots.
@@ -42,6 +44,9 @@ func DemandOf(ctx context.Context) *Demand {
 }
 
 func (d *Demand) load() limit.Load {
+	if d.Estimate != nil {
+		return d.Estimate().Load()
+	}
 	if d.Cost == (limit.Cost{}) {
 		return limit.Cost{Units: 1, Tokens: 1, Input: 1, Output: 1}.Load()
 	}

@@ -86,6 +86,9 @@ func (e *entry) nextToGo(now limit.Time) (*Permit, limit.Time) {
 func (e *entry) headOf(now limit.Time, q *queue) *Permit {
 	for {
 		p := q.head(now)
+		if p != nil {
+			p.call.Load = p.demand.load()
+		}
 		switch {
 		case p == nil:
 			return nil

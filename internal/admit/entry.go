@@ -85,7 +85,7 @@ func (e *entry) enrol(p *Permit) {
 		return
 	}
 	p.enrolled, p.route = true, limit.RouteOf(p.method, p.path)
-	p.call.Load, p.call.Estimated = p.demand.load(), p.demand.Estimated
+	p.call.Load, p.call.Estimated = p.demand.load(), p.demand.Estimate != nil
 	p.send = limit.Send{At: p.began, Load: p.call.Load, Estimated: p.call.Estimated}
 }
 

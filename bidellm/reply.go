@@ -1,0 +1,99 @@
+package bidellm
+
+import (
+	"bufio"
+	"bytes"
+	"compress/gzip"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+const (
+	eventsType = "text/event-stream"
+	framesType = "application/vnd.amazon.eventstream"
+
+	// smallReply is the most of a whole reply that is held. An error is far shorter.
+	smallReply = 16 << 10
+
+	// endTime is how long a stream is given to end after its error.
+	endTime = 250 * time.Millisecond
+)
+
+// readOpening reads a 200 until its answer begins, and leaves its body to be read from the
+// start. It returns the bytes that came, and the error that stands in the answer's place, if any.
+func readOpening(ctx context.Context, resp *http.Response, p prompt) (start []byte, reported value) {
+	var errorIn func(io.Reader) value
+	switch mediaType(resp.Header) {
+	case eventsType:
+		errorIn = errorInEvents
+	case framesType:
+		errorIn = errorInFrames
+	case "application/json":
+		if p.asks && resp.ContentLength <= smallReply {
+			errorIn = errorInObject
+		}
+	}
+	if errorIn == nil {
+		return nil, nil
+	}
+	body := &heldBody{src: resp.Body}
+	resp.Body = body
+	reported = errorIn(decoded(encodingOf(resp.Header), body.ahead(ctx, holdTime)))
+	if reported != nil {
+		_, _ = io.Copy(io.Discard, body.ahead(ctx, endTime)) // which frees the connection
+	}
+	return body.held, reported
+}
+
+// errorInObject returns the error in a whole reply that has no answer. OpenRouter sends
+// its 200 before it asks a provider, and spaces while it waits.
+func errorInObject(body io.Reader) value {
+	text := bufio.NewReader(io.LimitReader(body, smallReply))
+	for {
+		c, err := text.ReadByte()
+		if c == '{' {
+			break
+		}
+		if err != nil || len(bytes.TrimSpace([]byte{c})) > 0 {
+			return nil // Gemini may stream a list
+		}
+	}
+	_ = text.UnreadByte() // it follows a ReadByte
+
+	var reply struct{ Error, Choices, Output, Content, Candidates value }
+	if json.NewDecoder(text).Decode(&reply) != nil || isEmpty(reply.Error) {
+		return nil
+	}
+	if isEmpty(reply.Choices) && isEmpty(reply.Output) && isEmpty(reply.Content) && isEmpty(reply.Candidates) {
+		return reply.Error
+	}
+	return nil
+}
+
+func mediaType(h http.Header) string {
+	kind, _, _ := strings.Cut(h.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(kind))
+}
+
+// encodingOf returns "" for a body that is not encoded.
+func encodingOf(h http.Header) string {
+	return strings.TrimPrefix(strings.ToLower(h.Get("Content-Encoding")), "identity")
+}
+
+// decoded undoes the gzip that a caller with its own Accept-Encoding is sent. It
+// reads nothing in any other encoding.
+func decoded(encoding string, body io.Reader) io.Reader {
+	switch encoding {
+	case "":
+		return body
+	case "gzip":
+		if plain, err := gzip.NewReader(body); err == nil {
+			return io.LimitReader(plain, holdBytes)
+		}
+	}
+	return http.NoBody
+}
