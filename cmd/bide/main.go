@@ -16,10 +16,12 @@ import (
 
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/run"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 )
 
 func main() {
+	run.ServeAsHelper()
 	os.Exit(int(execute(newRootCommand())))
 }
 

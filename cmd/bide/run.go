@@ -1,8 +1,6 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -25,8 +23,9 @@ func newRunCommand() *cobra.Command {
 		Use:   "run [flags] -- COMMAND [ARG...]",
 		Short: "Retry any command until it succeeds",
 		Long: `Run starts a command, and starts it again after a wait if it fails. Each attempt
-gets the same input, and its number in $` + run.AttemptVariable + `. Output streams through.
-The exit code is the last attempt's.`,
+gets the same input, and its number in $` + run.AttemptVariable + `. A file, a pipe or a
+substitution gets only the last attempt's output, and the exit code is that attempt's.
+A rate limit that a tool reports is waited out together with the machine's other jobs.`,
 		Example: `  bide run -- git fetch
   bide run --max-attempts 5 --attempt-timeout 10m --stop-on 'denied' -- docker push app:v2
   bide run --throttle-on 'retry in (?<wait>\d+)s' -- ./deploy.sh
@@ -47,8 +46,10 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	set.Var(&rules.ThrottleOn, "throttle-on", "take a line that matches `REGEXP` for \"too fast\", and wait as its (?<wait>...) says; repeatable")
 	set.Var(&rules.RetryOnExit, "retry-on-exit", "retry only these exit `CODES`, such as 1,64-78")
 	set.Var(&rules.StopOnExit, "stop-on-exit", "do not retry these exit `CODES`")
-	set.DurationVar(&f.job.KillAfter, "kill-after", run.DefaultKillAfter, "at a timeout, how long the command has between SIGTERM and SIGKILL")
-	set.StringVar(&f.job.Key, "gate-key", "", "share a limit with the jobs that give the same `NAME` and store")
+	set.DurationVar(&f.job.KillAfter, "kill-after", run.DefaultKillAfter, "how long a process that bide ends has between SIGTERM and SIGKILL")
+	set.StringVar(&f.job.Cleanup, "cleanup", "", "run this `LINE` of shell between attempts")
+	set.BoolVar(&f.job.Stream, "stream", false, "pass standard output on as it comes, from failed attempts too")
+	set.StringVar(&f.job.Key, "gate-key", "", "share a limit with the jobs that give the same `NAME` (default: the command's host or program)")
 	set.BoolVarP(&f.quiet, "quiet", "q", false, "say nothing of attempts and waits")
 	callflags.Group(set, callflags.GateGroup, "gate-key")
 	f.call = callflags.AddCore(set, callflags.Defaults{})
@@ -57,7 +58,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	set.Lookup("total-timeout").Usage = "limit all attempts and waits"
 	set.Lookup("attempt-timeout").Usage = "end an attempt that takes longer, and retry it"
 	set.Lookup("max-wait").Usage = "the most that a rate limit may hold the command"
-	callflags.Group(set, "Common flags", "max-attempts", "attempt-timeout", "total-timeout", "retry-on", "stop-on")
+	callflags.Group(set, "Common flags", "max-attempts", "attempt-timeout", "total-timeout", "retry-on", "stop-on", "cleanup", "stream")
 	callflags.Group(set, "Which failures are retried", "retry-on-exit", "stop-on-exit", "throttle-on")
 	callflags.Group(set, callflags.PolicyGroup, "kill-after")
 	return f
@@ -73,12 +74,13 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 		return exit.Usagef("--kill-after must not be negative")
 	case job.Key == "" && set.Changed("gate-key"):
 		return exit.Usagef("--gate-key is empty")
-	case job.Key == "" && set.Changed("store") && f.call.HasStore():
-		return exit.Usagef("--store needs --gate-key, to name the limit that the jobs share")
 	case job.Key == "":
-		// The variable alone must not make unrelated jobs hold each other.
-		if err := set.Set("store", ""); err != nil {
-			return err
+		job.Key, job.Guessed = run.GuessKey(command), !set.Changed("rate")
+		// The variable alone must not make a fleet's unrelated jobs hold each other.
+		if !set.Changed("store") {
+			if err := set.Set("store", ""); err != nil {
+				return err
+			}
 		}
 	}
 
@@ -87,17 +89,15 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 	if f.quiet {
 		job.Notices = io.Discard
 	}
+	var err error
+	if job.CleanupTimeout, err = set.GetDuration("attempt-timeout"); err != nil {
+		return err
+	}
 	policy, g, release, err := f.call.Open(os.Stderr)
 	if err != nil {
 		return err
 	}
 	defer release()
-	job.Policy = policy
-	if job.Key != "" || set.Changed("rate") {
-		job.Gate, job.Key = g, cmp.Or(job.Key, "command")
-		if !f.call.HasStore() {
-			fmt.Fprintln(job.Notices, "bide: this job paces itself alone; to share a limit, give both --gate-key and --store")
-		}
-	}
+	job.Policy, job.Gate = policy, g
 	return job.Run(cmd.Context())
 }

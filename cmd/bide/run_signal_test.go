@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/creack/pty"
+
+	"github.com/bide-go/bide/internal/testserver"
 )
 
 // watchFamily gives s and all its descendants a pipe. The function that it returns
@@ -85,13 +87,13 @@ func TestATimeoutIsPoliteAndThenNot(t *testing.T) {
 func TestSignalsPassOnAndStopTheRetries(t *testing.T) {
 	t.Parallel()
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT} {
-		s := newShell(t).retry(`trap 'echo user' USR1; trap 'echo bye; exit 5' INT TERM QUIT; ulimit -c 0; echo up; while :; do sleep 0.05; done`).begin()
+		s := newShell(t).retry(`trap 'echo user' USR1; trap 'echo bye; exit 5' INT TERM QUIT; ulimit -c 0; echo up; while :; do sleep 0.05; done`, "--stream").begin()
 		s.stdout.await(t, "up")
 		s.gets(syscall.SIGUSR1).stdout.await(t, "user")
 		s.gets(sig).exits(5).prints("up\nuser\nbye\n")
 	}
 
-	s := newShell(t).retry(`(echo up; exec sleep 40) & wait`)
+	s := newShell(t).retry(`(echo up; exec sleep 40) & wait`, "--stream")
 	allEnd := watchFamily(s)
 	s.begin().stdout.await(t, "up")
 	s.gets(syscall.SIGTERM).exits(143).prints("up\n")
@@ -109,17 +111,60 @@ func TestASignalEndsAWait(t *testing.T) {
 	}
 }
 
-func TestTheCommandDiesWithBide(t *testing.T) {
+func TestTheWorkStopsWhenBideOrItsGroupIsKilled(t *testing.T) {
+	t.Parallel()
+	for _, sign := range []int{1, -1} {
+		s := newShell(t).retry(`(sleep 40 &); ` + inOwnGroup + `'echo up >&2; sleep 40'; true`).withBash()
+		allEnd := watchFamily(s)
+		s.begin().stderr.await(t, "up")
+		noError(t, syscall.Kill(sign*s.Process.Pid, syscall.SIGKILL))
+		allEnd()
+		s.exits(-1)
+	}
+}
+
+// inOwnGroup, under bash, runs the quoted line that follows in a process group of its own.
+const inOwnGroup = `set -m; sh -c `
+
+func (s *invocation) withBash() *invocation {
+	s.Args[len(s.Args)-3] = testserver.Find(s.t, "bash")
+	return s
+}
+
+func TestATimeoutReachesAChildInAGroupOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s := newShell(t).retry(inOwnGroup+`'exec sleep 40'; true`, "--attempt-timeout=500ms", "--max-attempts=1").withBash()
+	allEnd := watchFamily(s)
+	s.begin().exits(143)
+	allEnd()
+}
+
+func TestAFailedAttemptsProcessesEndBeforeTheCleanupAndTheNextAttempt(t *testing.T) {
 	t.Parallel()
 	if runtime.GOOS != "linux" {
-		t.Skip("only Linux tells a process of its parent's death")
+		t.Skip("only Linux shows whose an orphan in another session is")
 	}
-	s := newShell(t).retry(`echo up; exec sleep 40`)
-	allEnd := watchFamily(s)
-	s.begin().stdout.await(t, "up")
-	s.gets(syscall.SIGKILL)
-	allEnd()
-	s.exits(-1)
+	// The daemon holds a lock, and is deaf to SIGTERM.
+	const daemon = `(setsid flock lock sh -c 'trap "" TERM; : >up; exec sleep 40' &); until [ -e up ]; do sleep 0.01; done`
+	sh := newShell(t)
+	sh.retry(`flock -n lock cat cleaned || { `+daemon+`; exit 1; }`, "--kill-after=50ms", "--max-attempts=2",
+		"--cleanup", `flock -n lock echo "after $BIDE_ATTEMPT" >cleaned; echo tidy; exit 3`).
+		begin().exits(0).prints("after 1\n").says("tidy\n", "--cleanup: exit status 3")
+}
+
+func TestACleanupIsBoundedAndNeverFollowsTheLastAttempt(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.retry(`false`, "--cleanup", "echo $BIDE_ATTEMPT >>log").begin().exits(1)
+	sh.holds(map[string]string{"log": "1\n2\n"})
+	sh.retry(`false`, "--cleanup", "sleep 400", "--attempt-timeout=1s", "--max-attempts=2").begin().exits(1).says("--cleanup: timed out")
+}
+
+func TestRunReapsOrphansAndSparesTheShellsOwnProcesses(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	sh.retry(`p=$(sleep 0.1 >/dev/null & echo $!); while kill -0 $p; do sleep 0.02; done`).begin().exits(0)
+	sh.script(`bide run -q --initial-delay=1ms -- sh -c 'echo $BIDE_ATTEMPT; [ $BIDE_ATTEMPT = 2 ]' > >(cat)`).begin().exits(0).prints("2\n")
 }
 
 func TestAtATerminalTheCommandCanPromptAndHearsCtrlCOnce(t *testing.T) {

@@ -39,9 +39,9 @@ func openPipe(t *testing.T) (r, w *os.File) {
 func TestRunRetriesUntilTheCommandSucceeds(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
-	sh.retry(`echo $BIDE_ATTEMPT; [ $BIDE_ATTEMPT = 3 ]`).begin().exits(0).prints("1\n2\n3\n").says("bide: attempt 2: exit status 1; waiting")
+	sh.retry(`echo $BIDE_ATTEMPT; [ $BIDE_ATTEMPT = 3 ]`).begin().exits(0).prints("3\n").says("bide: attempt 2: exit status 1; waiting")
 	sh.retry(`exit $((BIDE_ATTEMPT + 10))`).begin().exits(13).says("gave up after 3 attempts", "exit status 13")
-	sh.retry(`echo $BIDE_ATTEMPT; kill -9 $$`, "-q", "--max-attempts=2").begin().exits(137).prints("1\n2\n").says()
+	sh.retry(`echo $BIDE_ATTEMPT; kill -9 $$`, "-q", "--max-attempts=2", "--stream").begin().exits(137).prints("1\n2\n").says()
 	sh.prepare("run", "echo", "--max-attempts", "-q").begin().exits(0).prints("--max-attempts -q\n").says()
 }
 
@@ -60,7 +60,7 @@ func TestRunRetriesOnlyWhatItsRulesAllow(t *testing.T) {
 		"--retry-on=timed --stop-on=^one$":       ".",
 		`--stop-on=^\.$`:                         ".",
 	} {
-		newShell(t).retry(script, strings.Fields(flags)...).begin().exits(7).prints(attempts).says("\033[31mError:\033[0m timed out\r\n")
+		newShell(t).retry(script, strings.Fields(flags+" --stream")...).begin().exits(7).prints(attempts).says("\033[31mError:\033[0m timed out\r\n")
 	}
 	newShell(t).retry(`echo denied`, "--stop-on=denied").begin().exits(0).says()
 }
@@ -74,7 +74,7 @@ func TestRunWaitsAsTheOutputAsks(t *testing.T) {
 		t.Errorf("it took %v", took)
 	}
 	sh.retry(`echo retry in 2 Hours; exit 3`, pattern).begin().exits(3).says("after 1 attempt", "--max-wait 5m0s")
-	sh.retry(`echo retry in a while; exit 3`, pattern).begin().exits(3).says("after 3 attempts", `"a while" is not a wait`)
+	sh.retry(`echo retry in a while; exit 3`, pattern, "--max-attempts=3").begin().exits(3).says("after 3 attempts", `"a while" is not a wait`)
 }
 
 func TestRunDoesNotRetryWhatCannotStart(t *testing.T) {
@@ -98,7 +98,6 @@ func TestRunRefusesMisuse(t *testing.T) {
 		"run --retry-on-exit 9-2 -- true":       "exit codes from 1",
 		"run --kill-after -1s -- true":          "negative",
 		"run --gate-key= -- true":               "--gate-key is empty",
-		"run --store redis://127.0.0.1 -- true": "needs --gate-key",
 	} {
 		newShell(t).prepare(strings.Fields(args)...).begin().exits(2).says(want).prints("")
 	}
@@ -111,7 +110,7 @@ func TestRunGivesEachAttemptTheWholeInput(t *testing.T) {
 	sh := newShell(t)
 	input := strings.Repeat(rand.Text()+"\n", 100_000)
 	sh.stdin = strings.NewReader(input)
-	sh.retry(script).begin().exits(0).prints(input + input)
+	sh.retry(script, "--stream").begin().exits(0).prints(input + input)
 	sh.holds(map[string]string{})
 
 	sh.write("input", "read already\nrest\n")
@@ -124,7 +123,7 @@ func TestRunGivesEachAttemptTheWholeInput(t *testing.T) {
 		t.Fatal(err)
 	}
 	sh.stdin = file
-	sh.retry(script).begin().exits(0).prints("rest\nrest\n")
+	sh.retry(script, "--stream").begin().exits(0).prints("rest\nrest\n")
 }
 
 func TestRunDoesNotRetryWithPartOfTheInput(t *testing.T) {
@@ -140,7 +139,7 @@ func TestRunStreamsWhileItsInputStaysOpen(t *testing.T) {
 		sh := newShell(t)
 		r, w := openPipe(t)
 		sh.stdin = r
-		s := sh.retry(`read a; printf "$BIDE_ATTEMPT$a "; [ $BIDE_ATTEMPT = 2 ] && read b && printf $b`, flag).begin()
+		s := sh.retry(`read a; printf "$BIDE_ATTEMPT$a "; [ $BIDE_ATTEMPT = 2 ] && read b && printf $b`, flag, "--stream").begin()
 		fmt.Fprint(w, "x\n")
 		s.stdout.await(t, "1x 2x ")
 		fmt.Fprint(w, "y\n")
@@ -153,23 +152,6 @@ func TestRunKeepsTheOrderOfMergedOutput(t *testing.T) {
 	s := newShell(t).retry(`for i in $(seq 200); do echo out; echo err >&2; done`, "--stop-on=never")
 	s.Stderr = s.Stdout
 	s.begin().exits(0).prints(strings.Repeat("out\nerr\n", 200))
-}
-
-func TestRunLosesNoOutputToASlowReaderAndDoesNotWaitForADaemon(t *testing.T) {
-	t.Parallel()
-	sh := newShell(t)
-	in, _ := openPipe(t) // the daemon lasts until the test closes this
-	sh.stdin = in
-	r, w := openPipe(t)
-	s := sh.retry(`cat <&3 & head -c 100000 /dev/zero; echo done >&2`, "--stop-on=never")
-	s.Stdout, s.ExtraFiles = w, []*os.File{in}
-	s.begin().stderr.await(t, "done")
-	w.Close()
-	time.Sleep(1200 * time.Millisecond) // longer than output is awaited
-	if got, err := io.ReadAll(r); len(got) != 100000 {
-		t.Errorf("%d bytes, %v", len(got), err)
-	}
-	s.exits(0)
 }
 
 func TestRunStopsWhenItsReaderLeaves(t *testing.T) {
@@ -188,7 +170,6 @@ func TestRunSharesNothingWithoutAKey(t *testing.T) {
 	sh := newShell(t)
 	sh.env = []string{"BIDE_STORE=not a URL"}
 	sh.retry(`true`).begin().exits(0).says()
-	sh.retry(`true`, "--rate=1/s").begin().exits(0).says("paces itself alone")
 }
 
 func TestRunHoldsOtherJobsAfterAThrottle(t *testing.T) {
@@ -232,7 +213,7 @@ func TestACommandThatCannotStartIsExplained(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
 	sh.write("crlf", "#!/bin/sh\r\ntrue\r\n")
-	sh.write("bare", "true\n")
+	sh.write("bare", "\x00")
 	for _, name := range []string{"crlf", "bare"} {
 		noError(t, os.Chmod(filepath.Join(sh.dir, name), 0o700))
 	}

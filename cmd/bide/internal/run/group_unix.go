@@ -3,16 +3,26 @@
 package run
 
 import (
+	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
-	"sync"
+	"strconv"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/stdio"
+)
+
+const (
+	// endPause is the time between two looks at whether a group has ended.
+	endPause = 20 * time.Millisecond
+	// killPatience bounds the wait for a process that SIGKILL cannot end, such as another user's.
+	killPatience = 2 * time.Second
 )
 
 // userSignals pass on without stopping the retries.
@@ -20,96 +30,121 @@ var userSignals = []os.Signal{syscall.SIGUSR1, syscall.SIGUSR2}
 
 // A group is a command and the processes that it has started.
 //
-// As a rule they are a process group of their own. But only a terminal's foreground
-// group can prompt for a password, or hear Ctrl-C and Ctrl-Z. So when bide is in
-// the foreground, the command stays in bide's group, and its processes are found
-// by their parents.
+// As a rule they are a process group of their own, as under timeout, so that each signal
+// reaches them once. That group is led by a guard, which ends them if bide is killed.
+// But only a terminal's foreground group can prompt for a password, or hear Ctrl-C and
+// Ctrl-Z. So when bide is in the foreground, the command stays in bide's group.
 type group struct {
-	leader     int
-	atTerminal bool
-
-	mu   sync.Mutex
-	seen map[int]bool // at a terminal, the members so far, whose parents may have died since
+	family
+	guard    *exec.Cmd // nil at a terminal
+	lifeline io.WriteCloser
 }
 
-// A process is a row of the system's table of living processes.
-type process struct{ id, parent, group int }
-
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	atTerminal := stdio.InForeground()
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: !atTerminal}
-	dieWithParent(cmd.SysProcAttr)
+	g := &group{family: family{strangers: adoptOrphans()}}
+	cmd.SysProcAttr = new(syscall.SysProcAttr)
+	if stdio.InForeground() || g.startGuard() != nil {
+		dieWithParent(cmd.SysProcAttr)
+	} else {
+		cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, g.id
+	}
 	if err := cmd.Start(); err != nil {
+		g.leave()
 		return nil, err
 	}
-	leader := cmd.Process.Pid
-	return &group{leader: leader, atTerminal: atTerminal, seen: map[int]bool{leader: true}}, nil
+	g.leader = cmd.Process.Pid
+	if g.guard != nil {
+		fmt.Fprintln(g.lifeline, g.leader)
+	}
+	return g, nil
+}
+
+func (g *group) startGuard() (err error) {
+	cmd := helper(guardName)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	if g.lifeline, err = cmd.StdinPipe(); err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	g.guard, g.id = cmd, cmd.Process.Pid
+	return nil
+}
+
+// guard kills its process group, and all that those have started, when bide has gone.
+func guard(lifeline io.Reader) {
+	f := family{id: os.Getpid()}
+	fmt.Fscan(lifeline, &f.leader) //nolint:errcheck // The command is in the group, at first.
+	io.Copy(io.Discard, lifeline)  //nolint:errcheck // An error means the same as the end.
+	f.signalAll(syscall.SIGKILL)
+	_ = syscall.Kill(-f.id, syscall.SIGKILL)
+}
+
+// leave lets the processes that are left live on without bide.
+func (g *group) leave() {
+	if g.guard != nil {
+		_ = g.guard.Process.Kill() // it may have been killed with the group
+		_ = g.guard.Wait()
+		g.guard = nil
+	}
+}
+
+// wait returns how the command ended. Meanwhile it reaps the orphans that bide adopts,
+// or a script that waits for one to be gone would wait for ever.
+func (g *group) wait() (code exit.Code, words string, err error) {
+	for {
+		var status syscall.WaitStatus
+		id, err := syscall.Wait4(-1, &status, 0, nil)
+		switch {
+		case unless(err, syscall.EINTR) != nil:
+			return exit.Failure, "", err
+		case id != g.leader:
+		case status.Signaled():
+			return exit.OfSignal(status.Signal()), "signal: " + status.Signal().String(), nil
+		default:
+			return exit.Code(status.ExitStatus()), fmt.Sprint("exit status ", status.ExitStatus()), nil
+		}
+	}
 }
 
 // pass sends on a signal that bide got, unless the command has had it too.
 func (g *group) pass(sig syscall.Signal) {
-	if !g.atTerminal || !stdio.FromKeyboard(sig) {
-		g.signal(sig)
+	if g.id == 0 {
+		if !stdio.FromKeyboard(sig) || !stdio.InForeground() {
+			g.signalAll(sig)
+		}
+		return
+	}
+	send(-g.id, sig)
+	if id, err := unix.Getpgid(g.leader); err == nil && id != g.id {
+		send(g.leader, sig)
 	}
 }
 
-// end sends SIGTERM, and SIGKILL if any member outlives the grace.
+// end sends SIGTERM, and SIGKILL to any member that outlives the grace. It returns when
+// they are gone, so that their ports and locks are free.
 func (g *group) end(grace time.Duration) {
-	g.signal(syscall.SIGTERM)
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if members, err := g.members(); err == nil && len(members) == 0 {
-			break
+	left := g.signalAll(syscall.SIGTERM)
+	for deadline := time.Now().Add(grace); left && time.Now().Before(deadline); left = len(g.members()) > 0 {
+		time.Sleep(endPause)
+	}
+	for deadline := time.Now().Add(killPatience); left && time.Now().Before(deadline); time.Sleep(endPause) {
+		left = g.signalAll(syscall.SIGKILL)
+	}
+}
+
+func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// closeInherited lets go of the shell's further descriptors, such as a lock. Go opens
+// its own with FD_CLOEXEC.
+func closeInherited() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
+		if err == nil && flags&unix.FD_CLOEXEC == 0 && !slices.Contains([]int{unix.Stdin, unix.Stdout, unix.Stderr}, fd) {
+			unix.Close(fd)
 		}
 	}
-	g.signal(syscall.SIGKILL)
-}
-
-func (g *group) signal(sig syscall.Signal) {
-	targets := []int{-g.leader}
-	if g.atTerminal {
-		var err error
-		if targets, err = g.members(); err != nil {
-			targets = []int{g.leader}
-		}
-	}
-	for _, id := range targets {
-		_ = syscall.Kill(id, sig)             // it may have just ended
-		_ = syscall.Kill(id, syscall.SIGCONT) // a stopped process would not act on sig
-	}
-}
-
-// members lists the group's living processes. Signal 0 would count zombies too, and
-// in many containers nothing reaps those.
-func (g *group) members() ([]int, error) {
-	table, err := processes()
-	if err != nil {
-		return nil, err
-	}
-	id := g.leader
-	if g.atTerminal {
-		id, _ = unix.Getpgid(0) // it cannot fail for this process
-	}
-	table = slices.DeleteFunc(table, func(p process) bool { return p.group != id })
-
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	var members []int
-	for known := -1; known != len(members); {
-		known = len(members)
-		table = slices.DeleteFunc(table, func(p process) bool {
-			if g.atTerminal && !g.seen[p.id] && !g.seen[p.parent] {
-				return false
-			}
-			members, g.seen[p.id] = append(members, p.id), true
-			return true
-		})
-	}
-	return members, nil
-}
-
-// hasNoReader reports whether f is a pipe or socket whose other end is closed.
-func hasNoReader(f *os.File) bool {
-	fds := []unix.PollFd{{Fd: int32(f.Fd()), Events: unix.POLLOUT}}
-	_, err := unix.Poll(fds, 0)
-	return err == nil && fds[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }

@@ -2,101 +2,114 @@ package run
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"time"
 
+	"golang.org/x/term"
+
 	"github.com/bide-go/bide/cmd/bide/internal/stdio"
 )
 
-const (
-	// linger is how long output is awaited after the command has ended. A daemon that
-	// it started, such as ssh's ControlMaster, may hold the pipe open for hours.
-	linger = 500 * time.Millisecond
-
-	// largestPipe is the most that Linux lets an ordinary user's pipe hold.
-	largestPipe = 1 << 20
-)
-
-// An output is where one attempt writes. Unless the rules have a pattern to look
-// for, that is bide's own files, so that the command still sees a terminal.
+// An output is where one attempt writes. A terminal is given to the command itself,
+// unless the rules have a pattern to look for. All else goes through a tap.
 type output struct {
 	job  *Job
+	held *hold // nil if standard output passes as it comes
 	taps []*tap
 }
 
-// A tap copies from a pipe to one of bide's files, and scans what passes.
-type tap struct {
-	r, w    *os.File
-	scanner scanner
-	done    chan error
+// isData reports whether stdout leads to a program or a file, which must get only one
+// attempt's output, and not to a person or a log, who want all of it as it comes.
+func isData(stdout, stderr *os.File) bool {
+	info, err := stdout.Stat()
+	return err == nil && info.Mode()&os.ModeCharDevice == 0 && !stdio.SameFile(stdout, stderr) && !isStepLog(info)
 }
 
 func (o *output) attach(cmd *exec.Cmd) (err error) {
-	stdout, stderr := o.job.Stdout, o.job.Stderr
-	if !o.job.Rules.readOutput() {
-		cmd.Stdout, cmd.Stderr = stdout, stderr
-		return nil
+	j := o.job
+	var to io.Writer = j.Stdout
+	if !j.Stream && isData(j.Stdout, j.Stderr) {
+		o.held = newHold(j.Stdout, j.mentionHold)
+		to = o.held
 	}
-	if cmd.Stdout, err = o.tap(stdout); err != nil {
+	if cmd.Stdout, err = o.open(j.Stdout, to); err != nil {
 		return err
 	}
-	if cmd.Stderr = cmd.Stdout; !stdio.SameFile(stdout, stderr) { // two pipes would lose the lines' order
-		cmd.Stderr, err = o.tap(stderr)
+	if stdio.SameFile(j.Stdout, j.Stderr) { // two pipes would lose the lines' order
+		cmd.Stderr = cmd.Stdout
+		return nil
+	}
+	cmd.Stderr, err = o.open(j.Stderr, j.Stderr)
+	return err
+}
+
+// open returns what the command is to write to, for its output to reach file through to.
+func (o *output) open(file *os.File, to io.Writer) (*os.File, error) {
+	if !o.job.Rules.readOutput() && term.IsTerminal(int(file.Fd())) {
+		return file, nil
+	}
+	t, err := newTap(file, to, &o.job.Rules)
+	if err != nil {
+		return nil, err
+	}
+	o.taps = append(o.taps, t)
+	return t.w, nil
+}
+
+// pause returns once all that has been written has passed. It gives processes that
+// still have the output open so long to write more.
+func (o *output) pause(linger time.Duration) (err error) {
+	deadline := time.Now().Add(linger)
+	for _, t := range o.taps {
+		err = cmp.Or(err, t.pause(deadline))
 	}
 	return err
 }
 
-func (o *output) tap(to io.Writer) (*os.File, error) {
-	r, w, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	t := &tap{r: r, w: w, scanner: scanner{rules: &o.job.Rules}, done: make(chan error, 1)}
-	o.taps = append(o.taps, t)
-	go func() { t.done <- t.copy(io.MultiWriter(to, &t.scanner)) }()
-	return w, nil
-}
-
-func (t *tap) copy(to io.Writer) error {
-	defer t.r.Close() // after a failed write, this fails the command's next one
-	defer t.scanner.flush()
-	buf := make([]byte, largestPipe)
-	for last := false; ; {
-		n, err := t.r.Read(buf)
-		if n > 0 {
-			if _, err := to.Write(buf[:n]); err != nil {
-				return fmt.Errorf("passing on the output: %w", err)
-			}
-		}
-		if last || err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
-			return nil
-		}
-		// A slow reader may have used up the time, so take what the pipe still holds.
-		if last = err != nil; last {
-			t.stopSoon()
-		}
-	}
-}
-
-func (t *tap) stopSoon() {
-	if t.r.SetReadDeadline(time.Now().Add(linger)) != nil { // Windows's pipes have no deadlines
-		time.AfterFunc(20*linger, func() { t.r.Close() })
-	}
-}
-
-// detach waits until all that the command wrote has passed, and returns what it held.
-func (o *output) detach() (found findings, err error) {
+// findings returns what a paused output has shown.
+func (o *output) findings() (found findings) {
 	for _, t := range o.taps {
-		t.w.Close()
-		t.stopSoon()
+		found.add(t.scanner.findings())
+	}
+	return found
+}
+
+// closeAfter lets a paused output flow while end stops its writers.
+func (o *output) closeAfter(end func()) {
+	for _, t := range o.taps {
+		t.resume()
+	}
+	end()
+	_ = o.pause(0) // the next attempt meets the same fault
+	for _, t := range o.taps {
+		t.close()
+	}
+}
+
+// drop forgets what is held, as another attempt is about to take its place.
+func (o *output) drop() {
+	if o.held != nil {
+		o.held.kept.Close()
+	}
+}
+
+// deliver passes on what is held, and then all that the attempt's processes write later.
+func (o *output) deliver() (err error) {
+	if o.held != nil {
+		err = o.held.release()
 	}
 	for _, t := range o.taps {
-		err = cmp.Or(err, <-t.done)
-		found.add(t.scanner.found)
+		err = cmp.Or(err, t.handOver())
 	}
-	return found, err
+	return err
+}
+
+// lost says why the output cannot be taken back. It is nil if it can, or need not be.
+func (o *output) lost() error {
+	if o.held == nil {
+		return nil
+	}
+	return o.held.lost
 }

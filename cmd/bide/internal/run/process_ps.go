@@ -11,6 +11,8 @@ import (
 
 func dieWithParent(*syscall.SysProcAttr) {}
 
+func adoptOrphans() map[int]bool { return nil }
+
 func processes() (table []process, err error) {
 	out, err := exec.Command("ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "state=").Output()
 	for line := range strings.Lines(string(out)) {

@@ -27,16 +27,24 @@ type Rules struct {
 	RetryOnExit Codes
 }
 
-// findings are what the patterns found in an attempt's output.
+// findings are what an attempt's output has shown.
 type findings struct {
+	// By the user's patterns:
 	stop, retry, throttle bool
 	hint                  time.Duration // the longest
 	badHint               string        // the first that is no length of time
+
+	// By the tools' own words:
+	limit      bool
+	statedWait time.Duration
+	noVersions bool // pip found none, which may be for a limit
 }
 
 func (f *findings) add(more findings) {
 	f.stop, f.retry, f.throttle = f.stop || more.stop, f.retry || more.retry, f.throttle || more.throttle
 	f.hint, f.badHint = max(f.hint, more.hint), cmp.Or(f.badHint, more.badHint)
+	f.limit, f.noVersions = f.limit || more.limit, f.noVersions || more.noVersions
+	f.statedWait = max(f.statedWait, more.statedWait)
 }
 
 func (r *Rules) readOutput() bool { return len(r.StopOn)+len(r.ThrottleOn)+len(r.RetryOn) > 0 }
@@ -77,8 +85,9 @@ func parseWait(text string, now time.Time) (time.Duration, bool) {
 	return hint.RetryAfter(&http.Response{Header: http.Header{"Retry-After": {text}}}, now)
 }
 
-// judge returns the error of an attempt that failed, marked for the loop.
-func (r *Rules) judge(a *attempt) error {
+// judge returns the error of an attempt that failed, marked for the loop. The command
+// has met limitsMet rate limits before.
+func (r *Rules) judge(a *attempt, limitsMet int) error {
 	failure := errors.New(a.status)
 	final := func(why string) error { return bide.Permanent(fmt.Errorf("%w, %s", failure, why)) }
 	// A timed-out attempt's exit code is bide's doing, so it matches no rule.
@@ -91,8 +100,14 @@ func (r *Rules) judge(a *attempt) error {
 		return bide.RetryAfter(fmt.Errorf("%w, throttled (%.40q is not a wait)", failure, a.found.badHint), a.found.hint)
 	case a.found.throttle:
 		return bide.RetryAfter(fmt.Errorf("%w, throttled", failure), a.found.hint)
-	case len(r.RetryOn)+len(r.RetryOnExit) == 0 || a.timedOut || a.found.retry || r.RetryOnExit.has(a.code):
-		return failure
+	case !r.allowRetry(a):
+		return final("which matches no --retry-on or --retry-on-exit")
+	case a.found.limit:
+		return bide.RetryAfter(fmt.Errorf("%w, rate limited", failure), max(a.found.statedWait, guessWait(limitsMet)))
 	}
-	return final("which matches no --retry-on or --retry-on-exit")
+	return failure
+}
+
+func (r *Rules) allowRetry(a *attempt) bool {
+	return len(r.RetryOn)+len(r.RetryOnExit) == 0 || a.timedOut || a.found.retry || r.RetryOnExit.has(a.code)
 }

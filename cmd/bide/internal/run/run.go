@@ -2,17 +2,20 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/program"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
@@ -24,23 +27,46 @@ const (
 
 	// DefaultKillAfter is as long as "docker stop" gives a process to clean up.
 	DefaultKillAfter = 10 * time.Second
+
+	// quietHold is how long output is held before a line says so, lest the command seem to hang.
+	quietHold = 10 * time.Second
 )
 
 // A Job is a command to retry.
 type Job struct {
 	Command []string
 	Rules   Rules
-	// KillAfter is the time between SIGTERM and SIGKILL at a timeout.
+	// KillAfter is the time between SIGTERM and SIGKILL.
 	KillAfter time.Duration
+	// Cleanup is a line of shell to run between attempts, for at most CleanupTimeout if that is positive.
+	Cleanup        string
+	CleanupTimeout time.Duration
+	// Stream passes standard output on as it comes, from failed attempts too.
+	Stream bool
 
 	Policy *bide.Policy
 	Limits callflags.Limits // Policy's, for messages
 	Gate   *gate.Gate       // nil for none
 	Key    string
+	// Guessed says that the limit under Key may be another command's. It can then delay
+	// the first attempt, but not prevent it.
+	Guessed bool
 
 	Stdin, Stdout, Stderr *os.File
 	// Notices gets a line for each wait, and one that says why the retries stopped.
 	Notices io.Writer
+
+	mentionHold func()
+}
+
+// A series is the attempts of one job.
+type series struct {
+	*Job
+	began     time.Time
+	input     input
+	signals   *relay
+	last      *attempt // nil before the first
+	limitsMet int
 }
 
 // Run makes attempts until one succeeds or there is a reason to stop. Its error
@@ -50,28 +76,55 @@ func (j *Job) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	in := newInput(j.Stdin)
-	defer in.close()
-	ctx, signals := relaySignals(ctx)
-
-	var last *attempt
-	number := 0
-	retrier := bide.Retrier[struct{}]{Policy: policy, Gate: j.Gate, Key: j.Key}
-	_, err = retrier.Do(ctx, func(ctx context.Context) (struct{}, error) {
-		number++
-		last = &attempt{job: j, number: number}
-		last.run(ctx, in, signals)
-		return struct{}{}, j.judge(last, in)
+	j.mentionHold = sync.OnceFunc(func() {
+		time.AfterFunc(quietHold, func() {
+			j.say("standard output is held until the last attempt ends; --stream passes it on as it comes")
+		})
 	})
-	stoppedBy := signals.close()
+	s := &series{Job: j, began: time.Now(), input: newInput(j.Stdin)}
+	ctx, s.signals = relaySignals(ctx)
+
+	retrier := bide.Retrier[*attempt]{Policy: policy, Gate: j.Gate, Key: j.Key, Release: s.clearUp}
+	_, err = retrier.Do(ctx, s.attempt)
+	if s.last == nil && j.Guessed {
+		retrier.Gate = nil
+		_, err = retrier.Do(ctx, s.attempt)
+	}
+	// From here on a signal ends bide, even while it waits for a slow reader.
+	stoppedBy := s.signals.close()
+	if s.last != nil {
+		if fault := s.last.keep(); fault != nil {
+			return &exit.Error{Code: cmp.Or(s.last.code, exit.Failure), Err: fault}
+		}
+	}
 	if err == nil {
 		return nil
 	}
-	return j.ending(err, last, stoppedBy)
+	return j.ending(err, s.last, stoppedBy)
 }
 
-// judge turns an attempt into the error that steers the loop.
-func (j *Job) judge(a *attempt, in *input) error {
+// attempt runs the command once, and returns the error that steers the loop.
+func (s *series) attempt(ctx context.Context) (*attempt, error) {
+	a := &attempt{job: s.Job, number: 1}
+	var log pipLog
+	if s.last != nil {
+		s.last.output.drop()
+		a.number = s.last.number + 1
+		if s.last.found.noVersions {
+			log.attach(a)
+		}
+	}
+	s.last = a
+	a.run(ctx, s.input, s.signals)
+	a.found.add(findings{limit: log.showsLimit()})
+	err := s.judge(a)
+	if a.found.limit {
+		s.limitsMet++
+	}
+	return a, err
+}
+
+func (s *series) judge(a *attempt) error {
 	switch {
 	case a.fault != nil:
 		return bide.Permanent(a.fault)
@@ -80,11 +133,46 @@ func (j *Job) judge(a *attempt, in *input) error {
 	case a.readerLeft:
 		return bide.Permanent(errors.New("the reader of the output has left"))
 	}
-	failure := j.Rules.judge(a)
-	if err := in.unkept(); err != nil {
+	failure := s.Rules.judge(a, s.limitsMet)
+	if err := s.input.lost(); err != nil {
 		return bide.Permanent(fmt.Errorf("%w, and the input cannot be given again: %w", failure, err))
 	}
+	if err := a.output.lost(); err != nil {
+		return bide.Permanent(fmt.Errorf("%w, and its output could not be held back: %w", failure, err))
+	}
 	return failure
+}
+
+// clearUp follows a failed attempt that is to be retried.
+func (s *series) clearUp(failed *attempt) {
+	failed.discard()
+	if s.Cleanup == "" {
+		return
+	}
+	ctx := context.Background()
+	if limit := s.cleanupLimit(); limit != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	job := &Job{Command: program.Shell(s.Cleanup), KillAfter: s.KillAfter, Stdout: s.Stderr, Stderr: s.Stderr}
+	cleanup := &attempt{job: job, number: failed.number}
+	cleanup.run(ctx, noInput{}, s.signals)
+	// There may have been nothing to clean up, so the next attempt goes ahead.
+	if fault := cmp.Or(cleanup.keep(), cleanup.fault); fault != nil {
+		s.say("--cleanup: %v", fault)
+	} else if cleanup.code != exit.OK {
+		s.say("--cleanup: %s", cleanup.status)
+	}
+}
+
+// cleanupLimit returns 0 for no limit.
+func (s *series) cleanupLimit() time.Duration {
+	if s.Limits.TotalTimeout == 0 {
+		return s.CleanupTimeout
+	}
+	left := s.Limits.TotalTimeout - time.Since(s.began)
+	return min(left, cmp.Or(s.CleanupTimeout, left))
 }
 
 // ending says why the loop ended with err. The last attempt is nil if none was made.

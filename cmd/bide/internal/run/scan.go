@@ -2,7 +2,7 @@ package run
 
 import (
 	"bytes"
-	"regexp"
+	"time"
 )
 
 // A line over longestLine is matched in pieces, each of which repeats the last
@@ -13,18 +13,31 @@ const (
 )
 
 // colour matches the escapes that tools such as terraform write even to a pipe.
-var colour = regexp.MustCompile("\x1b\\[[0-9;?]*[A-Za-z]")
+var colour = lazyPattern("\x1b\\[[0-9;?]*[A-Za-z]")
 
-// A scanner is a writer that matches each line against the rules' patterns.
-// A carriage return ends a line too, as in a progress bar.
+func withoutColour(text []byte) []byte {
+	if bytes.IndexByte(text, '\x1b') < 0 {
+		return text
+	}
+	return colour().ReplaceAll(text, nil)
+}
+
+// A scanner is a writer that matches each line against the rules' patterns, and keeps the
+// last ones. A carriage return ends a line too, as in a progress bar.
 type scanner struct {
 	rules *Rules
 	line  []byte
+	tail  []byte // at least the last lastBytes
 	found findings
 }
 
 func (s *scanner) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
+	if len(s.tail) > 2*lastBytes {
+		s.tail = append(s.tail[:0], lastOf(s.tail)...)
+	}
+	s.tail = append(s.tail, lastOf(p)...)
+
+	for rest := p; len(rest) > 0 && s.rules.readOutput(); {
 		piece := rest[:min(len(rest), longestLine-len(s.line))]
 		end := bytes.IndexAny(piece, "\r\n")
 		if end >= 0 {
@@ -43,12 +56,17 @@ func (s *scanner) Write(p []byte) (int, error) {
 
 // flush ends the line.
 func (s *scanner) flush() {
-	line := s.line
-	if bytes.IndexByte(line, '\x1b') >= 0 {
-		line = colour.ReplaceAll(line, nil)
-	}
-	if len(line) > 0 {
+	if line := withoutColour(s.line); len(line) > 0 {
 		s.found.add(s.rules.find(line))
 	}
 	s.line = s.line[:0]
 }
+
+// findings returns what has been found, at the end of a failed attempt.
+func (s *scanner) findings() findings {
+	s.flush()
+	s.found.add(findLimit(lastOf(s.tail), time.Now()))
+	return s.found
+}
+
+func lastOf(text []byte) []byte { return text[max(len(text)-lastBytes, 0):] }
