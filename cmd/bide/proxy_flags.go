@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,7 +18,6 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/recipe"
-	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 	"github.com/bide-go/bide/internal/loop"
 )
 
@@ -44,7 +41,6 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set := cmd.Flags()
 	f := &proxyFlags{set: set}
 	c := &f.config
-	c.Cache = share.Limits{Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize}
 
 	set.StringSliceVar(&f.tools, "for", nil, "point `TOOL` at the proxy, with its registry and login: "+strings.Join(recipe.Names(), ", ")+"; repeatable")
 	set.StringArrayVar(&f.upstreams, "upstream", nil, "the `[NAME=]URL` that the proxy stands for; repeat it with names for more, each on its own port")
@@ -53,13 +49,10 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set.BoolVar(&c.LLM, "llm", false, "the upstream is a model API: pace each model by tokens, and retry errors that open a stream")
 	callflags.Group(set, "Upstreams and tools", "for", "upstream", "env", "rewrite-links", "llm")
 
-	set.StringVar(&c.Cache.Dir, "cache-dir", "", "keep the cache in `DIR`, and serve from it while an upstream is down")
-	set.Var((*cacheBytes)(&c.Cache.Size), "cache-size", "the most that the cache holds, by default "+humanize.IBytes(proxy.DefaultDirSize)+" with --cache-dir; 0 turns it off")
-	set.Var((*cacheBytes)(&c.Cache.EntrySize), "cache-entry-size", "the largest body that is cached, by default any with --cache-dir")
-	set.DurationVar(&c.Cache.TTL, "cache-ttl", proxy.DefaultCacheTTL, "how long a reply that states no lifetime is fresh")
+	addCacheFlags(set, &c.Cache)
 	set.StringSliceVar(&f.sameContent, "same-content", nil, "share replies among clients with different credentials; --same-content=`NAME` for one upstream")
 	set.Lookup("same-content").NoOptDefVal = everyUpstream
-	callflags.Group(set, "Cache", "cache-dir", "cache-size", "cache-entry-size", "cache-ttl", "same-content")
+	callflags.Group(set, cacheGroup, "same-content")
 
 	set.StringArrayVar(&f.listen, "listen", nil, "serve on `[NAME=]ADDR` (default "+serviceAddress+" and the next ports, or free ports with a command)")
 	set.StringVar(&f.admin, "admin", "", "serve /healthz, /gate and /metrics on `ADDR`")
@@ -111,32 +104,17 @@ func (f *proxyFlags) readEnvironment() error {
 // checkValues also settles the defaults that depend on another flag.
 func (f *proxyFlags) checkValues() error {
 	c := &f.config
-	// No shell expands this in a CI job's variables, or after --cache-dir=.
-	if below, ok := strings.CutPrefix(c.Cache.Dir, "~/"); ok {
-		home, err := os.UserHomeDir()
-		if err != nil {
-			return fmt.Errorf("--cache-dir: %w", err)
-		}
-		c.Cache.Dir = filepath.Join(home, below)
-	}
-	if c.Cache.Dir != "" && !f.set.Changed("cache-size") {
-		c.Cache.Size = proxy.DefaultDirSize
-	}
-	if c.Cache.Dir != "" && c.Cache.Size > 0 && !f.set.Changed("cache-entry-size") {
-		c.Cache.EntrySize = c.Cache.Size
+	if err := settleCacheFlags(f.set, &c.Cache); err != nil {
+		return err
 	}
 	if c.LLM && !f.set.Changed("max-waiting") {
 		c.MaxWaiting = proxy.DefaultPromptsWaiting
 	}
 	switch {
-	case c.Cache.TTL < 0:
-		return errors.New("--cache-ttl must not be negative")
 	case f.drainTimeout < 0:
 		return errors.New("--drain-timeout must not be negative")
 	case c.IdleTimeout < 0:
 		return errors.New("--idle-timeout must not be negative")
-	case c.Cache.Dir == "" && c.Cache.EntrySize > share.MaxEntrySize:
-		return fmt.Errorf("--cache-entry-size must be at most %s without --cache-dir", humanize.IBytes(share.MaxEntrySize))
 	case c.MaxWaiting < 1:
 		return errors.New("--max-waiting must be at least 1")
 	}
@@ -155,19 +133,3 @@ func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), 
 	t.Policy = (*bide.Policy)(loop.NewPolicy(&rules))
 	return t, release, nil
 }
-
-// cacheBytes is the value of a flag that takes a size, such as 64MiB.
-type cacheBytes int64
-
-func (b *cacheBytes) Set(text string) error {
-	n, err := humanize.ParseBytes(strings.TrimSpace(text))
-	if err != nil || n > math.MaxInt64 {
-		return errors.New("needs a size, such as 64MiB")
-	}
-	*b = cacheBytes(n)
-	return nil
-}
-
-func (b *cacheBytes) String() string { return humanize.IBytes(uint64(*b)) }
-
-func (*cacheBytes) Type() string { return "size" }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
 func redirect(location string, lines ...string) bidetest.Reply {
@@ -45,7 +46,7 @@ func TestAFollowedRedirectIsKeptNoLongerThanEitherReplyAllows(t *testing.T) {
 		first, final string
 		kept         time.Duration
 	}{
-		{"public", "max-age=31536000", proxy.DefaultCacheTTL},
+		{"public", "max-age=31536000", share.DefaultLimits().TTL},
 		{"max-age=5", "max-age=600", 5 * time.Second},
 		{"max-age=600", "max-age=5", 5 * time.Second},
 		{"private", "max-age=600", 0},

@@ -16,10 +16,6 @@ import (
 
 // The command's defaults.
 const (
-	DefaultCacheTTL    = 30 * time.Second
-	DefaultCacheSize   = 128 << 20
-	DefaultEntrySize   = 8 << 20
-	DefaultDirSize     = 10 << 30
 	DefaultMaxWaiting  = 1024
 	DefaultIdleTimeout = 30 * time.Second
 

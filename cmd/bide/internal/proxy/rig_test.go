@@ -37,7 +37,7 @@ func config(t *testing.T, upstream string, log io.Writer) proxy.Config {
 		},
 		Limits:      callflags.Limits{MaxWait: proxy.DefaultMaxWait},
 		IdleTimeout: proxy.DefaultIdleTimeout,
-		Cache:       share.Limits{TTL: proxy.DefaultCacheTTL, Size: proxy.DefaultCacheSize, EntrySize: proxy.DefaultEntrySize},
+		Cache:       share.DefaultLimits(),
 		Log:         proxy.NewLog(log),
 	}
 	t.Cleanup(c.Log.Close)
