@@ -4,153 +4,142 @@ package storetest
 
 import (
 	"context"
-	"strconv"
+	"errors"
 	"sync"
 	"time"
 
-	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/admit"
-	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/store"
 )
 
-// Memory is a [replica.Store] that works in virtual time. The zero Memory works.
-type Memory struct {
-	// Latency is how long an operation takes, and Skew how far its clock is ahead.
-	Latency, Skew time.Duration
-
+// A MemoryStore is a [store.Store] with faults to order. It works in virtual time, and is safe
+// for concurrent use.
+type MemoryStore struct {
 	mu      sync.Mutex
-	values  map[key]value
-	planted map[bool][]byte // by whether it is in the first format
-	writes  int
-	ops     int
+	keys    map[store.Key]*store.Cells
+	damaged map[store.Key]bool
+	delay   time.Duration
+	skew    time.Duration
 	err     error
+	thawed  chan struct{} // nil unless frozen
+	ops     int
 }
 
-type key struct {
-	digest replica.Digest
-	v1     bool
+// NewMemory returns an empty store.
+func NewMemory() *MemoryStore {
+	return &MemoryStore{keys: map[store.Key]*store.Cells{}, damaged: map[store.Key]bool{}}
 }
 
-type value struct {
-	data    []byte
-	version string
-	expires time.Time
-
-	lessee      uint64
-	leasedUntil time.Time
-}
-
-// Share makes a gate keep its state in store.
-func Share(store replica.Store, timeout time.Duration) gate.Option {
-	return gate.Option(admit.NewOption(func(s *admit.Settings) error {
-		s.Link = replica.NewLink(store, timeout)
-		return nil
-	}))
-}
-
-// Swap implements [replica.Store].
-func (m *Memory) Swap(ctx context.Context, s replica.Swap) (replica.Stored, error) {
-	return roundTrip(ctx, m.Latency, func() (replica.Stored, error) { return m.swap(s) })
-}
-
-func (m *Memory) swap(s replica.Swap) (replica.Stored, error) {
+// Sync implements [store.Store].
+func (m *MemoryStore) Sync(ctx context.Context, r *store.Request) (*store.Reply, error) {
 	m.mu.Lock()
-	defer m.mu.Unlock()
 	m.ops++
-	if m.values == nil {
-		m.values = map[key]value{}
-	}
-	now := time.Now().Add(m.Skew)
-	k := key{s.Key, s.V1}
-	held := m.values[k]
-	if !now.Before(held.expires) {
-		held = value{}
-	}
-	if data := m.planted[s.V1]; data != nil {
-		m.writes++
-		held = value{data: data, version: strconv.Itoa(m.writes), expires: now.Add(time.Hour)}
-		m.values[k] = held
-		delete(m.planted, s.V1)
-	}
-	leased := s.Value != nil && time.Now().Before(held.leasedUntil) && held.lessee != s.Process
-	switch {
-	case m.err != nil:
-		return replica.Stored{}, m.err
-	case held.version != s.Version || leased:
-		if !leased && s.Lease > 0 {
-			held.lessee, held.leasedUntil = s.Process, time.Now().Add(s.Lease)
-			m.values[k] = held
+	delay, thawed := m.delay, m.thawed
+	m.mu.Unlock()
+
+	if thawed != nil {
+		select {
+		case <-thawed:
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
-		return replica.Stored{Version: held.version, Value: held.data, Now: now}, nil
-	case s.Value != nil:
-		m.writes++
-		held = value{data: s.Value, version: strconv.Itoa(m.writes), expires: now.Add(s.TTL)}
-		m.values[k] = held
 	}
-	return replica.Stored{Matched: true, Version: held.version, Now: now}, nil
+	return Away(syncFunc(m.apply), delay).Sync(ctx, r)
 }
 
-// Plant sets the value of the next key that is used, in the first format or the current one.
-func (m *Memory) Plant(v1 bool, value []byte) {
+func (m *MemoryStore) apply(_ context.Context, r *store.Request) (*store.Reply, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.planted == nil {
-		m.planted = map[bool][]byte{}
+	if m.err != nil {
+		return nil, m.err
 	}
-	m.planted[v1] = value
+	if m.keys[r.Key] == nil {
+		m.keys[r.Key] = new(store.Cells)
+	}
+	reply := m.keys[r.Key].Apply(time.Now().Add(m.skew), r)
+	if m.damaged[r.Key] {
+		reply.Damage = errors.New("the value was damaged")
+		delete(m.damaged, r.Key)
+	}
+	return reply, nil
+}
+
+// Delay sets how long an operation takes. It is applied half way through.
+func (m *MemoryStore) Delay(roundTrip time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.delay = roundTrip
 }
 
 // Fail makes every operation return err, until it is called with nil.
-func (m *Memory) Fail(err error) {
+func (m *MemoryStore) Fail(err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.err = err
 }
 
-// Step moves the store's clock.
-func (m *Memory) Step(d time.Duration) {
+// Freeze makes operations hang until their context ends or thaw is called.
+func (m *MemoryStore) Freeze() (thaw func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.Skew += d
+	thawed := make(chan struct{})
+	m.thawed = thawed
+	return sync.OnceFunc(func() { close(thawed) })
 }
 
-// Ops counts the operations so far.
-func (m *Memory) Ops() int {
+// Step moves the store's clock.
+func (m *MemoryStore) Step(d time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.skew += d
+}
+
+// Flush empties the store, as a restart does.
+func (m *MemoryStore) Flush() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	clear(m.keys)
+}
+
+// Damage empties the store, and has the next reply for each key report damage.
+func (m *MemoryStore) Damage() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key := range m.keys {
+		m.damaged[key] = true
+	}
+	clear(m.keys)
+}
+
+// Ops counts the operations that were begun.
+func (m *MemoryStore) Ops() int {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.ops
 }
 
-// Far is a store as a process sees it that is further away.
-type Far struct {
-	replica.Store
-	Latency time.Duration
-	// Resends is set if it sends each operation twice, as a client does that has lost a reply.
-	Resends     bool
-	ResendAfter time.Duration
-}
-
-// Swap implements [replica.Store].
-func (f Far) Swap(ctx context.Context, s replica.Swap) (replica.Stored, error) {
-	return roundTrip(ctx, f.Latency, func() (replica.Stored, error) {
-		if f.Resends {
-			_, _ = f.Store.Swap(ctx, s)
-			_ = sleep(ctx, f.ResendAfter)
+// Away returns s as a process sees it that is a round trip further away.
+func Away(s store.Store, roundTrip time.Duration) store.Store {
+	if roundTrip == 0 {
+		return s
+	}
+	return syncFunc(func(ctx context.Context, r *store.Request) (*store.Reply, error) {
+		if err := sleep(ctx, roundTrip/2); err != nil {
+			return nil, err
 		}
-		return f.Store.Swap(ctx, s)
+		reply, err := s.Sync(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		if err := sleep(ctx, roundTrip/2); err != nil {
+			return nil, err
+		}
+		return reply, nil
 	})
 }
 
-func roundTrip(ctx context.Context, latency time.Duration, operation func() (replica.Stored, error)) (replica.Stored, error) {
-	if err := sleep(ctx, latency/2); err != nil {
-		return replica.Stored{}, err
-	}
-	stored, err := operation()
-	if err != nil {
-		return replica.Stored{}, err
-	}
-	return stored, sleep(ctx, latency/2)
-}
+type syncFunc func(context.Context, *store.Request) (*store.Reply, error)
+
+func (f syncFunc) Sync(ctx context.Context, r *store.Request) (*store.Reply, error) { return f(ctx, r) }
 
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
