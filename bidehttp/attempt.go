@@ -16,14 +16,20 @@ var errNoResponse = errors.New("the base transport returned neither a response n
 // attempt sends the request once, and judges the outcome.
 func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 	if c.routes != nil {
-		if c.req, c.target = c.routes[a.Target].req, c.routes[a.Target].target; c.raced != nil {
+		c.req, c.target = c.routes[a.Target].req, c.routes[a.Target].target
+		if c.raced != nil {
 			c.req = c.req.Clone(c.req.Context()) // its rival may have the same target
 		}
 	}
+	if err := c.expired(a.Number); err != nil {
+		c.resp, c.err, c.inside = nil, err, nil
+		c.loop.Verdict = loop.Verdict{Stop: loop.NotRetryable, Err: err, NotRun: true, OnlyHere: true}
+		return
+	}
 	route := wire.RouteOf(c.t.base())
 	// Most attempts need nothing of their own, and send the caller's request.
-	plain := !c.traced() && c.raced == nil && a.Timeout == 0 && c.t.IdleTimeout <= 0 && c.t.AttemptHeader == "" &&
-		len(c.loop.Rules.OnCall) == 0 && c.loop.Failed == nil && c.body.isCallers() && route.Models == nil
+	plain := a.Number == 1 && !c.traced() && c.raced == nil && a.Timeout == 0 && c.t.floor().period == 0 &&
+		c.t.AttemptHeader == "" && len(c.loop.Rules.OnCall) == 0 && route.Models == nil && c.body.isCallers()
 
 	c.inside = nil
 	var unsent bool
@@ -40,7 +46,11 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 			route.Abandon(c.req.URL.Scheme)
 		}
 	}
+	if c.resp != nil {
+		c.t.hosts.answered(c.req.URL.Host)
+	}
 	c.judge(a.Number, unsent, &c.loop.Verdict)
+	c.noteStreak()
 }
 
 // sendCopy sends the attempt's own copy of the request. It reports whether there
@@ -54,7 +64,7 @@ func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (
 	oneConn := withhold && c.body.source != nil
 
 	var w *watch
-	if a.Timeout > 0 || c.t.IdleTimeout > 0 || oneConn {
+	if a.Timeout > 0 || c.t.floor().period > 0 || oneConn {
 		ctx, w = startWatch(route.WithTimeout(ctx, a.Timeout), a.Timeout)
 	}
 	var trace *sendTrace
@@ -78,6 +88,7 @@ func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (
 		req.Header.Set(name, strconv.Itoa(a.Number))
 	}
 
+	route = c.reconnect(route, req)
 	if route.Models != nil {
 		c.sendToModel(route, req)
 	} else {
@@ -94,7 +105,7 @@ func (c *call) sendCopy(ctx context.Context, route wire.Route, a loop.Attempt) (
 		unsent = trace.unsent(standard && ctx.Err() == nil && !isTimeout(c.err))
 	}
 	if w != nil {
-		c.resp, c.err = w.headers(c.resp, c.err, c.t.IdleTimeout, func() { route.Abandon(scheme) })
+		c.resp, c.err = w.headers(c.resp, c.err, c.t.floor(), func() { route.Abandon(scheme) })
 	}
 	return unsent
 }

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // A replay buffer's reads start small, for short bodies, and grow with what it holds.
@@ -26,7 +28,8 @@ type replayBuffer struct {
 	limit    int64
 
 	mu      sync.Mutex
-	data    []byte          // all that src has given; one byte over the limit at most
+	data    spool.Buffer    // all that src has given; one byte over the limit at most
+	chunk   []byte          // for the read under way
 	err     error           // what ended src
 	filling chan struct{}   // closed when the read under way ends; nil if there is none
 	readers []*bufferReader // those still open, oldest first
@@ -62,7 +65,8 @@ func (b *replayBuffer) recorded() []byte {
 	if !atEnd(b.err) {
 		return nil
 	}
-	return b.data
+	data, _ := io.ReadAll(b.data.Reader()) // from memory
+	return data
 }
 
 func (b *replayBuffer) Close() error { return b.closeSrc() }
@@ -72,16 +76,17 @@ func (b *replayBuffer) fill() <-chan struct{} {
 	if b.filling != nil {
 		return b.filling
 	}
-	size := min(max(len(b.data), firstChunk), largestChunk)
-	size = int(min(int64(size-1), b.limit-int64(len(b.data)))) + 1
-	b.data = slices.Grow(b.data, size)
-	room := b.data[len(b.data):][:size]
+	size := min(max(b.data.Size(), firstChunk), largestChunk)
+	size = min(size-1, b.limit-b.data.Size()) + 1
+	b.chunk = slices.Grow(b.chunk[:0], int(size))
+	room := b.chunk[:size]
 	b.filling = make(chan struct{})
 	go func() {
 		n, err := b.src.Read(room)
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		b.data, b.err = b.data[:len(b.data)+n], err
+		_, _ = b.data.Write(room[:n]) // to memory
+		b.err = err
 		close(b.filling)
 		b.filling = nil
 	}()
@@ -90,7 +95,7 @@ func (b *replayBuffer) fill() <-chan struct{} {
 
 type bufferReader struct {
 	buffer *replayBuffer
-	offset int
+	offset int64
 	closed chan struct{}
 }
 
@@ -127,19 +132,20 @@ func (r *bufferReader) step(p []byte) (n int, wait <-chan struct{}, err error) {
 		return 0, nil, nil
 	case b.owner != nil:
 		return 0, nil, errOvertaken
-	case r.offset < len(b.data):
-		n = copy(p, b.data[r.offset:])
-		r.offset += n
+	case r.offset < b.data.Size():
+		n, _ = b.data.ReadAt(p, r.offset) // its EOF is not the stream's
+		r.offset += int64(n)
 		return n, nil, nil
 	case b.err != nil:
 		return 0, nil, b.err
-	case int64(len(b.data)) <= b.limit:
+	case b.data.Size() <= b.limit:
 		return 0, b.fill(), nil
 	case r != b.readers[len(b.readers)-1]:
 		return 0, nil, errOvertaken // a later attempt counts on the recording
 	}
 	// From here on the stream is read directly, and only closing it ends a Read.
-	b.owner, b.data = r, nil
+	b.owner = r
+	b.data.Close()
 	b.unwatch = context.AfterFunc(b.attempt, func() { b.Close() })
 	return 0, nil, nil
 }

@@ -29,7 +29,9 @@ type call struct {
 	// raced is set once a hedge has been readied. It is nil if the call has no runners.
 	raced *atomic.Bool
 
-	loop loop.Call
+	loop   loop.Call
+	began  time.Time // zero unless a credential may expire
+	streak streak
 
 	// The outcome of the latest attempt.
 	resp *http.Response
@@ -65,6 +67,8 @@ func (c *call) prepare(pool *Pool) {
 		c.loop.Gate = (*admit.Gate)(g)
 		c.t.describe(&c.loop.Request, c.req, identity)
 	}
+	c.loop.Unsafe = !c.safe
+	c.watchExpiry()
 	c.body.start(c.req, c.t.ReplayBuffer)
 }
 
@@ -88,7 +92,7 @@ func (c *call) result() (*http.Response, error) {
 	if end := &c.loop.End; c.resp != nil && end.Cause == nil {
 		if end.Attempts > 1 || end.Waited > 0 || end.Reason != "" || c.target != nil {
 			end.Errors = nil // the response is the last word
-			attachReport(c.req, c.resp, c.error())
+			attachReport(c.req, c.resp, c.error(), wasCut(c.resp))
 		}
 		if c.target != nil {
 			c.target.adapt(c.req, c.resp)

@@ -22,9 +22,9 @@ func (c *call) fork(second bool) loop.Runner {
 	}
 	c.raced.Store(second)
 	// The loser may still be running when the caller has its request back.
-	r := &runner{call{t: c.t, req: c.req.Clone(c.req.Context()), body: c.body, safe: true, routes: c.routes, raced: c.raced}}
+	r := &runner{call{t: c.t, req: c.req.Clone(c.req.Context()), body: c.body, safe: true, routes: c.routes, raced: c.raced, began: c.began}}
 	r.body.req = r.req
-	r.loop.Rules, r.loop.Gate = c.loop.Rules, c.loop.Gate
+	r.loop.Rules, r.loop.Gate, r.loop.End.Waited = c.loop.Rules, c.loop.Gate, c.loop.End.Waited
 	if second && r.body.rewind() != nil {
 		return nil
 	}

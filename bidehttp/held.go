@@ -64,6 +64,17 @@ func drain(req *http.Request, resp *http.Response, wait time.Duration, limit int
 	b.seal()
 }
 
+// wasCut reports whether a drain has dropped the end of resp's body.
+func wasCut(resp *http.Response) bool {
+	b, ok := resp.Body.(*heldBody)
+	if !ok {
+		return false
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return errors.Is(b.err, errDiscarded)
+}
+
 // A heldBody reads ahead in a body, on a goroutine, so that we can stop waiting
 // for it without losing a byte.
 type heldBody struct {

@@ -82,8 +82,8 @@ func TestADrainRunsInsideTheWaitAndClosesBeforeIt(t *testing.T) {
 
 func TestADrainedConnectionIsUsedAgain(t *testing.T) {
 	t.Parallel()
-	s := overHTTP1(t, bidetest.NewScript(bidetest.Reply{Status: 503, Body: numbered(20 << 10)}))
-	getFrom(t, s.client(&bidehttp.Transport{Policy: policyOf()}), s.url).want(t, 503, bide.AttemptsSpent, 3)
+	s := overHTTP1(t, bidetest.NewScript(bidetest.Reply{Status: 429, Body: numbered(20 << 10)}))
+	getFrom(t, s.client(&bidehttp.Transport{Policy: policyOf()}), s.url).want(t, 429, bide.AttemptsSpent, 3)
 	wantEqual(t, "connections", s.conns.Load(), 1)
 }
 

@@ -31,6 +31,7 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		o.Response, o.Err = e.Response(), nil
 	}
 	v.Err = redact.Brief(c.err)
+	o.passing = o.Err != nil && c.t.hosts.lost(c.req.URL.Host, o.Err)
 
 	var r reading
 	if o.Response != nil {
@@ -40,6 +41,7 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		}
 		if r.final != "" {
 			v.Stop, v.Detail, v.NotRun, v.OnlyHere = loop.NotRetryable, r.final, r.notRun && !c.ranUnseen, r.notRun
+			v.Unusable = r.unusable
 			return
 		}
 		if v.Status < 400 && !r.passing && !r.throttle {
@@ -75,8 +77,8 @@ func (c *call) decide(o Outcome, r reading, v *loop.Verdict) {
 	case !wanted:
 		v.Stop = loop.NotRetryable
 		// A 401 for the caller's own credential is the caller's to answer.
-		rejected := r.unusable && c.target != nil && len(c.target.Header) > 0
-		v.OnlyHere = rejected || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
+		v.Unusable = r.unusable && c.target != nil && len(c.target.Header) > 0
+		v.OnlyHere = v.Unusable || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
 	case v.NotRun || decision == Force && v.Status/100 != 2 || c.resendable():
 		v.Retry = true
 		if !failed {

@@ -96,26 +96,10 @@ func withoutDate(credential string) string {
 	return credential
 }
 
-// vendorEndings end the names of headers that carry a credential, such as
-// X-Shopify-Access-Token and X-Rapidapi-Key. notCredentials are words in the names of
-// those that only look so, and that change from one request to the next.
-var (
-	vendorEndings  = [...]string{"-Key", "-Token", "-Apikey", "-Key-Id", "-Client-Id", "-Authorization"}
-	notCredentials = [...]string{
-		"Idempoten", "Csrf", "Xsrf", "Websocket", "Page", "Continuation", "Next", "Sync", "Lock", "Session", "Partition",
-		"Routing", "Cache", "Surrogate", "Encryption", "Request", "Trace", "Dedup", "Proxy",
-	}
-)
-
-func isVendorKey(name string) bool {
-	return slices.ContainsFunc(vendorEndings[:], func(end string) bool { return strings.HasSuffix(name, end) }) &&
-		!slices.ContainsFunc(notCredentials[:], func(word string) bool { return strings.Contains(name, word) })
-}
-
 func appendVendorKeys(text []byte, h http.Header) []byte {
 	names := make([]string, 0, 4)
 	for name := range h {
-		if isVendorKey(name) {
+		if wire.IsVendorKey(name) {
 			names = append(names, name)
 		}
 	}

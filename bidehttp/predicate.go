@@ -19,7 +19,7 @@ type Outcome struct {
 	// Throttled reports that the response is a refusal for going too fast.
 	Throttled bool
 
-	passing bool // the response is a fault known to pass, though its status may not show it
+	passing bool // the fault is known to pass, though its status or error may not show it
 }
 
 // A Decision is a [Predicate]'s answer. None of them lifts MaxAttempts.
@@ -38,8 +38,9 @@ const (
 type Predicate func(Outcome) Decision
 
 // DefaultPredicate retries 408, 429, 500, 502, 503, 504, 520 to 524 and 529; every
-// throttle; S3's RequestTimeout; a 409 that answers the resend of a request with an
-// idempotency key; and what [OnNetworkError] does.
+// throttle; the errors that services are known to mark as passing, such as S3's
+// RequestTimeout; a 409 that answers the resend of a request with an idempotency key;
+// and what [OnNetworkError] does.
 func DefaultPredicate(o Outcome) Decision {
 	if o.Response == nil {
 		return OnNetworkError(o)
@@ -51,10 +52,13 @@ func DefaultPredicate(o Outcome) Decision {
 func OnThrottle(o Outcome) Decision { return retryIf(o.Throttled) }
 
 // OnNetworkError retries the errors that are known to pass: a reset, refused or
-// closed connection, a timeout, a temporary DNS failure, a lack of ports or file
-// descriptors, a proxy's 502, 503 or 504 to CONNECT, a damaged TLS record, TLS's
+// closed connection, a timeout, a temporary DNS failure, an unknown host that has
+// just answered, a lack of ports or file descriptors,
+// a proxy's 502, 503 or 504 to CONNECT, a damaged TLS record, TLS's
 // internal error alert, and HTTP/2's stream errors and GOAWAY.
-func OnNetworkError(o Outcome) Decision { return retryIf(o.Err != nil && transient(o.Err)) }
+func OnNetworkError(o Outcome) Decision {
+	return retryIf(o.Err != nil && (o.passing || transient(o.Err)))
+}
 
 // OnStatus retries the given statuses.
 func OnStatus(statuses ...int) Predicate {
@@ -95,6 +99,8 @@ func All(predicates ...Predicate) Predicate {
 // X-Should-Retry if header is "". The values true, 1, yes and retry force a
 // retry, and false, 0, no and stop forbid one, in any case. Every other outcome
 // goes to delegate, or to [DefaultPredicate] if that is nil.
+//
+// The header is no proof that a write did not run, so using this is consent to resend one.
 func ServerOverride(header string, delegate Predicate) Predicate {
 	header = cmp.Or(header, "X-Should-Retry")
 	if delegate == nil {

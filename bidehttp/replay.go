@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 
@@ -148,6 +149,7 @@ func newSource(req *http.Request, limit int64) *source {
 		limit = 0
 	}
 	b := &replayBuffer{src: req.Body, closeSrc: sync.OnceValue(req.Body.Close), limit: limit}
+	b.data.Memory = math.MaxInt64 // never a file
 	s.body, s.content = b, b
 	return s
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // A Report says what it took to get a response, and why the retries stopped.
-// Its fields are those of a [bide.Error].
+// Most of its fields are those of a [bide.Error].
 type Report struct {
 	Attempts int
 	// Waited is the time spent in all waits, and Queued the part spent in the gate.
@@ -24,6 +24,9 @@ type Report struct {
 	Hedges int
 	// Target names the target of a [Pool] that the response came from.
 	Target string
+	// Truncated reports that the body will end in a read error. Only its start was kept
+	// when it was set aside for a retry, and the call then ended without one.
+	Truncated bool
 }
 
 // ReportOf returns the report of a response that came through a [Transport].
@@ -33,21 +36,22 @@ func ReportOf(resp *http.Response) (Report, bool) {
 	if resp == nil {
 		return Report{}, false
 	}
-	e := endingOf(resp.Request)
-	if e == nil {
+	a := attachedTo(resp.Request)
+	if a == nil {
 		return Report{}, false
 	}
-	return Report{e.Attempts, e.Waited, e.Queued, e.Reason, e.Detail, e.RetryAt, e.Hedges, e.Target}, true
+	e := a.ending
+	return Report{e.Attempts, e.Waited, e.Queued, e.Reason, e.Detail, e.RetryAt, e.Hedges, e.Target, a.truncated}, true
 }
 
-// endingOf returns the ending that is attached to a response's request, or nil.
-func endingOf(req *http.Request) *bide.Error {
+// attachedTo returns the report that is attached to a response's request, or nil.
+func attachedTo(req *http.Request) *attached {
 	if req == nil {
 		return nil
 	}
 	// A later request may have been made with this one's context.
 	if a, ok := req.Context().Value(reportKey{}).(*attached); ok && a.to == req {
-		return a.ending
+		return a
 	}
 	return nil
 }
@@ -62,13 +66,14 @@ func (r Report) GaveUp() bool { return loop.GaveUp(loop.Reason(r.Reason), nil) }
 type (
 	reportKey struct{}
 	attached  struct {
-		ending *bide.Error
-		to     *http.Request
+		ending    *bide.Error
+		truncated bool
+		to        *http.Request
 	}
 )
 
-func attachReport(req *http.Request, resp *http.Response, ending *bide.Error) {
-	a := &attached{ending: ending}
+func attachReport(req *http.Request, resp *http.Response, ending *bide.Error, truncated bool) {
+	a := &attached{ending: ending, truncated: truncated}
 	sent := resp.Request
 	if sent == nil {
 		sent = req

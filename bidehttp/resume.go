@@ -12,16 +12,17 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/loop"
 	"github.com/bide-go/bide/internal/redact"
+	"github.com/bide-go/bide/internal/wire"
 )
-
-var errOverrun = errors.New("bidehttp: the server sent more than its Content-Range says")
 
 // A resumer is a response body that goes on after a cut, with a request for the rest.
 type resumer struct {
 	t    *Transport
 	req  *http.Request
-	rest byteRange
+	rest wire.Rest
 	err  error // what ended the current reply, or the resume that failed
+	// crawls counts the replies in a row that never reached MinSpeed.
+	crawls int
 
 	mu     sync.Mutex // Close may come while Read blocks
 	body   io.ReadCloser
@@ -34,7 +35,7 @@ type resumer struct {
 }
 
 func makeResumable(t *Transport, req *http.Request, resp *http.Response) {
-	if rest, ok := rangeOf(req, resp); ok {
+	if rest, ok := wire.RestOf(req, resp); ok {
 		resp.Body = &resumer{t: t, req: req, rest: rest, body: resp.Body}
 	}
 }
@@ -47,7 +48,7 @@ func (r *resumer) Read(p []byte) (n int, err error) {
 		n, r.err = r.read(r.body, p)
 	}
 	// Bytes that came with a cut are handed over before the wait.
-	if n == 0 && isCut(r.err) && r.rest.resumable() && !r.handedOver && r.req.Context().Err() == nil {
+	if n == 0 && isCut(r.err) && r.rest.Resumable() && !r.handedOver && r.req.Context().Err() == nil {
 		if n, r.err = r.resume(p, r.err); r.err == nil && r.handedOver {
 			n, r.err = r.read(r.body, p)
 		}
@@ -58,24 +59,11 @@ func (r *resumer) Read(p []byte) (n int, err error) {
 	return n, r.err
 }
 
-// read reads from one reply, and holds it to the byte range.
+// read reads from one reply. A cut after the last byte is no cut.
 func (r *resumer) read(body io.Reader, p []byte) (int, error) {
-	n, err := body.Read(p)
-	s := &r.rest
-	if s.last == unknown {
-		s.next += int64(n)
-		return n, err
-	}
-	left := s.last + 1 - s.next
-	if int64(n) > left {
-		return 0, errOverrun
-	}
-	s.next += int64(n)
-	switch {
-	case s.next <= s.last && atEnd(err):
-		return n, io.ErrUnexpectedEOF
-	case s.next > s.last && isCut(err):
-		return n, io.EOF // nothing is missing
+	n, err := r.rest.Read(body, p)
+	if r.rest.Done() && isCut(err) {
+		return n, io.EOF
 	}
 	return n, err
 }
@@ -104,18 +92,22 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 	}
 	req := r.req.WithContext(ctx)
 	req.Header = cloneHeader(req.Header)
-	r.rest.ask(req.Header)
+	r.rest.Ask(req.Header)
 
 	c := call{t: r.t, req: req}
 	c.prepare(nil) // the rest must come from where the start did
 	c.loop.Failed, c.loop.Start = redact.Brief(cut), time.Time{}
+	if r.crawled(cut, c.loop.Rules) {
+		c.loop.End = loop.Ending[loop.Reason]{Reason: loop.AttemptsSpent, Attempts: r.crawls, Errors: []error{cut}}
+		return 0, r.failure(&c)
+	}
 	c.loop.Run(ctx, &loop.Front{Discard: c.discard, Attempt: func(ctx context.Context, a loop.Attempt) {
 		c.attempt(ctx, a)
 		v := &c.loop.Verdict
 		if c.resp == nil || v.Retry || v.Stop != "" {
 			return
 		}
-		if v.Err = r.rest.join(c.resp); v.Err != nil {
+		if v.Err = r.rest.Join(c.resp); v.Err != nil {
 			v.Stop = loop.NotRetryable
 			return
 		}
@@ -145,21 +137,31 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 	return n, err
 }
 
+// crawled counts a cut, and reports whether the attempts have all gone on replies that were
+// too slow. Their few bytes are no progress, or a slow server would be asked for ever.
+func (r *resumer) crawled(cut error, rules *loop.Rules) bool {
+	r.crawls++
+	if e, ok := errors.AsType[*timeoutError](cut); !ok || !e.crawled {
+		r.crawls = 0
+	}
+	return rules.MaxAttempts > 0 && r.crawls >= rules.MaxAttempts || rules.MaxFailures > 0 && r.crawls >= rules.MaxFailures
+}
+
 // skipDelivered makes the body of a whole reply start where the caller's has got to.
 func (r *resumer) skipDelivered(req *http.Request, resp *http.Response) {
-	if r.rest.decoded && first(resp.Header, "Content-Encoding") != r.rest.encoding {
+	if r.rest.Packed(resp) {
 		// Stored gzip has a length, and can be resumed without starting again.
-		if packed, _ := rangeOf(req, resp); packed.last > 0 {
+		if packed, _ := wire.RestOf(req, resp); packed.Sized() {
 			resp.Body, r.handedOver = &resumer{t: r.t, req: req, rest: packed, body: resp.Body}, true
 		}
 		resp.Body = readCloser{&gunzipper{src: resp.Body}, resp.Body}
 	}
-	resp.Body = r.rest.within(resp.Body)
+	resp.Body = r.rest.Within(resp.Body)
 }
 
 // failure closes the reply that ended a resume, and words the read error.
 func (r *resumer) failure(c *call) error {
-	at := fmt.Sprintf("bidehttp: body cut at byte %d", r.rest.next)
+	at := fmt.Sprintf("bidehttp: body cut at byte %d", r.rest.Next)
 	if c.resp != nil {
 		c.resp.Body.Close()
 		if c.resp.StatusCode >= 400 {
@@ -206,4 +208,9 @@ func (r *resumer) Close() error {
 		defer cancel()
 	}
 	return body.Close()
+}
+
+type readCloser struct {
+	io.Reader
+	io.Closer
 }

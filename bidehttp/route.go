@@ -36,7 +36,7 @@ func (c *call) spread(p *Pool, identity string) {
 		// http.Client copies the first request's headers to wherever a target points.
 		if redirected && !wire.SameOrigin(c.req.URL, p.base) {
 			c.req = c.req.Clone(c.req.Context())
-			p.stripHeader(c.req)
+			wire.DeleteHeaders(c.req.Header, func(name string) bool { return !wire.Travels(name) || p.private[name] })
 		}
 		return
 	}
@@ -56,7 +56,8 @@ func (c *call) spread(p *Pool, identity string) {
 	}
 	// What a target points to may exist only for its own credential.
 	if i := slices.IndexFunc(targets, func(t *target) bool { return t.Name == from }); i >= 0 {
-		if first, pool.Spill = i, 0; c.t.followsWrite(c.req) {
+		first, pool.Spill = i, 0
+		if c.t.followsWrite(c.req) {
 			targets, first = targets[i:i+1], 0
 		}
 	}
@@ -82,8 +83,8 @@ func (c *call) spread(p *Pool, identity string) {
 // redirectedBy names the latest target of a pool on the way to req; "" if there is none.
 func redirectedBy(req *http.Request) string {
 	for hop := req.Response; hop != nil && hop.Request != nil; hop = hop.Request.Response {
-		if e := endingOf(hop.Request); e != nil && e.Target != "" {
-			return e.Target
+		if a := attachedTo(hop.Request); a != nil && a.ending.Target != "" {
+			return a.ending.Target
 		}
 	}
 	return ""
@@ -120,7 +121,8 @@ func (p *Pool) rewrite(req *http.Request, t *target, rest string, forBase bool) 
 		to.URL.Scheme, to.URL.Host, to.Host = t.url.Scheme, t.url.Host, ""
 	}
 	if t.foreign {
-		if p.stripHeader(to); forBase {
+		p.stripHeader(to)
+		if forBase {
 			stripURL(to.URL)
 		}
 	}
@@ -128,22 +130,15 @@ func (p *Pool) rewrite(req *http.Request, t *target, rest string, forBase bool) 
 	return to
 }
 
-// These carry secrets too, though they do not tell the gate who sends a request.
-var (
-	secretEndings = [...]string{"-Secret", "-Password", "Session-Token", "srf-Token"}
-	secretParams  = [...]string{"client_secret", "password"}
-)
+// secretParams carry secrets too, though they do not tell the gate who sends a request.
+var secretParams = [...]string{"client_secret", "password"}
 
 // stripHeader takes from req's header all that is known to say who sends it.
 func (p *Pool) stripHeader(req *http.Request) {
 	if req.Response != nil {
 		req.Header.Del("Referer") // a redirect's is the URL before it, query and all
 	}
-	maps.DeleteFunc(req.Header, func(name string, _ []string) bool {
-		name = http.CanonicalHeaderKey(name)
-		return p.private[name] || slices.Contains(wire.CredentialHeaders[:], name) || isVendorKey(name) || name == "Cookie" ||
-			slices.ContainsFunc(secretEndings[:], func(end string) bool { return strings.HasSuffix(name, end) })
-	})
+	wire.DeleteHeaders(req.Header, func(name string) bool { return p.private[name] || wire.IsSecret(name) || name == "Cookie" })
 }
 
 func stripURL(u *url.URL) {

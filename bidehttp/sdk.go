@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // CheckError makes the error of an SDK steer [bide.Do] as the response behind it
@@ -19,7 +20,7 @@ import (
 func CheckError(err error) error {
 	resp := responseIn(err)
 	if resp == nil {
-		if e, ok := errors.AsType[*bide.Error](err); ok && e.Reason == bide.NotRetryable {
+		if e, ok := errors.AsType[*bide.Error](err); ok && e.Reason == bide.NotRetryable && !errors.Is(err, wire.ErrExpired) {
 			return bide.Permanent(err)
 		}
 		return err

@@ -103,8 +103,8 @@ func (e *StatusError) Throttled() bool { return e.reading().throttle }
 
 // Unwrap returns a [*bide.Error] if a Transport gave up on the response.
 func (e *StatusError) Unwrap() error {
-	if ending := endingOf(e.req); ending != nil && ending.GaveUp() {
-		return ending
+	if a := attachedTo(e.req); a != nil && a.ending.GaveUp() {
+		return a.ending
 	}
 	return nil
 }

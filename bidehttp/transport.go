@@ -3,6 +3,7 @@ package bidehttp
 import (
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/bide-go/bide"
@@ -62,6 +63,10 @@ type Transport struct {
 	// waited that long for a byte.
 	IdleTimeout time.Duration
 
+	// MinSpeed, if positive, also takes it for cut when it gives fewer bytes a second over
+	// IdleTimeout, or over 30 seconds if that is not set.
+	MinSpeed int64
+
 	// DisableResume stops the Transport from continuing a GET whose body is cut.
 	DisableResume bool
 
@@ -81,8 +86,10 @@ type Transport struct {
 	// or mirrors.
 	Pool *Pool
 
-	ownGate gate.Gate
-	ownBase wire.Pool
+	ownGate    gate.Gate
+	ownBase    wire.Pool
+	hosts      knownHosts
+	nextRetire atomic.Int64 // in Unix nanoseconds
 }
 
 // NewClient returns a client that retries under policy; nil is the defaults.
@@ -96,7 +103,7 @@ func (t *Transport) WithBase(base http.RoundTripper) *Transport {
 	return &Transport{
 		Base: base, Policy: t.Policy, Retry: t.Retry, Resend: t.Resend, Hint: t.Hint, BodyHint: t.BodyHint,
 		ThrottleStatuses: t.ThrottleStatuses, AttemptHeader: t.AttemptHeader,
-		ReplayBuffer: t.ReplayBuffer, IdleTimeout: t.IdleTimeout, DisableResume: t.DisableResume,
+		ReplayBuffer: t.ReplayBuffer, IdleTimeout: t.IdleTimeout, MinSpeed: t.MinSpeed, DisableResume: t.DisableResume,
 		Gate: t.gate(), GateKey: t.GateKey, DisableGate: t.DisableGate, Pool: t.Pool,
 	}
 }

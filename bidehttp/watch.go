@@ -1,6 +1,7 @@
 package bidehttp
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 type timeoutError struct {
 	awaited string
 	after   time.Duration
+	crawled bool // the body gave some bytes, and never reached MinSpeed
 }
 
 func (e *timeoutError) Error() string {
@@ -34,15 +36,15 @@ func startWatch(ctx context.Context, timeout time.Duration) (context.Context, *w
 	w := new(watch)
 	ctx, w.cancel = context.WithCancelCause(ctx)
 	if timeout > 0 {
-		w.timeout = &timeoutError{"response", timeout}
+		w.timeout = &timeoutError{awaited: "response", after: timeout}
 		w.timer = time.AfterFunc(timeout, func() { w.cancel(w.timeout) })
 	}
 	return ctx, w
 }
 
 // headers ends the attempt's timeout and hands its context to the body, which
-// calls stalled if it is idle for too long.
-func (w *watch) headers(resp *http.Response, err error, idle time.Duration, stalled func()) (*http.Response, error) {
+// calls stalled if it is slower than least.
+func (w *watch) headers(resp *http.Response, err error, least floor, stalled func()) (*http.Response, error) {
 	if w.timer != nil && !w.timer.Stop() {
 		if resp != nil {
 			resp.Body.Close()
@@ -57,8 +59,25 @@ func (w *watch) headers(resp *http.Response, err error, idle time.Duration, stal
 		w.cancel(nil)
 		return resp, err
 	}
-	resp.Body = &watchedBody{ReadCloser: resp.Body, cancel: w.cancel, idle: idle, stalled: stalled}
+	resp.Body = &watchedBody{ReadCloser: resp.Body, cancel: w.cancel, floor: least, stalled: stalled}
 	return resp, nil
+}
+
+// defaultSpeedTime is curl's period for measuring a speed.
+const defaultSpeedTime = 30 * time.Second
+
+// A floor is the least that a body must give: so many bytes in each period. The zero floor asks nothing.
+type floor struct {
+	bytes  float64
+	period time.Duration
+}
+
+func (t *Transport) floor() floor {
+	if t.MinSpeed <= 0 {
+		return floor{1, max(t.IdleTimeout, 0)}
+	}
+	period := cmp.Or(max(t.IdleTimeout, 0), defaultSpeedTime)
+	return floor{float64(t.MinSpeed) * period.Seconds(), period}
 }
 
 // A watchedBody ends its context when it is closed, or when it stalls. Only time
@@ -66,31 +85,47 @@ func (w *watch) headers(resp *http.Response, err error, idle time.Duration, stal
 type watchedBody struct {
 	io.ReadCloser
 	cancel  context.CancelCauseFunc
-	idle    time.Duration
+	floor   floor
 	stalled func()
 	timer   *time.Timer
 	err     error // of the stall
+
+	got    float64       // bytes in this period
+	spent  time.Duration // of this period
+	keptUp bool          // in some period
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	switch {
-	case b.idle <= 0:
+	switch left := b.floor.period - b.spent; {
+	case b.floor.period == 0:
 		return b.ReadCloser.Read(p)
 	case b.err != nil:
 		return 0, b.err
 	case b.timer == nil:
-		b.timer = time.AfterFunc(b.idle, func() { b.cancel(&timeoutError{"data", b.idle}) })
+		b.timer = time.AfterFunc(left, func() { b.cancel(&timeoutError{awaited: "data", after: b.floor.period}) })
 	default:
-		b.timer.Reset(b.idle)
+		b.timer.Reset(left)
 	}
+	began := time.Now()
 	n, err := b.ReadCloser.Read(p)
-	if b.timer.Stop() {
-		return n, err
+	b.got, b.spent = b.got+float64(n), b.spent+time.Since(began)
+	if !b.timer.Stop() {
+		// Even an EOF is a stall now: a server may end its body because we hung up.
+		b.err = b.stall()
+		b.stalled()
+		return n, b.err
 	}
-	// Even an EOF is a stall now: a server may end its body because we hung up.
-	b.err = &timeoutError{"data", b.idle}
-	b.stalled()
-	return n, b.err
+	if b.got >= b.floor.bytes {
+		b.got, b.spent, b.keptUp = 0, 0, true
+	}
+	return n, err
+}
+
+func (b *watchedBody) stall() error {
+	if b.got == 0 || b.got >= b.floor.bytes {
+		return &timeoutError{awaited: "data", after: b.floor.period}
+	}
+	return &timeoutError{fmt.Sprintf("more than %.0f bytes", b.got), b.floor.period, !b.keptUp}
 }
 
 func (b *watchedBody) Close() error {

@@ -4,6 +4,7 @@ import (
 	"math"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -57,7 +58,9 @@ func (n decimal) count() int {
 	return int(min(n.whole+min(n.billionths, 1), math.MaxInt))
 }
 
-var durationSyntax = regexp.MustCompile(`^\+?((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+$`)
+var durationSyntax = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\+?((\d+\.?\d*|\.\d+)(ns|us|µs|μs|ms|s|m|h))+$`)
+})
 
 // parseDuration reads a Go duration that is not negative, clamped.
 func parseDuration(s string) (time.Duration, bool) {
@@ -68,7 +71,7 @@ func parseDuration(s string) (time.Duration, bool) {
 	if err == nil {
 		return min(d, ceiling), true
 	}
-	if durationSyntax.MatchString(s) { // well formed, so it overflowed
+	if durationSyntax().MatchString(s) { // well formed, so it overflowed
 		return ceiling, true
 	}
 	return 0, false

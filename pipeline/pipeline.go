@@ -102,7 +102,11 @@ func (p *Pipeline) RoundTrip(req *http.Request) (*http.Response, error) {
 	if p.retry != nil {
 		ctx = callstart.With(ctx, p.retry, time.Now())
 	}
-	return p.chain.RoundTrip(req.WithContext(ctx))
+	req = req.WithContext(ctx)
+	if callOf(req).strayed {
+		req = withoutCallersHeaders(req)
+	}
+	return p.chain.RoundTrip(req)
 }
 
 // CloseIdleConnections closes those of the base transport, if it can.

@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -23,12 +21,18 @@ func strays(req *http.Request) bool {
 	return last.strayed || !wire.SameOrigin(req.URL, last.url) && !wire.SameOrigin(req.URL, sent.URL)
 }
 
-// withoutCredentials does more than http.Client, which lets Authorization go to a
-// subdomain, another port or plain http, and the other headers anywhere.
+// withoutCallersHeaders does more than http.Client, which lets Authorization go to a
+// subdomain, another port or plain http, and the other headers anywhere. Cookies are that
+// client's to choose.
+func withoutCallersHeaders(req *http.Request) *http.Request {
+	req = clone(req)
+	wire.DeleteHeaders(req.Header, func(name string) bool { return !wire.Travels(name) && name != "Cookie" })
+	return req
+}
+
+// withoutCredentials removes those that a step has added outside the Auth stage.
 func withoutCredentials(req *http.Request) *http.Request {
 	req = clone(req)
-	maps.DeleteFunc(req.Header, func(name string, _ []string) bool {
-		return slices.Contains(wire.CredentialHeaders[:], http.CanonicalHeaderKey(name))
-	})
+	wire.DeleteHeaders(req.Header, wire.IsSecret)
 	return req
 }

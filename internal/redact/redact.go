@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // mask stands in for each secret, as in [net/url.URL.Redacted].
@@ -24,34 +25,39 @@ const (
 var (
 	// urlInText matches a quoted URL up to its closing quote, because a query as
 	// typed may hold spaces; or a bare URL; or the query of a relative one.
-	urlInText = regexp.MustCompile(`"` + scheme + `(?:[^"\\]|\\.)*|` + scheme + word + `|\?` + name + `=` + word)
+	urlInText = pattern(`"` + scheme + `(?:[^"\\]|\\.)*|` + scheme + word + `|\?` + name + `=` + word)
 
 	// userinfo is sought after every scheme, as URLs come in lists and in paths.
-	userinfo = regexp.MustCompile(`(^(?://)?|://)[^/]*@`)
+	userinfo = pattern(`(^(?://)?|://)[^/]*@`)
 
 	// A password with a bare "/", "?" or "#" ends the host early, and its start
 	// passes for a bad port, which net/url's error then quotes.
-	splitPassword = regexp.MustCompile(`(?s)://[^/?#@\[]*:\d*[^\d/?#@][^/?#@]*[/?#].*@.*`)
-	badPort       = regexp.MustCompile(`invalid port "(?:[^"\\]|\\.)*"`)
+	splitPassword = pattern(`(?s)://[^/?#@\[]*:\d*[^\d/?#@][^/?#@]*[/?#].*@.*`)
+	badPort       = pattern(`invalid port "(?:[^"\\]|\\.)*"`)
 
 	// A lone word may be the token itself, and so may one padded with "=".
-	namedValue = regexp.MustCompile(`^(` + name + `=)=*[^=]`)
+	namedValue = pattern(`^(` + name + `=)=*[^=]`)
 )
+
+// pattern compiles at first use, which spares the start of a command.
+func pattern(text string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(text) })
+}
 
 // URL returns raw without its userinfo, query values and fragment. It works on
 // the text, so it also serves for URLs that do not parse.
 func URL(raw string) string {
-	raw = splitPassword.ReplaceAllString(raw, "://"+mask)
+	raw = splitPassword().ReplaceAllString(raw, "://"+mask)
 	raw, _, _ = strings.Cut(raw, "#")
 	rest, query, hasQuery := strings.Cut(raw, "?")
-	rest = userinfo.ReplaceAllString(rest, "$1")
+	rest = userinfo().ReplaceAllString(rest, "$1")
 	if !hasQuery {
 		return rest
 	}
 
 	pairs := strings.Split(query, "&")
 	for i, pair := range pairs {
-		if m := namedValue.FindStringSubmatch(pair); m != nil {
+		if m := namedValue().FindStringSubmatch(pair); m != nil {
 			pairs[i] = m[1] + mask
 		} else if pair != "" {
 			pairs[i] = mask
@@ -65,9 +71,9 @@ func Text(s string) string {
 	if !strings.Contains(s, "://") && !strings.Contains(s, "?") {
 		return s
 	}
-	s = urlInText.ReplaceAllStringFunc(s, URL)
+	s = urlInText().ReplaceAllStringFunc(s, URL)
 	if strings.Contains(s, "://"+mask) {
-		s = badPort.ReplaceAllString(s, "invalid port")
+		s = badPort().ReplaceAllString(s, "invalid port")
 	}
 	return s
 }

@@ -5,12 +5,6 @@ import (
 	"strings"
 )
 
-// CredentialHeaders are the usual carriers of a credential, in canonical form.
-var CredentialHeaders = [...]string{
-	"Authorization", "X-Api-Key", "Api-Key", "Apikey", "X-Goog-Api-Key",
-	"X-Auth-Token", "Private-Token", "Ocp-Apim-Subscription-Key",
-}
-
 // IsHeaderName reports whether text is a token of RFC 9110, 5.6.2.
 func IsHeaderName(text string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(c rune) bool {

@@ -1,10 +1,11 @@
-// Package wire is what bidehttp and pipeline both know of the transport that
-// finally sends a request, and of the origin and credential that it carries.
+// Package wire is what the HTTP fronts and the command all know of a request: the
+// transport that finally sends it, its origin and credential, and the range that it asks for.
 package wire
 
 import (
 	"context"
 	"net/http"
+	"slices"
 )
 
 // A Chain is a base with steps in front of the transport that sends, as in a
@@ -66,6 +67,19 @@ func (r Route) Abandon(scheme string) {
 	if r.pool != nil && r.MayBeHTTP2(scheme) {
 		r.pool.abandon(r.Standard)
 	}
+}
+
+// Fresh returns a route like r that opens a connection for one request, if it can without
+// overruling a setting of the transport's.
+func (r Route) Fresh() Route {
+	if r.Standard != nil && !r.chained && r.Standard.MaxConnsPerHost == 0 {
+		once := r.Standard.Clone()
+		once.DisableKeepAlives = true
+		// A copy offers HTTP/2 if its model did, but speaks it only if told to.
+		once.ForceAttemptHTTP2 = once.TLSClientConfig != nil && slices.Contains(once.TLSClientConfig.NextProtos, "h2")
+		r.Base = once
+	}
+	return r
 }
 
 type withheldKey struct{}

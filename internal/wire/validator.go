@@ -14,14 +14,15 @@ const strongAge = time.Minute
 // ETag, or else its Last-Modified. If that is strong, another response with the same
 // value has the same bytes, so that one may continue the other.
 func Validator(h http.Header) (field, value string, strong bool) {
-	if tag := h.Get("Etag"); tag != "" {
+	if tag := First(h, "Etag"); tag != "" {
 		// Azure's storage leaves out the quotes.
 		return "Etag", tag, !strings.HasPrefix(tag, "W/") && !strings.HasPrefix(tag, "w/")
 	}
-	if value = h.Get("Last-Modified"); value == "" {
+	value = First(h, "Last-Modified")
+	if value == "" {
 		return "", "", false
 	}
 	modified, err1 := http.ParseTime(value)
-	date, err2 := http.ParseTime(h.Get("Date"))
+	date, err2 := http.ParseTime(First(h, "Date"))
 	return "Last-Modified", value, err1 == nil && err2 == nil && date.Sub(modified) >= strongAge
 }

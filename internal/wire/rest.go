@@ -1,4 +1,4 @@
-package bidehttp
+package wire
 
 import (
 	"errors"
@@ -7,12 +7,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 )
-
-// strongAge is how old a Last-Modified must be, by the response's Date, to show
-// that the content did not change twice in that second (RFC 9110, 8.8.2.2).
-const strongAge = time.Minute
 
 // unknown stands for an offset or a size that the server did not give.
 const unknown = -1
@@ -20,14 +15,18 @@ const unknown = -1
 var (
 	errChanged    = errors.New("the content has changed")
 	errWrongRange = errors.New("the server sent another range than was asked for")
+	errOverrun    = errors.New("the server sent more than its Content-Range says")
 )
 
-// A byteRange is the part of a download that its body has yet to deliver.
-type byteRange struct {
-	next      int64 // offset of the next byte
+// A Rest is the part of a download that its body has yet to deliver.
+type Rest struct {
+	Next      int64 // offset of the next byte
 	last      int64 // offset of the last byte, or unknown
 	size      int64 // of the whole content, or unknown
 	openEnded bool  // the range runs to the end of the content
+	// Trusted is set if the user vouches for the bytes before Next, so that the rest may be
+	// asked for without a strong validator.
+	Trusted bool
 	// decoded is set if the base transport undid a compression, so that these are
 	// not the server's offsets.
 	decoded bool
@@ -43,28 +42,34 @@ type version struct {
 	strong         bool   // a reply with the same validator has the same bytes, and may be spliced on
 }
 
-// rangeOf returns the range of a response's body, if a cut in it might be mended.
-func rangeOf(req *http.Request, resp *http.Response) (r byteRange, ok bool) {
+// RestFrom returns the rest of a download of which the user has the first bytes, and no more is known.
+func RestFrom(offset int64) Rest {
+	return Rest{Next: offset, last: unknown, size: unknown, openEnded: true, Trusted: true}
+}
+
+// RestOf returns the range of a response's body, if a cut in it might be mended.
+func RestOf(req *http.Request, resp *http.Response) (r Rest, ok bool) {
 	if req.Method != http.MethodGet && req.Method != "" || req.Body != nil && req.Body != http.NoBody || resp.Body == http.NoBody {
 		return r, false
 	}
-	r = byteRange{last: unknown, size: unknown, openEnded: true, decoded: resp.Uncompressed}
+	r = Rest{last: unknown, size: unknown, openEnded: true, decoded: resp.Uncompressed}
 	h := resp.Header
-	if r.version = versionOf(h); !r.strong {
+	r.version = versionOf(h)
+	if !r.strong {
 		if resp.ContentLength == 0 {
 			return r, false // it has nothing to lose
 		}
-		r.kind = first(h, "Content-Type")
+		r.kind = First(h, "Content-Type")
 	}
-	r.encoding = first(h, "Content-Encoding")
+	r.encoding = First(h, "Content-Encoding")
 
 	switch resp.StatusCode {
 	case http.StatusOK:
 		r.learnSize(resp.ContentLength)
 		return r, true
 	case http.StatusPartialContent:
-		asked := first(req.Header, "Range")
-		r.next, r.last, r.size, ok = parseContentRange(first(h, "Content-Range"))
+		asked := First(req.Header, "Range")
+		r.Next, r.last, r.size, ok = ParseContentRange(First(h, "Content-Range"))
 		r.openEnded = strings.HasSuffix(asked, "-") && r.last == r.size-1
 		return r, ok && !strings.Contains(asked, ",") && !r.decoded && r.strong
 	}
@@ -73,38 +78,34 @@ func rangeOf(req *http.Request, resp *http.Response) (r byteRange, ok bool) {
 
 // versionOf returns the validator in h.
 func versionOf(h http.Header) (v version) {
-	if v.validator = first(h, "Etag"); v.validator != "" {
-		// Azure's storage leaves out the quotes.
-		v.strong = !strings.HasPrefix(v.validator, "W/") && !strings.HasPrefix(v.validator, "w/")
-	} else if v.validator = first(h, "Last-Modified"); v.validator != "" {
-		modified, err1 := http.ParseTime(v.validator)
-		date, err2 := http.ParseTime(first(h, "Date"))
-		v.dated, v.strong = true, err1 == nil && err2 == nil && date.Sub(modified) >= strongAge
-	}
-	v.strong = v.strong && !strings.EqualFold(first(h, "Accept-Ranges"), "none")
+	field, value, strong := Validator(h)
+	v.validator, v.dated, v.strong = value, field == "Last-Modified", strong
+	v.strong = v.strong && !strings.EqualFold(First(h, "Accept-Ranges"), "none")
 	return v
 }
 
 // validatorIn returns h's value of the header that v's validator came from.
 func (v *version) validatorIn(h http.Header) string {
 	if v.dated {
-		return first(h, "Last-Modified")
+		return First(h, "Last-Modified")
 	}
-	return first(h, "Etag")
+	return First(h, "Etag")
 }
 
-// resumable reports whether another reply can take over from here. Before the first
+// Resumable reports whether another reply can take over from here. Before the first
 // byte any can, as there is nothing yet to mix it with.
-func (r *byteRange) resumable() bool { return r.next == 0 || r.strong }
+func (r *Rest) Resumable() bool { return r.Next == 0 || r.splices() }
 
-// ask sets the headers that request the rest of r.
-func (r *byteRange) ask(h http.Header) {
+func (r *Rest) splices() bool { return r.strong || r.Trusted }
+
+// Ask sets the headers that request the rest of r.
+func (r *Rest) Ask(h http.Header) {
 	switch {
-	case !r.strong: // the request is repeated as it was
+	case !r.splices(): // the request is repeated as it was
 	case r.decoded:
 		// It has to start again. Asked for by name, gzip comes undecoded, with offsets
 		// by which a further cut can be resumed.
-		if first(h, "Accept-Encoding") == "" {
+		if First(h, "Accept-Encoding") == "" {
 			h.Set("Accept-Encoding", "gzip")
 		}
 	default:
@@ -112,27 +113,33 @@ func (r *byteRange) ask(h http.Header) {
 		if !r.openEnded {
 			end = strconv.FormatInt(r.last, 10)
 		}
-		h.Set("Range", fmt.Sprintf("bytes=%d-%s", r.next, end))
-		h.Set("If-Range", r.validator)
+		h.Set("Range", fmt.Sprintf("bytes=%d-%s", r.Next, end))
+		if r.strong {
+			h.Set("If-Range", r.validator)
+		}
 	}
 }
 
-// join checks that resp has the rest of r, and learns r's end from it.
-func (r *byteRange) join(resp *http.Response) error {
+// Join checks that resp has the rest of r, and learns r's end from it.
+func (r *Rest) Join(resp *http.Response) error {
 	switch {
 	case resp.StatusCode == http.StatusOK:
 		return r.joinWhole(resp)
-	case resp.StatusCode == http.StatusPartialContent && !r.decoded && r.strong:
+	case resp.StatusCode == http.StatusPartialContent && !r.decoded && r.splices():
 		return r.joinPart(resp)
 	}
 	return fmt.Errorf("the server answered %d", resp.StatusCode)
 }
 
 // joinPart allows for the headers that a 206 may leave out (RFC 9110, 15.3.7).
-func (r *byteRange) joinPart(resp *http.Response) error {
+func (r *Rest) joinPart(resp *http.Response) error {
 	h := resp.Header
-	from, last, size, ok := parseContentRange(first(h, "Content-Range"))
-	validator, encoding := r.validatorIn(h), first(h, "Content-Encoding")
+	if r.validator == "" { // r is trusted, and the first validator to show holds from here on
+		field, value, strong := Validator(h)
+		r.validator, r.dated, r.strong = value, field == "Last-Modified", strong
+	}
+	from, last, size, ok := ParseContentRange(First(h, "Content-Range"))
+	validator, encoding := r.validatorIn(h), First(h, "Content-Encoding")
 	if encoding == "" && size == r.size && size != unknown {
 		encoding = r.encoding // the size shows that this is not the unencoded content
 	}
@@ -143,7 +150,7 @@ func (r *byteRange) joinPart(resp *http.Response) error {
 	if wantLast == unknown {
 		wantLast = size - 1
 	}
-	if !ok || from != r.next || last != wantLast || size != r.size && size != unknown && r.size != unknown ||
+	if !ok || from != r.Next || last != wantLast || size != r.size && size != unknown && r.size != unknown ||
 		resp.ContentLength > 0 && resp.ContentLength != last-from+1 {
 		return errWrongRange
 	}
@@ -152,21 +159,21 @@ func (r *byteRange) joinPart(resp *http.Response) error {
 }
 
 // joinWhole takes a reply from the start, if the headers that the caller has hold for it.
-func (r *byteRange) joinWhole(resp *http.Response) error {
+func (r *Rest) joinWhole(resp *http.Response) error {
 	h, size := resp.Header, resp.ContentLength
-	encoding := first(h, "Content-Encoding")
+	encoding := First(h, "Content-Encoding")
 	if r.decoded && strings.EqualFold(encoding, "gzip") {
 		encoding = r.encoding // it is decoded before it is used
 	}
 	switch {
 	case r.validator != "" && r.validatorIn(h) != r.validator,
-		r.kind != "" && first(h, "Content-Type") != r.kind,
+		r.kind != "" && First(h, "Content-Type") != r.kind,
 		encoding != r.encoding,
-		size != unknown && !r.decoded && (size < r.next || size != r.size && r.size != unknown),
+		size != unknown && !r.decoded && (size < r.Next || size != r.size && r.size != unknown),
 		// Content that is compressed as it is sent has no size, and may come out otherwise each time.
-		encoding != "" && r.next > 0 && (size == unknown || r.size == unknown):
+		encoding != "" && r.Next > 0 && (size == unknown || r.size == unknown):
 		return errChanged
-	case first(h, "Content-Range") != "":
+	case First(h, "Content-Range") != "":
 		return errWrongRange
 	}
 	if r.last == unknown {
@@ -177,20 +184,46 @@ func (r *byteRange) joinWhole(resp *http.Response) error {
 
 // learnSize takes in the length of a whole reply. Only a body that may be spliced is
 // held to it, since a base that rewrites bodies may leave the length as it was.
-func (r *byteRange) learnSize(size int64) {
+func (r *Rest) learnSize(size int64) {
 	if size <= 0 || r.decoded {
 		return
 	}
-	if r.size = size; r.strong {
+	r.size = size
+	if r.strong {
 		r.last = size - 1
 	}
 }
 
-// within returns the part of a whole body that is the rest of r.
-func (r *byteRange) within(whole io.ReadCloser) io.ReadCloser {
-	var rest io.Reader = &skipper{src: whole, left: r.next}
+// Read reads from the body of a reply that has the rest of r, and holds it to the range.
+func (r *Rest) Read(body io.Reader, p []byte) (int, error) {
+	n, err := body.Read(p)
+	if r.last != unknown && int64(n) > r.last+1-r.Next {
+		return 0, errOverrun
+	}
+	r.Next += int64(n)
+	if err == io.EOF && r.Next <= r.last { //nolint:errorlint // As io.Reader's contract says.
+		return n, io.ErrUnexpectedEOF
+	}
+	return n, err
+}
+
+// Sized reports whether the end of r is known.
+func (r *Rest) Sized() bool { return r.last != unknown }
+
+// Done reports whether it is known that nothing is missing.
+func (r *Rest) Done() bool { return r.Sized() && r.Next > r.last }
+
+// Packed reports whether a whole reply that [Rest.Join] took has to be decoded from gzip,
+// as the first one was.
+func (r *Rest) Packed(whole *http.Response) bool {
+	return r.decoded && First(whole.Header, "Content-Encoding") != r.encoding
+}
+
+// Within returns the part of a whole body that is the rest of r.
+func (r *Rest) Within(whole io.ReadCloser) io.ReadCloser {
+	var rest io.Reader = &skipper{src: whole, left: r.Next}
 	if !r.openEnded {
-		rest = io.LimitReader(rest, r.last+1-r.next)
+		rest = io.LimitReader(rest, r.last+1-r.Next)
 	}
 	return readCloser{rest, whole}
 }
@@ -209,17 +242,19 @@ type skipper struct {
 func (s *skipper) Read(p []byte) (int, error) {
 	if s.left > 0 {
 		n, err := io.CopyN(io.Discard, s.src, s.left)
-		if s.left -= n; atEnd(err) {
+		s.left -= n
+		if errors.Is(err, io.EOF) {
 			return 0, io.ErrUnexpectedEOF
-		} else if err != nil {
+		}
+		if err != nil {
 			return 0, err
 		}
 	}
 	return s.src.Read(p)
 }
 
-// parseContentRange reads "bytes 4-9/10" and "bytes 4-9/*".
-func parseContentRange(value string) (from, last, size int64, ok bool) {
+// ParseContentRange reads "bytes 4-9/10" and "bytes 4-9/*".
+func ParseContentRange(value string) (from, last, size int64, ok bool) {
 	unit, rest, _ := strings.Cut(value, " ")
 	positions, total, _ := strings.Cut(rest, "/")
 	a, b, _ := strings.Cut(positions, "-")
@@ -237,8 +272,8 @@ func offset(digits string) int64 {
 	return int64(n)
 }
 
-// first is [http.Header.Get] for a name that is already canonical.
-func first(h http.Header, name string) string {
+// First is [http.Header.Get] for a name that is already canonical.
+func First(h http.Header, name string) string {
 	if values := h[name]; len(values) > 0 {
 		return values[0]
 	}
