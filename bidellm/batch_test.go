@@ -79,8 +79,7 @@ func (b batch) check(t *testing.T) {
 			if b.output > 0 {
 				p.output = 32_000
 			}
-			client := clients[i%len(clients)].Transport.(*transport)
-			if resp, err := client.ask(req, p, client.base.RoundTrip); err == nil {
+			if resp, err := clients[i%len(clients)].Transport.(*transport).start(req, call{prompt: p}); err == nil {
 				text(t, resp)
 			}
 		})

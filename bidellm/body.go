@@ -60,7 +60,7 @@ func mayBePrompt(req *http.Request) bool {
 	if req.Method != http.MethodPost || req.Body == nil || req.Body == http.NoBody {
 		return false
 	}
-	if countsTokens(req.URL.Path) || startsJob(req.URL.Path) {
+	if startsJob(req.URL.Path) {
 		return false
 	}
 	if req.ContentLength > maxBody || req.Header.Get("Content-Encoding") != "" || req.Context().Err() != nil {

@@ -3,8 +3,9 @@ package bidellm
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
-	"sync"
+	"slices"
 
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -14,47 +15,66 @@ type sendFunc = func(*http.Request) (*http.Response, error)
 
 // A call is what the layers above and below the retries share of one request.
 type call struct {
-	prompt  prompt
-	history *history
-	send    sendFunc
-
-	mu      sync.Mutex
-	streams map[*http.Response]*http.Response // by the refusal that stands for each
+	prompt prompt
+	next   sendFunc // the rest of an SDK's middleware; nil under a transport
 }
 
 type callKey struct{}
 
-func callOf(ctx context.Context) (*call, bool) {
-	c, ok := ctx.Value(callKey{}).(*call)
-	return c, ok
+// callOf returns the zero call if a hook of the policy has dropped the caller's context.
+func callOf(ctx context.Context) call {
+	c, _ := ctx.Value(callKey{}).(call)
+	return c
 }
 
-var errNoCall = errors.New("bidellm: the policy's CallContext must derive its context from the one that it is given")
+func isPrompt(req *http.Request) bool { return callOf(req.Context()).prompt.asks }
 
-// attempts is the base under the retries.
-type attempts struct{}
+var errNoNext = errors.New("bidellm: the policy's CallContext must derive its context from the one that it is given")
 
-func (attempts) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, ok := callOf(req.Context())
-	if !ok {
-		return nil, errNoCall
-	}
-	input := c.history.guessInput(c.prompt)
-	resp, err := c.send(wire.ForEnd(req))
+// A sender is the base under the retries. It reads the start of each answer.
+type sender struct {
+	base    http.RoundTripper // nil under a middleware
+	history history
+}
+
+func (s *sender) RoundTrip(req *http.Request) (*http.Response, error) {
+	c := callOf(req.Context())
+	input := s.history.guessInput(c.prompt) // before another reply can change what is cached
+	resp, err := s.send(wire.ForEnd(req), c.next)
 	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil || req.Method != http.MethodPost {
 		return resp, err
 	}
 	start, reported := readOpening(req.Context(), resp, c.prompt)
-	if f, failed := failureOf(reported); failed {
-		resp.Body.Close()
-		resp.Body, _ = getterOf(start)()
-		refusal := refusalFor(resp, f)
-		c.remember(refusal, resp)
-		return refusal, nil
-	}
-	if reported == nil && c.prompt.asks {
-		c.history.cached(c.prompt)
-		c.history.meter(resp, c.prompt, input, start)
+	switch {
+	case reported != nil:
+		resp.Body = failedBody{resp.Body, reported}
+	case c.prompt.asks:
+		s.history.cached(c.prompt)
+		s.history.meter(resp, c.prompt, input, start)
 	}
 	return resp, nil
+}
+
+func (s *sender) send(req *http.Request, next sendFunc) (*http.Response, error) {
+	switch {
+	case s.base != nil:
+		return s.base.RoundTrip(req)
+	case next == nil:
+		return nil, errNoNext
+	}
+	return next(req.Clone(req.Context())) // a middleware may change it
+}
+
+// A failedBody is that of a 200 with an error in place of its answer.
+type failedBody struct {
+	io.ReadCloser
+	reported value
+}
+
+func errorIn(_ *http.Request, resp *http.Response) []byte {
+	body, failed := resp.Body.(failedBody)
+	if !failed {
+		return nil
+	}
+	return slices.Concat([]byte(`{"error":`), body.reported, []byte("}"))
 }

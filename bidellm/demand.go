@@ -11,7 +11,7 @@ import (
 func withDemand(ctx context.Context, p prompt, h *history) context.Context {
 	d := *admit.DemandOf(ctx)
 	d.Patient = true
-	if p == (prompt{}) {
+	if p.model == "" {
 		return admit.WithDemand(ctx, d)
 	}
 	d.Label, d.ColdStart = p.model, true

@@ -28,58 +28,59 @@ var responsesStart = events(
 	`{"type":"response.content_part.added","part":{"type":"output_text","text":"","annotations":[]}}`,
 )
 
-// openings gives the status that each stream stands for; 0 if it is to pass.
+// openings are streams, and whether each opens on an error that a retry may cure.
 var openings = map[string]struct {
-	stream string
-	status int
+	stream  string
+	retried bool
 }{
-	"chat":                     {events(chatRole, chatFault), 500},
-	"chat, after a word":       {events(chatRole, chatWord, chatFault), 0},
-	"chat, after a tool":       {events(`{"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}`, chatFault), 0},
-	"chat, after reasoning":    {events(`{"choices":[{"delta":{"reasoning_content":"Hm"}}]}`, chatFault), 0},
-	"chat, after its finish":   {events(`{"choices":[{"delta":{},"finish_reason":"stop"}]}`, chatFault), 0},
-	"chat, in another shape":   {events(`{"choices":[{"delta":"Hi"}]}`, chatFault), 0},
-	"chat, after a blank":      {events(`{"choices":[{"delta":{"content":" "}}]}`, chatFault), 0},
-	"completions, after text":  {events(`{"choices":[{"text":"Hi"}]}`, chatFault), 0},
-	"chat, with no credit":     {events(`{"error":{"type":"insufficient_quota","code":"insufficient_quota"}}`), 0},
-	"chat, done":               {events(chatRole, "[DONE]", chatFault), 0},
-	"a code as a number":       {": PROCESSING\n\n" + events(`{"error":{"code":502},"choices":[{"delta":{"content":""},"finish_reason":"error"}]}`), 502},
-	"Responses, flat":          {responsesStart + events(`{"type":"error","code":"rate_limit_exceeded","message":"no"}`), 429},
-	"Responses, nested":        {responsesStart + events(`{"type":"error","error":{"type":"service_unavailable_error","code":"server_is_overloaded"}}`), 529},
-	"Responses, failed":        {responsesStart + events(`{"type":"response.failed","response":{"error":{"code":"server_error"}}}`), 500},
-	"Responses, a bad prompt":  {responsesStart + events(`{"type":"response.failed","response":{"error":{"code":"invalid_prompt"}}}`, chatFault), 0},
-	"Responses, after a word":  {responsesStart + events(`{"type":"response.output_text.delta","delta":"Hi"}`, chatFault), 0},
-	"Responses, after a tool":  {events(`{"type":"response.output_item.added","item":{"type":"mcp_call"}}`, chatFault), 0},
-	"Azure, chat":              {events(`{"id":"","choices":[],"prompt_filter_results":[{}]}`, chatRole, `{"error":{"type":"too_many_requests","code":"no_capacity"}}`), 429},
-	"Azure, failed first":      {events(`{"type":"response.failed","response":{"error":null}}`, `{"type":"error","error":{"type":"too_many_requests"}}`), 429},
-	"Anthropic":                {claudeStart + overloaded, 529},
-	"Anthropic, an empty text": {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"text","text":""}}`) + overloaded, 529},
-	"Anthropic, thinking":      {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"thinking","thinking":""}}`) + overloaded, 529},
-	"Anthropic, after a tool":  {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"server_tool_use","input":{}}}`) + overloaded, 0},
-	"Anthropic, after a word":  {claudeStart + events(`{"type":"content_block_delta","delta":{"text":"Hi"}}`) + overloaded, 0},
-	"Anthropic, a bad request": {events(`{"type":"error","error":{"type":"invalid_request_error"}}`), 0},
-	"Gemini":                   {events(`{"error":{"code":503,"status":"UNAVAILABLE"}}`), 529},
-	"Gemini, bare":             {"{\n  \"error\": {\n    \"code\": 429,\n    \"status\": \"RESOURCE_EXHAUSTED\"\n  }\n}\n", 429},
-	"Gemini, after a word":     {events(`{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}`, `{"error":{"code":503}}`), 0},
-	"Gemini's Interactions":    {events(`{"event_type":"interaction.created"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), 429},
-	"Gemini, after a step":     {events(`{"event_type":"step.start"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), 0},
-	"Groq":                     {events(chatRole, `{"choices":[{"delta":{}}],"x_groq":{"error":"over_capacity"}}`), 529},
-	"an error over two lines":  {"data: {\"error\":\ndata: {\"code\":500}}\n\n", 500},
-	"no end to the last line":  {"data:" + chatFault, 500},
-	"a byte order mark":        {"\uFEFF" + overloaded, 529},
-	"an error in the answer":   {events(`{"choices":[{"delta":{"content":"{\"error\":{\"code\":500}}"}}]}`), 0},
-	"a JSON-RPC error":         {events(`{"jsonrpc":"2.0","error":{"code":-32603}}`), 0},
-	"not events":               {"Hello\n\n" + overloaded, 0},
-	"only an opening":          {claudeStart, 0},
-	"nothing":                  {"", 0},
+	"chat":                     {events(chatRole, chatFault), true},
+	"chat, after a word":       {events(chatRole, chatWord, chatFault), false},
+	"chat, after a tool":       {events(`{"choices":[{"delta":{"tool_calls":[{"index":0}]}}]}`, chatFault), false},
+	"chat, after reasoning":    {events(`{"choices":[{"delta":{"reasoning_content":"Hm"}}]}`, chatFault), false},
+	"chat, after its finish":   {events(`{"choices":[{"delta":{},"finish_reason":"stop"}]}`, chatFault), false},
+	"chat, in another shape":   {events(`{"choices":[{"delta":"Hi"}]}`, chatFault), false},
+	"chat, after a blank":      {events(`{"choices":[{"delta":{"content":" "}}]}`, chatFault), false},
+	"completions, after text":  {events(`{"choices":[{"text":"Hi"}]}`, chatFault), false},
+	"chat, with no credit":     {events(`{"error":{"type":"insufficient_quota","code":"insufficient_quota"}}`), false},
+	"chat, done":               {events(chatRole, "[DONE]", chatFault), false},
+	"a code as a number":       {": PROCESSING\n\n" + events(`{"error":{"code":502},"choices":[{"delta":{"content":""},"finish_reason":"error"}]}`), true},
+	"Responses, flat":          {responsesStart + events(`{"type":"error","code":"rate_limit_exceeded","message":"no"}`), true},
+	"Responses, nested":        {responsesStart + events(`{"type":"error","error":{"type":"service_unavailable_error","code":"server_is_overloaded"}}`), true},
+	"Responses, failed":        {responsesStart + events(`{"type":"response.failed","response":{"error":{"code":"server_error"}}}`), true},
+	"Responses, a bad prompt":  {responsesStart + events(`{"type":"response.failed","response":{"error":{"code":"invalid_prompt"}}}`, chatFault), false},
+	"Responses, after a word":  {responsesStart + events(`{"type":"response.output_text.delta","delta":"Hi"}`, chatFault), false},
+	"Responses, after a tool":  {events(`{"type":"response.output_item.added","item":{"type":"mcp_call"}}`, chatFault), false},
+	"Azure, chat":              {events(`{"id":"","choices":[],"prompt_filter_results":[{}]}`, chatRole, `{"error":{"type":"too_many_requests","code":"no_capacity"}}`), true},
+	"Azure, failed first":      {events(`{"type":"response.failed","response":{"error":null}}`, `{"type":"error","error":{"type":"too_many_requests"}}`), true},
+	"Anthropic":                {claudeStart + overloaded, true},
+	"Anthropic, an empty text": {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"text","text":""}}`) + overloaded, true},
+	"Anthropic, thinking":      {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"thinking","thinking":""}}`) + overloaded, true},
+	"Anthropic, after a tool":  {claudeStart + events(`{"type":"content_block_start","content_block":{"type":"server_tool_use","input":{}}}`) + overloaded, false},
+	"Anthropic, after a word":  {claudeStart + events(`{"type":"content_block_delta","delta":{"text":"Hi"}}`) + overloaded, false},
+	"Anthropic, a bad request": {events(`{"type":"error","error":{"type":"invalid_request_error"}}`), false},
+	"Gemini":                   {events(`{"error":{"code":503,"status":"UNAVAILABLE"}}`), true},
+	"Gemini, bare":             {"{\n  \"error\": {\n    \"code\": 429,\n    \"status\": \"RESOURCE_EXHAUSTED\"\n  }\n}\n", true},
+	"Gemini, after a word":     {events(`{"candidates":[{"content":{"parts":[{"text":"Hi"}]}}]}`, `{"error":{"code":503}}`), false},
+	"Gemini's Interactions":    {events(`{"event_type":"interaction.created"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), true},
+	"Gemini, after a step":     {events(`{"event_type":"step.start"}`, `{"event_type":"error","error":{"code":"too_many_requests"}}`), false},
+	"Groq":                     {events(chatRole, `{"choices":[{"delta":{}}],"x_groq":{"error":"over_capacity"}}`), true},
+	"an error over two lines":  {"data: {\"error\":\ndata: {\"code\":500}}\n\n", true},
+	"no end to the last line":  {"data:" + chatFault, true},
+	"a byte order mark":        {"\uFEFF" + overloaded, true},
+	"an error in the answer":   {events(`{"choices":[{"delta":{"content":"{\"error\":{\"code\":500}}"}}]}`), false},
+	"a JSON-RPC error":         {events(`{"jsonrpc":"2.0","error":{"code":-32603}}`), false},
+	"not events":               {"Hello\n\n" + overloaded, false},
+	"only an opening":          {claudeStart, false},
+	"nothing":                  {"", false},
 }
 
 func TestOpeningsWithAnyLineEndAndInAnyPieces(t *testing.T) {
 	for name, c := range openings {
 		for _, end := range []string{"\n", "\r\n", "\r"} {
 			stream := iotest.OneByteReader(strings.NewReader(strings.ReplaceAll(c.stream, "\n", end)))
-			if f, failed := failureOf(errorInEvents(stream)); f.status != c.status || failed != (c.status != 0) {
-				t.Errorf("%s, with %q: got %d, %t; want %d", name, end, f.status, failed, c.status)
+			got, want := errorInEvents(stream), errorInEvents(strings.NewReader(c.stream))
+			if !bytes.Equal(got, want) || c.retried && got == nil {
+				t.Errorf("%s, with %q: got %s, want %s", name, end, got, want)
 			}
 		}
 	}
@@ -96,8 +97,8 @@ func TestNothingIsReadAfterTheLineWithContent(t *testing.T) {
 // An SDK drops an event that has no end, and would take the stream for a success.
 func TestAnErrorThatWasCutIsNoFailure(t *testing.T) {
 	cut := io.MultiReader(strings.NewReader("data: "+chatFault+"\n"), iotest.ErrReader(io.ErrUnexpectedEOF))
-	if f, failed := failureOf(errorInEvents(cut)); failed {
-		t.Errorf("got %d", f.status)
+	if got := errorInEvents(cut); got != nil {
+		t.Errorf("got %s", got)
 	}
 }
 
@@ -109,18 +110,18 @@ func FuzzStream(f *testing.F) {
 		src := bytes.NewReader(stream)
 		inPieces := readerFunc(func(p []byte) (int, error) { return src.Read(p[:min(len(p), int(piece)+1)]) })
 		body := &heldBody{src: io.NopCloser(inPieces)}
-		got, failed := failureOf(errorInEvents(body.ahead(t.Context(), time.Hour)))
+		got := errorInEvents(body.ahead(t.Context(), time.Hour))
 
 		if all, err := io.ReadAll(body); err != nil || !bytes.Equal(all, stream) {
 			t.Fatalf("the caller reads %q, %v", all, err)
 		}
-		if want, _ := failureOf(errorInEvents(bytes.NewReader(stream))); len(stream) < holdBytes && got.status != want.status {
-			t.Fatalf("got %d in pieces, and %d whole", got.status, want.status)
+		if want := errorInEvents(bytes.NewReader(stream)); len(stream) < holdBytes && !bytes.Equal(got, want) {
+			t.Fatalf("got %s in pieces, and %s whole", got, want)
 		}
-		if failed && (got.status < 429 || !json.Valid(got.body)) {
-			t.Fatalf("the refusal is %d %q", got.status, got.body)
+		if got != nil && !json.Valid(got) {
+			t.Fatalf("the error is %q", got)
 		}
-		if _, failed := failureOf(errorInEvents(io.MultiReader(strings.NewReader(events(chatWord)), bytes.NewReader(stream)))); failed {
+		if errorInEvents(io.MultiReader(strings.NewReader(events(chatWord)), bytes.NewReader(stream))) != nil {
 			t.Fatal("a failure after content would be retried")
 		}
 	})

@@ -2,6 +2,7 @@ package bidellm
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -97,6 +98,38 @@ func TestABatchKeepsUnequalKeysBusy(t *testing.T) {
 		// The first minute's worth is there at once, so the limits need four.
 		if batch.Wait(); time.Since(start) > 4*time.Minute+30*time.Second {
 			t.Errorf("the batch took %v", time.Since(start))
+		}
+	})
+}
+
+func TestATargetIsAskedForItsOwnModel(t *testing.T) {
+	const body = "\uFEFF" + `{"messages":[{"model":"inner"}], "model" : %s }`
+	for _, c := range []struct{ path, body, wantPath, wantBody string }{
+		{"/chat/completions", fmt.Sprintf(body, `"large"`), "/chat/completions", fmt.Sprintf(body, `"maker/other:1"`)},
+		{"/models/large:generateContent?alt=sse", `{}`, "/models/maker%2Fother%3A1:generateContent?alt=sse", `{}`},
+		{"/model/large/invoke", `{}`, "/model/maker%2Fother%3A1/invoke", `{}`},
+		{"/messages/count_tokens", `{"model":"large"}`, "/messages/count_tokens", `{"model":"maker/other:1"}`},
+		{"/files", `{"name":"large"}`, "/files", `{"name":"large"}`},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			script := bidetest.NewScript(bidetest.Reply{Status: http.StatusTooManyRequests}, bidetest.Reply{})
+			pool := must(bidehttp.NewOrderedPool("http://models.test/v1",
+				bidehttp.Target{}, bidehttp.Target{URL: "http://other.test/api", Model: "maker/other:1"}))
+			text(t, must(post(t.Context(), serve(t, &bidehttp.Transport{Pool: pool}, script), "/v1"+c.path, c.body)))
+			sent := script.Requests()
+			if len(sent) != 2 || sent[0].Body != c.body || sent[1].URL != "/api"+c.wantPath || sent[1].Body != c.wantBody {
+				t.Errorf("%s: sent %+v", c.path, sent)
+			}
+		})
+	}
+}
+
+func TestABatchFallsBackToAnotherProvidersModel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		models := bidetest.NewModelServer(bidetest.Models{Limits: map[string]bidetest.ModelLimits{"large": {Requests: 10}, "other": {Requests: 100}}})
+		pool := must(bidehttp.NewOrderedPool("http://models.test", bidehttp.Target{}, bidehttp.Target{URL: "http://other.test", Model: "other"}))
+		if took := sendAll(t, serve(t, &bidehttp.Transport{Pool: pool}, models), chatPath, 100, func(int) string { return hello }); took > 30*time.Second {
+			t.Errorf("the batch took %v", took)
 		}
 	})
 }

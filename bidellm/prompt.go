@@ -28,10 +28,10 @@ const (
 	cacheControl = "cache_control"
 )
 
-// A prompt is what is known of a request that names a model. It is zero for any other.
+// A prompt is what is known of a request to a model.
 type prompt struct {
-	model string
-	name  span // of the model in the body; zero if that is in the path
+	model string // "" if the request runs none
+	name  span   // of the model in the body; zero if that has none
 	rule  rule
 
 	// asks is set if the request only asks for an answer. Others that name a model
@@ -91,11 +91,14 @@ func parsePrompt(u *url.URL, body []byte) prompt {
 	path := u.EscapedPath()
 	if name, found := findModel(path); found {
 		p.model, _ = url.PathUnescape(path[name.start:name.end])
-		p.name, p.asks = span{}, true
+		p.asks = true
 	}
 	unprintable := func(r rune) bool { return !unicode.IsPrint(r) }
 	if !ok || p.model == "" || len(p.model) > maxModelName || strings.ContainsFunc(p.model, unprintable) {
 		return prompt{}
+	}
+	if countsTokens(path) {
+		return prompt{name: p.name}
 	}
 	p.asks = p.asks || endsInAny(path, "/completions", "/messages", "/responses")
 	p.rule = ruleOf(u)

@@ -83,7 +83,7 @@ func TestOnlyAPassingErrorBeforeContentIsRetried(t *testing.T) {
 			script := bidetest.NewScript(streamOf(c.stream), streamOf(answer))
 			resp := must(post(t.Context(), serve(t, &bidehttp.Transport{}, script), "/", hello))
 			want, sends := answer, 2
-			if c.status == 0 {
+			if !c.retried {
 				want, sends = c.stream, 1
 			}
 			if got := text(t, resp); got != want || len(script.Requests()) != sends || script.Requests()[sends-1].Body != hello {

@@ -25,78 +25,64 @@ func NewClient(policy *bide.Policy) *http.Client {
 // seconds or 512 KiB without any. If the retries of an error inside a stream
 // give up, the caller gets that stream as the server sent it.
 func NewTransport(t *bidehttp.Transport) http.RoundTripper {
-	var base http.RoundTripper = new(wire.Pool)
 	if t != nil && t.Base != nil {
-		base = t.Base
+		return newTransport(t, t.Base)
 	}
-	return &transport{newFront(t, base), base}
+	return newTransport(t, new(wire.Pool))
 }
 
 // NewMiddleware is [NewTransport] as a middleware for Anthropic's and OpenAI's SDKs.
 // Each attempt passes through the middleware that is registered later, after its wait,
-// so Bedrock's signature and Azure's token are fresh however long the queue was.
+// so a signature such as Bedrock's is fresh however long the queue was.
 // The SDK's HTTP client sends it, and t.Base is not used.
 func NewMiddleware(t *bidehttp.Transport) func(*http.Request, func(*http.Request) (*http.Response, error)) (*http.Response, error) {
-	f := newFront(t, nil)
-	return func(req *http.Request, next sendFunc) (*http.Response, error) {
-		return f.do(req, func(attempt *http.Request) (*http.Response, error) {
-			return next(attempt.Clone(attempt.Context())) // a middleware may change it
-		})
-	}
+	return newTransport(t, nil).do
 }
 
-// A front puts prompts through a Transport.
-type front struct {
+type transport struct {
 	retrying *bidehttp.Transport
-	history  history
+	sender   sender
 }
 
-// newFront takes the transport that ends each attempt; nil if that is not known.
-func newFront(t *bidehttp.Transport, end http.RoundTripper) *front {
-	if t == nil {
-		t = new(bidehttp.Transport)
+// newTransport takes a nil base for a middleware.
+func newTransport(settings *bidehttp.Transport, base http.RoundTripper) *transport {
+	if settings == nil {
+		settings = new(bidehttp.Transport)
 	}
-	retrying := t.WithBase(&wire.Chain{RoundTripper: attempts{}, End: end})
-	retrying.Retry = predicate(t.Retry)
-	return &front{retrying: retrying}
+	t := &transport{sender: sender{base: base}}
+	t.retrying = settings.WithBase(&wire.ModelAPI{
+		RoundTripper: &wire.Chain{RoundTripper: &t.sender, End: base},
+		IsPrompt:     isPrompt, ErrorIn: errorIn, WithModel: withModel,
+	})
+	t.retrying.Retry = predicate(settings.Retry)
+	return t
 }
 
-func (f *front) do(req *http.Request, send sendFunc) (*http.Response, error) {
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) { return t.do(req, nil) }
+
+func (t *transport) do(req *http.Request, next sendFunc) (*http.Response, error) {
 	if req.URL == nil {
-		return f.retrying.RoundTrip(req) // which refuses it
+		return t.retrying.RoundTrip(req) // which refuses it
 	}
 	own := *req
 	body, err := readBody(&own)
 	if err != nil {
 		return nil, err
 	}
-	return f.ask(&own, parsePrompt(req.URL, body), send)
+	return t.start(&own, call{parsePrompt(req.URL, body), next})
 }
 
-func (f *front) ask(req *http.Request, p prompt, send sendFunc) (*http.Response, error) {
-	c := &call{prompt: p, history: &f.history, send: send}
-	ctx := withDemand(context.WithValue(req.Context(), callKey{}, c), p, &f.history)
+func (t *transport) start(req *http.Request, c call) (*http.Response, error) {
+	ctx := context.WithValue(req.Context(), callKey{}, c)
+	ctx = withDemand(ctx, c.prompt, &t.sender.history)
 	if countsTokens(req.URL.Path) {
 		ctx = bidehttp.WithResend(ctx)
 	}
-	resp, err := f.retrying.RoundTrip(req.WithContext(ctx))
-	if err == nil {
-		c.restore(resp)
-	}
-	return resp, err
-}
-
-type transport struct {
-	*front
-	base http.RoundTripper
-}
-
-func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	return t.do(req, t.base.RoundTrip)
+	return t.retrying.RoundTrip(req.WithContext(ctx))
 }
 
 func (t *transport) CloseIdleConnections() {
-	if base, ok := t.base.(interface{ CloseIdleConnections() }); ok {
+	if base, ok := t.sender.base.(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}
 }
@@ -112,22 +98,17 @@ func onConflictOrServerError(o bidehttp.Outcome) bidehttp.Decision {
 
 // predicate adds X-Should-Retry to own, which may still forbid a retry. That header does
 // not say that nothing ran, and Anthropic's own SDK does not heed it for a request that
-// creates something. So it makes only a prompt safe to resend.
+// creates something. So it makes only a prompt safe to resend, and not one that timed out.
 func predicate(own bidehttp.Predicate) bidehttp.Predicate {
 	if own == nil {
 		own = bidehttp.Any(bidehttp.DefaultPredicate, onConflictOrServerError)
 	}
 	header := bidehttp.ServerOverride("", func(bidehttp.Outcome) bidehttp.Decision { return bidehttp.NoRetry })
 	return func(o bidehttp.Outcome) bidehttp.Decision {
-		c, ok := callOf(o.Request.Context())
-		asks := ok && c.prompt.asks
-		told, d := header(o), own(o)
-		if told == bidehttp.Force && !asks {
+		told := header(o)
+		if told == bidehttp.Force && (!isPrompt(o.Request) || o.Response.StatusCode == http.StatusRequestTimeout) {
 			told = bidehttp.Retry
 		}
-		if d == bidehttp.Retry && asks && c.streamBehind(o.Response) != nil {
-			d = bidehttp.Force
-		}
-		return max(told, d)
+		return max(told, own(o))
 	}
 }

@@ -69,9 +69,9 @@ func TestXShouldRetryIsObeyed(t *testing.T) {
 		header string
 		own    bidehttp.Predicate
 		sends  int
-	}{{500, "", nil, 1}, {500, "true", nil, 2}, {409, "true", bidehttp.OnThrottle, 2}, {500, "true", never, 1}, {429, "", nil, 2}, {429, "false", nil, 1}} {
+	}{{500, "", nil, 1}, {500, "true", nil, 2}, {409, "true", bidehttp.OnThrottle, 2}, {500, "true", never, 1}, {408, "true", nil, 1}, {429, "", nil, 2}, {429, "false", nil, 1}} {
 		synctest.Test(t, func(t *testing.T) {
-			script := bidetest.NewScript(bidetest.Reply{Status: c.status, Header: http.Header{"X-Should-Retry": {c.header}}}, bidetest.Reply{})
+			script := bidetest.NewScript(bidetest.Reply{Status: c.status, Header: http.Header{"X-Should-Retry": {c.header}, "Content-Type": {"application/json"}}, Body: `{"message":"no"}`}, bidetest.Reply{})
 			text(t, must(post(t.Context(), serve(t, &bidehttp.Transport{Retry: c.own}, script), "/", hello)))
 			if got := len(script.Requests()); got != c.sends {
 				t.Errorf("%d with %q: %d sends, want %d", c.status, c.header, got, c.sends)
