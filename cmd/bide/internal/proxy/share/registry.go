@@ -66,3 +66,6 @@ func alwaysDoubts(userAgent string) bool {
 		return strings.HasPrefix(userAgent, tool)
 	})
 }
+
+// IsPackage reports whether a path is that of one version of a package.
+func IsPackage(path string) bool { return immutable(path) }
