@@ -41,8 +41,14 @@ func (s *sender) RoundTrip(req *http.Request) (*http.Response, error) {
 	c := callOf(req.Context())
 	input := s.history.guessInput(c.prompt) // before another reply can change what is cached
 	resp, err := s.send(wire.ForEnd(req), c.next)
-	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil || req.Method != http.MethodPost {
+	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil {
 		return resp, err
+	}
+	if req.Method == http.MethodGet || countsTokens(req.URL.Path) {
+		return whole(req.Context(), resp)
+	}
+	if req.Method != http.MethodPost {
+		return resp, nil
 	}
 	start, reported := readOpening(req.Context(), resp, c.prompt)
 	switch {

@@ -7,10 +7,12 @@
 //
 // It is a front on [bidehttp.Transport] that adds what is particular to these APIs:
 //
-//   - Each model has its own queue, and a prompt's cost is estimated in tokens.
+//   - Each model has its own queue. A prompt's cost is estimated in tokens, and
+//     corrected from the usage in replies.
 //   - A few calls to a model go first, to read its quotas.
 //   - The default MaxWait does not end a call while its queue is moving.
-//   - The X-Should-Retry header is obeyed.
-//   - An overload, rate limit or server error that a stream reports before any
+//   - An overload, rate limit or server error that a 200 reports before any
 //     content is retried, unseen by the caller.
+//   - The X-Should-Retry header is obeyed, but never repeats a request that creates something.
+//   - A pool's target may name its own model.
 package bidellm

@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -13,13 +14,15 @@ import (
 )
 
 const (
+	jsonType   = "application/json"
 	eventsType = "text/event-stream"
 	framesType = "application/vnd.amazon.eventstream"
 
 	// smallReply is the most of a whole reply that is held. An error is far shorter.
 	smallReply = 16 << 10
 
-	// endTime is how long a stream is given to end after its error.
+	// endTime is how long a stream is given to end after its error, and a whole reply
+	// to follow its headers.
 	endTime = 250 * time.Millisecond
 )
 
@@ -32,7 +35,7 @@ func readOpening(ctx context.Context, resp *http.Response, p prompt) (start []by
 		errorIn = errorInEvents
 	case framesType:
 		errorIn = errorInFrames
-	case "application/json":
+	case jsonType:
 		if p.asks && resp.ContentLength <= smallReply {
 			errorIn = errorInObject
 		}
@@ -72,6 +75,22 @@ func errorInObject(body io.Reader) value {
 		return reply.Error
 	}
 	return nil
+}
+
+// whole fails if resp is JSON that is cut at once, so that a request which is safe to
+// resend is retried, as Anthropic's SDK would have it.
+func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
+	if mediaType(resp.Header) != jsonType || resp.ContentLength > smallReply || resp.Body == http.NoBody {
+		return resp, nil
+	}
+	body := &heldBody{src: resp.Body}
+	resp.Body = body
+	_, _ = io.CopyN(io.Discard, body.ahead(ctx, endTime), smallReply) // body keeps its own error
+	if body.err != nil && !errors.Is(body.err, io.EOF) {
+		body.Close()
+		return nil, body.err
+	}
+	return resp, nil
 }
 
 func mediaType(h http.Header) string {

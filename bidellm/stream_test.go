@@ -212,6 +212,18 @@ func TestAStreamThatIsCutIsNotRunAgain(t *testing.T) {
 	})
 }
 
+func TestAReadThatIsCutIsSentAgain(t *testing.T) {
+	for path, sends := range map[string]int{"/v1/messages/count_tokens": 2, messagesPath: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			script := bidetest.NewScript(bidetest.Reply{Header: http.Header{"Content-Type": {jsonType}}, Body: `{"input_tokens":9}`, CutAt: 5}, bidetest.Reply{})
+			must(post(t.Context(), serve(t, &bidehttp.Transport{}, script), path, hello)).Body.Close()
+			if got := len(script.Requests()); got != sends {
+				t.Errorf("%s: %d sends, want %d", path, got, sends)
+			}
+		})
+	}
+}
+
 // The first stream stays open after its error, and the second until its word is read.
 func TestCompressedStreamsOnRealConnections(t *testing.T) {
 	for _, http2 := range []bool{false, true} {

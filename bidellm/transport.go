@@ -18,8 +18,8 @@ func NewClient(policy *bide.Policy) *http.Client {
 // NewTransport returns a transport for a model API that has t's settings and
 // shares its gate; nil is the defaults. It is safe for concurrent use.
 //
-// A request's bytes are sent unchanged. One that names no model, is not JSON or
-// is over 32 MiB has a cost of 1.
+// A request's bytes are sent unchanged, but for a pool target's own model. One that
+// names no model, starts a batch job, is not JSON or is over 32 MiB has a cost of 1.
 //
 // A stream's response is returned once its first content has come, or after 15
 // seconds or 512 KiB without any. If the retries of an error inside a stream

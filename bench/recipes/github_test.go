@@ -1,6 +1,7 @@
 package recipes_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -125,5 +126,38 @@ func TestGitHubAddsNoAttempts(t *testing.T) {
 	if e, ok := errors.AsType[*github.ErrorResponse](err); !ok || e.Response.StatusCode != http.StatusBadGateway {
 		t.Errorf("got %v, want an ErrorResponse with the 502", err)
 	}
-	wantRequests(t, script, bide.DefaultMaxAttempts)
+	wantRequests(t, script, 3)
+}
+
+func gitHubOperations() []operation {
+	e := func(message string, c class, status int, header ...string) apiError {
+		return apiError{message, c, reply(status, `{"message":"`+message+`"}`, header...)}
+	}
+	errors := []apiError{
+		e("Bad credentials", final, 401),
+		e("Resource not accessible by integration", final, 403),
+		e("API rate limit exceeded", refused, 403, "X-RateLimit-Limit", "5000", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", fmt.Sprint(time.Now().Unix()+1)),
+		e("You have exceeded a secondary rate limit.", refused, 429, "Retry-After", "1"),
+		e("Not Found", final, 404),
+		e("Conflict", final, 409),
+		e("Validation Failed", final, 422),
+		e("Server Error", failed, 500),
+		e("Service Unavailable", failed, 503),
+	}
+	s := sdk[*github.Client]{
+		own: func(url string) *github.Client {
+			return must(github.NewClient(github.WithAuthToken(token), github.WithURLs(&url, nil)))
+		},
+		ours: func(url string) *github.Client { return must(newGitHub(url)) },
+	}
+	return []operation{
+		s.operation("go-github: Repositories.Get", reads, repository, errors, func(ctx context.Context, c *github.Client) error {
+			_, _, err := c.Repositories.Get(ctx, "octo", "demo")
+			return err
+		}),
+		s.operation("go-github: Repositories.Create", writes, repository, errors, func(ctx context.Context, c *github.Client) error {
+			_, _, err := c.Repositories.Create(ctx, "octo", github.CreateRepositoryRequest{Name: "demo"})
+			return err
+		}),
+	}
 }

@@ -17,7 +17,7 @@ import (
 func TestALoopAroundAnSDKAsksAgainForABadAnswer(t *testing.T) {
 	t.Parallel()
 	script := bidetest.NewScript(reply(http.StatusOK, openAI.answer), reply(http.StatusOK, `{"choices": [{"message": {"content": "42"}}]}`))
-	ctx, client, params := t.Context(), newOpenAI("another key", serve(t, script)), chat("large")
+	ctx, client, params := t.Context(), newOpenAI(nil, "another key", serve(t, script)), chat("large")
 	var answer int
 
 	err := bide.Do(ctx, nil, func(ctx context.Context) error {

@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,15 +18,27 @@ import (
 // TestMain keeps the SDKs from their real services and from the user's settings.
 func TestMain(m *testing.M) {
 	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "OPENAI_") || strings.HasPrefix(name, "ANTHROPIC_") {
+		name, _, _ := strings.Cut(variable, "=")
+		maker, _, _ := strings.Cut(name, "_")
+		if slices.Contains([]string{"OPENAI", "ANTHROPIC", "GOOGLE", "GEMINI", "AWS"}, maker) {
 			os.Unsetenv(name)
 		}
 	}
+	empty := must(os.MkdirTemp("", "recipes"))
+	defer os.RemoveAll(empty)
+	os.Setenv("ANTHROPIC_CONFIG_DIR", empty)
+	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	http.DefaultTransport = &http.Transport{DialContext: dialLoopback}
 	m.Run()
 }
 
+// inMemory is the key of a *bidetest.MemoryServer that takes a context's connections.
+type inMemory struct{}
+
 func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
+	if server, ok := ctx.Value(inMemory{}).(*bidetest.MemoryServer); ok {
+		return server.Transport.DialContext(ctx, network, address)
+	}
 	if a, err := netip.ParseAddrPort(address); err != nil || !a.Addr().IsLoopback() {
 		return nil, fmt.Errorf("%s is not a loopback address", address)
 	}

@@ -13,6 +13,13 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
+func newModelPolicy() (*bide.Policy, error) {
+	policy, err := bide.NewPolicy(bide.InitialDelay(time.Second), bide.MaxFailures(5))
+	return policy, err
+}
+
+var modelPolicy = must(newModelPolicy())
+
 // A modelSDK lets the same tests run on OpenAI's SDK and on Anthropic's.
 type modelSDK struct {
 	connect func(baseURL string) ask
@@ -73,7 +80,7 @@ func TestRequestsForAPromptThatKeepsFailing(t *testing.T) {
 		"529":                         {reply: failure(529, "retry-after-ms", "1"), want: 3},
 		"500":                         {reply: failure(500), want: 1},
 		"500 with consent":            {reply: failure(500), consent: true, want: 3},
-		"409 with consent":            {reply: failure(409), consent: true, want: 1},
+		"409 with consent":            {reply: failure(409), consent: true, want: 3},
 		"500 that asks for a retry":   {reply: failure(500, "X-Should-Retry", "true"), want: 3},
 		"429 that forbids a retry":    {reply: failure(429, "X-Should-Retry", "false"), want: 1},
 		"with the SDK's own retrying": {reply: failure(500, "X-Should-Retry", "true", "retry-after-ms", "1"), how: withOwnRetries, want: 9},

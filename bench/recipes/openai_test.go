@@ -3,6 +3,7 @@ package recipes_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -13,13 +14,14 @@ import (
 	"github.com/openai/openai-go/v3/packages/ssestream"
 	"github.com/openai/openai-go/v3/responses"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidellm"
 	"github.com/bide-go/bide/bidetest"
 )
 
-func newOpenAI(apiKey, baseURL string) openai.Client {
+func newOpenAI(policy *bide.Policy, apiKey, baseURL string) openai.Client {
 	client := openai.NewClient(
-		option.WithHTTPClient(bidellm.NewClient(nil)),
+		option.WithHTTPClient(bidellm.NewClient(policy)),
 		option.WithMaxRetries(0),
 		option.WithAPIKey(apiKey),
 		option.WithBaseURL(baseURL),
@@ -34,7 +36,7 @@ func chat(model string) openai.ChatCompletionNewParams {
 
 var openAI = modelSDK{
 	connect: func(baseURL string) ask {
-		client := newOpenAI("key", baseURL)
+		client := newOpenAI(nil, "key", baseURL)
 		return func(ctx context.Context, model string, how asking) (string, error) {
 			params := chat(model)
 			var completion *openai.ChatCompletion
@@ -75,7 +77,7 @@ func TestOpenAIWithNoCreditIsNotRetried(t *testing.T) {
 
 func TestOpenAIsStreams(t *testing.T) {
 	checkStreams(t, func(url string) (text string, overloaded bool) {
-		client := newOpenAI("key", url)
+		client := newOpenAI(nil, "key", url)
 		stream := client.Chat.Completions.NewStreaming(t.Context(), chat("large"))
 		defer stream.Close()
 		for stream.Next() {
@@ -91,7 +93,7 @@ func TestOpenAIsResponsesStartOnce(t *testing.T) {
 	stream := func(last string) bidetest.Reply {
 		return reply(http.StatusOK, "data: "+`{"type": "response.created", "response": {"error": null}}`+"\n\ndata: "+last+"\n\n", "Content-Type", "text/event-stream")
 	}
-	client := newOpenAI("key", serve(t, bidetest.NewScript(
+	client := newOpenAI(nil, "key", serve(t, bidetest.NewScript(
 		stream(`{"type": "response.failed", "response": {"error": {"code": "server_error", "message": "no"}}}`),
 		stream(`{"type": "response.output_text.delta", "delta": "Hi"}`),
 	)))
@@ -103,5 +105,47 @@ func TestOpenAIsResponsesStartOnce(t *testing.T) {
 	}
 	if want := []string{"response.created", "response.output_text.delta"}; !slices.Equal(got, want) || events.Err() != nil {
 		t.Errorf("got %q, %v", got, events.Err())
+	}
+}
+
+func openAIOperations() []operation {
+	e := func(name string, c class, status int, kind, code string, header ...string) apiError {
+		return apiError{name, c, reply(status, fmt.Sprintf(`{"error":{"message":%q,"type":%q,"code":%q}}`, name, kind, code), header...)}
+	}
+	errors := []apiError{
+		e("a bad request", final, 400, "invalid_request_error", ""),
+		e("a bad key", final, 401, "invalid_request_error", "invalid_api_key"),
+		e("another country", final, 403, "request_forbidden", "unsupported_country_region_territory"),
+		e("no such model", final, 404, "invalid_request_error", "model_not_found"),
+		e("a timeout", failed, 408, "server_error", ""),
+		e("a conflict", failed, 409, "conflict_error", ""),
+		e("a rate limit", refused, 429, "tokens", "rate_limit_exceeded", "Retry-After-Ms", "50"),
+		e("no credit", final, 429, "insufficient_quota", "insufficient_quota"),
+		e("a server's error", failed, 500, "server_error", ""),
+		e("an error that asks for a retry", overloaded, 500, "server_error", "", "X-Should-Retry", "true"),
+		e("an error that forbids one", final, 500, "server_error", "", "X-Should-Retry", "false"),
+		e("an overload", overloaded, 503, "service_unavailable_error", "server_is_overloaded"),
+		e("slow down", overloaded, 503, "service_unavailable_error", "slow_down"),
+		{"Cloudflare's 530", failed, reply(530, "error code: 1016", "Content-Type", "text/plain")},
+	}
+	s := sdk[openai.Client]{
+		own: func(url string) openai.Client {
+			return openai.NewClient(option.WithHTTPClient(http.DefaultClient), option.WithAPIKey("key"), option.WithBaseURL(url))
+		},
+		ours: func(url string) openai.Client { return newOpenAI(modelPolicy, "key", url) },
+	}
+	return []operation{
+		s.operation("openai-go: Chat.Completions.New", answers, ok(openAI.answer), errors, func(ctx context.Context, c openai.Client) error {
+			return errorOf(c.Chat.Completions.New(ctx, chat("large")))
+		}),
+		s.operation("openai-go: Batches.Get", reads, ok(`{"id":"b"}`), errors, func(ctx context.Context, c openai.Client) error {
+			return errorOf(c.Batches.Get(ctx, "b"))
+		}),
+		s.operation("openai-go: FineTuning.Jobs.New", writes, ok(`{"id":"j"}`), errors, func(ctx context.Context, c openai.Client) error {
+			return errorOf(c.FineTuning.Jobs.New(ctx, openai.FineTuningJobNewParams{Model: "large", TrainingFile: "f"}))
+		}),
+		s.operation("openai-go: Files.New, of 2 MiB", writes, ok(`{"id":"f"}`), errors, func(ctx context.Context, c openai.Client) error {
+			return errorOf(c.Files.New(ctx, openai.FileNewParams{File: strings.NewReader(strings.Repeat("a", 2<<20)), Purpose: "batch"}))
+		}),
 	}
 }
