@@ -6,6 +6,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -57,7 +58,8 @@ func newFetchCommand() *cobra.Command {
 func (f *fetchFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	// The Transport copies this one. Given a Base, it could not replace a silent
 	// HTTP/2 connection.
-	if err := f.connection.apply(http.DefaultTransport.(*http.Transport)); err != nil {
+	base := http.DefaultTransport.(*http.Transport)
+	if err := f.connection.apply(base); err != nil {
 		return exit.Usagef("%w", err)
 	}
 	log.SetOutput(io.Discard) // net/http logs what a server sends out of turn
@@ -69,7 +71,18 @@ func (f *fetchFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 		return err
 	}
 	defer release()
-	transport.IdleTimeout, transport.DisableResume = f.idleTimeout, f.noResume
+	transport.IdleTimeout, transport.MinSpeed, transport.DisableResume = f.idleTimeout, int64(f.speedLimit), f.noResume
+	// Unasked, the idle timeout cuts short neither a time that the user gave for the
+	// answer, nor a write that could not be sent again.
+	base.ResponseHeaderTimeout = f.idleTimeout
+	waitForHeaders := func() {
+		if !slices.ContainsFunc([]string{"idle-timeout", "speed-time", "speed-limit"}, set.Changed) {
+			base.ResponseHeaderTimeout = 0
+		}
+	}
+	if set.Changed("attempt-timeout") || set.Changed("max-time") {
+		waitForHeaders()
+	}
 	// A service that is starting may ask for a pause that outlasts --wait. Polls go
 	// through the gate only if the user has named a limit.
 	if f.options.Wait > 0 && !set.Changed("rate") && !set.Changed("store") {
@@ -77,7 +90,8 @@ func (f *fetchFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	}
 
 	return fetch.Run(ctx, f.options, fetch.Env{
-		Transport: transport, Limits: f.call.Limits(), Display: display, Stdin: os.Stdin, Stdout: os.Stdout,
+		Transport: transport, IfUnrepeatable: waitForHeaders,
+		Limits: f.call.Limits(), Display: display, Stdin: os.Stdin, Stdout: os.Stdout,
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // addNeedlessCurlFlags accepts the flags that ask curl for what bide always does.
 func addNeedlessCurlFlags(set *pflag.FlagSet) {
 	for name, letter := range map[string]string{
-		"location": "L", "progress-bar": "#", "globoff": "g", "no-buffer": "N", "disable": "q",
+		"http2": "", "progress-bar": "#", "globoff": "g", "no-buffer": "N", "disable": "q",
 		"retry-connrefused": "", "basic": "", "remove-on-error": "", "tcp-nodelay": "", "ssl-no-revoke": "",
 	} {
 		set.BoolP(name, letter, false, "")
@@ -23,7 +23,6 @@ func addNeedlessCurlFlags(set *pflag.FlagSet) {
 
 // curlAdvice says what to use for the flags of curl's that bide lacks.
 var curlAdvice = []struct{ flags, use string }{
-	{"-b --cookie", "-H 'Cookie: name=value'"},
 	{"-c --cookie-jar", "-D FILE, which saves the Set-Cookie headers"},
 	{"-e --referer", "-H 'Referer: URL'"},
 	{"-r --range", "-H 'Range: bytes=0-99'"},
@@ -32,7 +31,7 @@ var curlAdvice = []struct{ flags, use string }{
 	{"--oauth2-bearer", "-H 'Authorization: Bearer TOKEN'"},
 	{"--digest --ntlm --negotiate --anyauth --aws-sigv4", "-u for Basic authentication, or -H 'Authorization: …'"},
 	{"--location-trusted", "--netrc, which has a login for each host"},
-	{"-x --proxy -U --proxy-user --socks5 --socks5-hostname", "the HTTPS_PROXY and HTTP_PROXY variables"},
+	{"-U --proxy-user --socks5 --socks5-hostname", "-x, with a URL such as socks5://user:password@host:port"},
 	{"--noproxy", "the NO_PROXY variable"},
 	{"--resolve --connect-to", "the address in the URL, and -H 'Host: name'"},
 	{"-Z --parallel-max --parallel-immediate", "--parallel N"},
@@ -40,7 +39,6 @@ var curlAdvice = []struct{ flags, use string }{
 	{"--remote-name-all", "--output-dir ."},
 	{"--data-ascii", "-d"},
 	{"--url-query", "-G with --data-urlencode"},
-	{"-y --speed-time -Y --speed-limit", "--idle-timeout"},
 	{"--limit-rate", "--rate, which limits requests and not bytes"},
 	{"--capath", "--cacert FILE, or the SSL_CERT_DIR variable"},
 	{"-1 --tlsv1 --tlsv1.0 --tlsv1.1 --tls-max --ciphers", "--tlsv1.2 or --tlsv1.3"},
@@ -48,8 +46,7 @@ var curlAdvice = []struct{ flags, use string }{
 	{"--trace --trace-ascii --trace-time", "-v"},
 	{"--show-headers", "-i"},
 	{"--post301 --post302 --post303", "the URL that the redirect names, which -i shows"},
-	{"-0 --http1.0 --http1.1 --http2 --http2-prior-knowledge --http3", "the default, which is HTTP/2 where TLS offers it and HTTP/1.1 elsewhere"},
-	{"-4 --ipv4 -6 --ipv6", "the default, which tries both, or the address in the URL"},
+	{"-0 --http1.0 --http2-prior-knowledge --http3", "--http1.1 or the default, which is HTTP/2 where TLS offers it and HTTP/1.1 elsewhere"},
 	{"--no-keepalive --keepalive-time", "--idle-timeout, which notices a dead connection"},
 	{"--fail-early -: --next", "one bide fetch for each URL, joined with &&"},
 	{"-R --remote-time", "-w '%header{last-modified}' and touch -d"},

@@ -61,6 +61,15 @@ var sameAsCurl = []string{
 	`! curl -L --max-redirs 0 $U/latest`,
 	`curl -qgNL --no-progress-meter --max-redirs 1 $U/latest`,
 	`curl -Ls -o /dev/null -w '%{url_effective} %{num_redirects}' $U/latest`,
+	`curl -s -o /dev/null -w '%{http_code} %{redirect_url}' $U/latest`,
+	`curl -Ls -o /dev/null -w '%{http_code} %{redirect_url}' $U/latest`,
+	`curl --no-location $U/latest`,
+	`curl -O ${U#http://}/dl/a`,
+	`curl -4 $U/dl/a`,
+	`! curl -6 -m 2 $U/dl/a`,
+	`curl -x $AWAY $U/echo | grep -v Proxy-Connection`,
+	`export http_proxy=$AWAY; curl -x '' $U/echo`,
+	`export NO_PROXY=127.0.0.1; curl -x ${AWAY#http://} $U/echo`,
 
 	// Retries and time.
 	`curl -fsS --retry 3 --retry-connrefused --retry-max-time 60 $U/flaky/503`,
@@ -79,6 +88,12 @@ var sameAsCurl = []string{
 	`curl -u sk_test: -d amount=2000 -d currency=usd $U/echo`,
 	`curl -L -u me:pw "$U/to?$AWAY/echo"`,
 	`curl -n $U/echo`,
+	`curl -b 'a=1; b={"c": 2}' $U/echo`,
+	`printf '# jar\n#HttpOnly_127.0.0.1\tFALSE\t/echo\tFALSE\t0\ta\t1\r\n127.0.0.1\tFALSE\t/\tFALSE\t9\told\t2\nexample.com\tTRUE\t/\tFALSE\t0\tc\t3\n' >jar; curl -b jar $U/echo`,
+	`curl -L -b '' $U/login`,
+	`curl --no-fail -o reply -w '%{http_code}' $U/status/404`,
+	`! curl --no-fail -f $U/status/404`,
+	`curl -k --http1.1 -w '%{http_version}' $S/dl/a`,
 	`AUTH=; curl -H "$AUTH" -H ' ' $U/echo`,
 	`curl "$U/echo/v1/../v2/./a%2Fb//c?x=../y" "$U/echo?"`,
 	`curl --path-as-is $U/echo/v1/../v2`,
@@ -127,7 +142,6 @@ var unlikeCurl = map[string]string{
 	"A download that fails halfway":               `curl -o tool $U/cut`,
 	"`-C -` and a server without ranges":          `printf x > out; curl -C - -o out $U/status/200`,
 	"Headers in `-i`, `-I` and `-D`":              `curl -I $U/unsorted`,
-	"A URL without a scheme":                      `curl ${U#http://}/dl/a`,
 	"`{}` or `[]` in a URL":                       `curl "$U/dl/[1-2]"`,
 	"More URLs than `-o` and `-O`":                `curl -O $U/dl/a $U/dl/b`,
 	"`-T` and several URLs":                       `curl -T notes.txt $U/echo $U/echo`,
@@ -181,8 +195,8 @@ func TestFetchDocsListExactlyWhatDiffersFromCurl(t *testing.T) {
 func TestFetchNamesItsOwnWayForACurlFlagThatItLacks(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
-	sh.fetch(2, "-sbid=SECRET").says("unknown flag: -b", "-H 'Cookie:").hides("SECRET")
-	sh.fetch(2, "--proxy=SECRET").says("unknown flag: --proxy", "HTTPS_PROXY").hides("SECRET")
+	sh.fetch(2, "-seSECRET").says("unknown flag: -e", "-H 'Referer:").hides("SECRET")
+	sh.fetch(2, "--proxy-user=SECRET").says("unknown flag: --proxy-user", "use -x").hides("SECRET")
 	sh.fetch(2, "--parallel", "http://127.0.0.1/SECRET").says("--parallel needs a number").hides("SECRET")
 	sh.fetch(2, "--json", `{"a":1}`, "http://127.0.0.1/").says("Content-Type: application/json")
 
@@ -270,6 +284,10 @@ func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "to":
 		h.Set("Location", r.URL.RawQuery)
 		reply(302, "moved")
+	case "login":
+		h.Set("Set-Cookie", "session=1")
+		h.Set("Location", "/echo")
+		reply(302, "")
 	case "attachment":
 		h.Set("Content-Disposition", "attachment; filename="+r.URL.Query().Get("as"))
 		reply(200, "attached")

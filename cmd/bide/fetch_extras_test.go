@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -126,5 +127,46 @@ func TestFetchTakesAChecksumAsToolsPrintIt(t *testing.T) {
 	for _, text := range []string{sum + "  tool.tgz\r\n", sum + " *tool.tgz", "SHA256:" + strings.ToUpper(sum)} {
 		sh.fetch(0, "--sha256", text, url).prints("/a")
 	}
-	sh.fetch(2, "--sha256", sum+"  a\n"+sum+"  b", url).says("several lines")
+	long := fmt.Sprintf("%x", sha512.Sum512([]byte("/a")))
+	sh.fetch(0, "--sha512", long, url).prints("/a")
+	sh.fetch(7, "--sha512", long, url+"b").says("SHA-512")
+	sh.write("list", url+" # first\nsha256:"+sum+" "+url+"\n"+url+"\tsha512:"+long+" # last\n"+strings.TrimPrefix(url, "http://"))
+	sh.fetch(0, "--input", "list").prints("/a/a/a/a")
+}
+
+func TestFetchFindsEachURLInAFileOfChecksums(t *testing.T) {
+	t.Parallel()
+	sh, url := newShell(t), host(t, echoPath)
+	sums := "-----BEGIN PGP SIGNED MESSAGE-----\r\n" + sumOf("/a b") + " *./dist/a b\r\nSHA256 (x/c) = " + sumOf("/x/c") + "\r\n" +
+		sumOf("/y/c") + "  y/c\r\n" + sumOf("other") + "  bad\r\n"
+	sh.write("SHA256SUMS", sums)
+	sh.write("list", url+"/y/c?v=1")
+	for _, value := range []string{sums, "SHA256SUMS", "@SHA256SUMS"} {
+		sh.fetch(0, "--sha256", value, url+"/a%20b", url+"/x/c", "--input", "list").prints("/a b/x/c/y/c")
+	}
+	sh.fetch(7, "--sha256", sums, url+"/bad").prints("")
+	sh.fetch(2, "--sha256", sums, url+"/absent").says(`no line for "absent"`)
+	sh.fetch(2, "--sha256", sums, url+"/z/c").says("lines that differ")
+	sh.fetch(2, "--input", "SHA256SUMS").prints("")
+}
+
+func TestFetchAsksAgainForABodyWithTheWrongChecksum(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	url, script := scripted(t, bidetest.Reply{Body: "bad"}, bidetest.Reply{Body: "good"})
+	sh.fetch(0, "--sha256", sumOf("good"), url).prints("good")
+	if got := script.Requests()[1].Header.Get("Cache-Control"); got != "no-cache" {
+		t.Errorf("the second request's Cache-Control is %q", got)
+	}
+	url, script = scripted(t, bidetest.Reply{Body: "bad"})
+	sh.fetch(7, "--retry=9", "--sha256", sumOf("good"), url).prints("")
+	sh.fetch(7, "-d", "a", "--sha256", sumOf("good"), url).prints("")
+	sent(t, script, "GET /, GET /, GET /, POST /")
+
+	url = host(t, func(w http.ResponseWriter, r *http.Request) { serveCut(w, r, "the new one", 99) })
+	for _, older := range []string{"old", "the old one", "an older and longer one"} {
+		sh.write("f", older)
+		sh.fetch(0, "--retry=0", "-C", "-", "--sha256", sumOf("the new one"), "-o", "f", url)
+		sh.holds(map[string]string{"f": "the new one"})
+	}
 }

@@ -13,7 +13,10 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/netrc"
 )
 
-const defaultIdleTimeout = 60 * time.Second
+const (
+	defaultIdleTimeout = 60 * time.Second
+	defaultSpeedTime   = 30 * time.Second // curl's
+)
 
 // fetchFlags are the flags of "bide fetch".
 type fetchFlags struct {
@@ -26,6 +29,8 @@ type fetchFlags struct {
 	netrc                         bool
 	silent, showError, noProgress bool
 	idleTimeout                   time.Duration
+	speedLimit                    uint32
+	speedTime                     seconds
 	noResume                      bool
 }
 
@@ -98,6 +103,7 @@ func (f *fetchFlags) addRequest(set *pflag.FlagSet) {
 	set.BoolVarP(&o.Head, "head", "I", false, "send HEAD, and show the response's headers")
 	set.StringArrayVarP(&o.Headers, "header", "H", nil, "send the `HEADER` \"Name: value\", or each line of @FILE")
 	set.StringVarP(&o.UserAgent, "user-agent", "A", "", "send this `NAME` as User-Agent")
+	set.StringArrayVarP(&o.Cookies, "cookie", "b", nil, "send the `COOKIES` \"a=1; b=2\", or those in the file of that name")
 	set.FuncP("data", "d", "POST `DATA` as a form; @FILE and @- lose their line breaks", data(fetch.Form))
 	set.Func("data-binary", "POST `DATA`; @FILE and @- are sent as they are", data(fetch.Binary))
 	set.Func("data-raw", "POST `DATA`, in which @ is not special", data(fetch.Raw))
@@ -127,7 +133,12 @@ func (f *fetchFlags) addSaving(set *pflag.FlagSet) {
 	})
 	set.BoolVarP(&o.HeaderName, "remote-header-name", "J", false, "with -O, take the name that the server gives")
 	set.BoolVar(&o.CreateDirs, "create-dirs", false, "make the folders that -o names")
-	set.StringArrayVar(&o.Sums, "sha256", nil, "let the body through only if it has this `CHECKSUM`")
+	addSum := func(text string) error {
+		o.Sums = append(o.Sums, text)
+		return nil
+	}
+	set.Func("sha256", "let the body through only if it has this `CHECKSUM`, or the one in a file such as SHA256SUMS", addSum)
+	set.Func("sha512", "as --sha256, with the `CHECKSUM` of SHA-512", addSum)
 	set.FuncP("continue-at", "C", "given `-`, continue the partial file of an earlier run", func(offset string) error {
 		if o.Continue = offset == "-"; !o.Continue {
 			return errors.New("only -C - is known; for an offset, use -H 'Range: bytes=N-'")
@@ -141,6 +152,10 @@ func (f *fetchFlags) addPrinting(set *pflag.FlagSet) {
 	o := &f.options
 	set.BoolVarP(&o.Fail, "fail", "f", false, "do not print the body of an HTTP error")
 	set.BoolVar(&o.FailWithBody, "fail-with-body", false, "print or save the body of an HTTP error")
+	set.BoolFunc("no-fail", "take an HTTP error for the download and exit 0, as curl does without -f", func(string) error {
+		o.NoFail, o.Fail, o.FailWithBody = true, false, false
+		return nil
+	})
 	set.BoolVarP(&o.Include, "include", "i", false, "put the response's headers before its body")
 	set.StringVarP(&o.DumpHeader, "dump-header", "D", "", "write the response's headers to `FILE`; - is standard output")
 	set.StringVarP(&o.WriteOut, "write-out", "w", "", "print `FORMAT` after each URL, such as '%{http_code}\\n'")
@@ -154,6 +169,8 @@ func (f *fetchFlags) addPrinting(set *pflag.FlagSet) {
 
 func (f *fetchFlags) addConnections(set *pflag.FlagSet) {
 	o := &f.options
+	set.BoolVarP(&o.Location, "location", "L", false, "follow redirects, which is the default")
+	set.BoolVar(&o.NoRedirects, "no-location", false, "take a redirect for the answer, as curl does without -L")
 	set.IntVar(&o.MaxRedirects, "max-redirs", fetch.DefaultMaxRedirects, "follow up to `N` redirects; -1 is any number")
 	set.Func("proto", "use only these `PROTOCOLS`, such as =https", o.Schemes.Set)
 	set.Func("proto-redir", "follow redirects only to these `PROTOCOLS`", o.Redirects.Set)
@@ -162,7 +179,9 @@ func (f *fetchFlags) addConnections(set *pflag.FlagSet) {
 
 func (f *fetchFlags) addRetries(set *pflag.FlagSet) {
 	set.BoolVar(&f.options.Resend, "resend", false, "retry a POST or PATCH even if the server may have run it")
-	set.DurationVar(&f.idleTimeout, "idle-timeout", defaultIdleTimeout, "resume a download that stalls this long; 0 is never")
+	set.DurationVar(&f.idleTimeout, "idle-timeout", defaultIdleTimeout, "reconnect if the server is silent this long, before its headers or after; 0 is never")
+	set.Uint32VarP(&f.speedLimit, "speed-limit", "Y", 0, "reconnect and resume if a body is slower than `BYTES` a second")
+	set.VarP(&f.speedTime, "speed-time", "y", "as --idle-timeout, in `SECONDS`, and the time over which the speed is taken (30 with -Y)")
 	f.retry.add(set, &f.options)
 }
 
@@ -174,7 +193,16 @@ func (f *fetchFlags) settle(set *pflag.FlagSet, args []string) error {
 		return errors.New("--output-dir needs a folder's name")
 	case f.idleTimeout < 0:
 		return errors.New("--idle-timeout must not be negative")
+	case set.Changed("speed-time") && set.Changed("idle-timeout"):
+		return errors.New("--speed-time and --idle-timeout set the same thing; give one of them")
+	case set.Changed("speed-time"):
+		if f.idleTimeout = time.Duration(f.speedTime); f.idleTimeout == 0 {
+			f.speedLimit = 0
+		}
+	case f.speedLimit > 0 && !set.Changed("idle-timeout"):
+		f.idleTimeout = defaultSpeedTime
 	}
+	o.NoFail = o.NoFail && !o.Fail && !o.FailWithBody // the last of them counts
 	o.URLs = slices.Clone(args)
 	for _, u := range slices.Backward(f.urls) {
 		o.URLs = slices.Insert(o.URLs, u.after, u.text)

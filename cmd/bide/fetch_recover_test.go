@@ -279,3 +279,51 @@ func TestFetchResumesAPackedBodyAndRefusesAGarbledOne(t *testing.T) {
 	sent(t, script, "GET /")
 	sh.holds(nil)
 }
+
+func TestFetchContinuesNoFileWithAnotherVersion(t *testing.T) {
+	t.Parallel()
+	now := time.Now().UTC()
+	for field, values := range map[string][2]string{
+		"Etag":          {`W/"1"`, `W/"2"`},
+		"Last-Modified": {now.Format(http.TimeFormat), now.Add(time.Second).Format(http.TimeFormat)},
+	} {
+		for _, start := range []string{"", "aa"} {
+			var requests atomic.Int32
+			url := host(t, func(w http.ResponseWriter, r *http.Request) {
+				version := min(requests.Add(1)-1, 1)
+				w.Header().Set(field, values[version])
+				serveCut(w, r, strings.Repeat("ab"[version:][:1], 10), 4)
+			})
+			sh := newShell(t)
+			sh.write("f", start)
+			sh.fetch(0, "-C", "-", "-o", "f", url)
+			sh.holds(map[string]string{"f": "bbbbbbbbbb"})
+		}
+	}
+}
+
+func TestFetchReconnectsToAServerThatIsSilentOrSlow(t *testing.T) {
+	t.Parallel()
+	content := strings.Repeat(".", 100_000)
+	silent := func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+	for flags, first := range map[string]http.HandlerFunc{"--idle-timeout=300ms": silent, "-y0.3": silent, "-Y10000 -y0.3": drip} {
+		var requests atomic.Int32
+		url := host(t, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("ETag", `"1"`)
+			if requests.Add(1) > 1 {
+				serveCut(w, r, content, len(content))
+				return
+			}
+			w.Header().Set("Content-Length", strconv.Itoa(len(content)))
+			first(w, r)
+		})
+		newShell(t).fetch(0, append(strings.Fields(flags), url)...).prints(content)
+	}
+}
+
+func TestFetchEscapesTheQueryOfARedirect(t *testing.T) {
+	t.Parallel()
+	url, script := scripted(t, redirectTo(302, "/é?q=é%2F\xff"), bidetest.Reply{})
+	newShell(t).fetch(0, url)
+	sent(t, script, "GET /, GET /%C3%A9?q=%C3%A9%2F%FF")
+}

@@ -117,6 +117,10 @@ func TestFetchRefusesMisuseBeforeItSendsAnything(t *testing.T) {
 	sh := newShell(t)
 	sh.write("f", "x")
 	for flags, says := range map[string]string{
+		"word":                              "must start with http://",
+		"-x ftp://me:SECRET@127.0.0.1":      "-x takes",
+		"-b f":                              "f, line 1: a cookie is",
+		"-y 1 --idle-timeout 1s":            "give one of them",
 		"--nonsense":                        "unknown flag",
 		"--max-attempts 0":                  "--max-attempts(0): must be at least 1",
 		"--initial-delay 2s --max-delay 1s": "must not be over --max-delay",
@@ -158,7 +162,7 @@ func TestFetchRefusesMisuseBeforeItSendsAnything(t *testing.T) {
 		"-o - --json":                       "needs standard output",
 		"--output-dir f":                    "--output-dir",
 		"--output-dir=":                     "needs a folder",
-		"localhost/?token=SECRET":           "argument 2: a URL must start with http://",
+		"ftp://127.0.0.1/?token=SECRET":     "argument 2: a URL must start with http://",
 		"http://me:SECRET/@127.0.0.1":       "bad host, port or password",
 	} {
 		sh.fetch(2, append([]string{url}, strings.Split(flags, " ")...)...).says(says).hides("SECRET")

@@ -261,3 +261,58 @@ func TestFetchAsksATerminalForAMissingPassword(t *testing.T) {
 		t.Errorf("Authorization is %q", got)
 	}
 }
+
+func TestFetchRefusesAFileThatHasNoEnd(t *testing.T) {
+	t.Parallel()
+	url, _ := scripted(t)
+	for _, flag := range []string{
+		"--input=", "-H@", "-w@", "-b", "-d@", "-T", "-Fa=@", "--data-binary=@", "--data-urlencode=@", "--netrc-file=", "--sha256=", "--cacert=", "--cert=",
+	} {
+		newShell(t).fetch(2, flag+"/dev/zero", url)
+	}
+	newShell(t).fetch(0, "-d@/dev/null", url)
+}
+
+func TestFetchKeepsAFilesOwnerAndNeedsNoRightToItsFolder(t *testing.T) {
+	t.Parallel()
+	const nobody = 65534
+	url, sh := host(t, echoPath), newShell(t)
+	file := filepath.Join(sh.dir, "f")
+	owner := os.Getuid()
+	check := func(want string) {
+		t.Helper()
+		sh.holds(map[string]string{"f": want})
+		info, err := os.Stat(file)
+		noError(t, err)
+		if got := info.Sys().(*syscall.Stat_t).Uid; int(got) != owner || info.Mode() != 0o666 {
+			t.Errorf("the owner is %d and the mode %v", got, info.Mode())
+		}
+	}
+	sh.write("f", "old")
+	noError(t, os.Chmod(file, 0o666))
+	fetch := func(path string) { sh.fetch(0, "-o", "f", url+path) }
+	if owner == 0 {
+		owner = nobody - 1
+		noError(t, os.Chown(file, owner, owner))
+		fetch("/root")
+		check("/root")
+
+		// Root may do anything, so the rest is done as another user.
+		for _, dir := range []string{filepath.Dir(sh.dir), sh.dir, sh.tmp} {
+			noError(t, os.Chmod(dir, 0o777))
+		}
+		fetch = func(path string) {
+			s := sh.prepare("fetch", "-o", "f", url+path)
+			s.Path, s.SysProcAttr = "/proc/self/exe", &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+			s.begin().exits(0)
+		}
+		fetch("/another")
+		check("/another")
+	}
+	noError(t, os.Chmod(sh.dir, 0o555))
+	defer os.Chmod(sh.dir, 0o700) //nolint:errcheck // Removing the folder would fail.
+	for _, path := range []string{"/a-longer-one", "/a"} {
+		fetch(path)
+		check(path)
+	}
+}

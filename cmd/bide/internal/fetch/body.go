@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // A body is a request's content, in pieces that any number of attempts can read at
@@ -60,7 +62,7 @@ func (b *batch) wholeFile(name string) (*io.SectionReader, error) {
 		return io.NewSectionReader(f, start, size), nil
 	}
 	defer f.Close()
-	return b.keep(f)
+	return keep(name, f)
 }
 
 // extent returns what is left to read of a regular file.
@@ -73,12 +75,17 @@ func extent(f *os.File) (start, size int64, ok bool) {
 	return start, info.Size() - start, err == nil
 }
 
-func (b *batch) keep(r io.Reader) (*io.SectionReader, error) {
-	copied := &spool{temp: &b.temp}
-	if _, err := io.Copy(copied, r); err != nil {
+// keep spools r for the rest of the run.
+func keep(name string, r io.Reader) (*io.SectionReader, error) {
+	copied := &spool.Buffer{Memory: spoolMemory}
+	_, err := io.Copy(copied, r)
+	switch {
+	case copied.Err() != nil:
 		return nil, fmt.Errorf("keeping the request's body for a retry: %w", err)
+	case err != nil:
+		return nil, readError(name, err)
 	}
-	return copied.contents(), nil
+	return copied.Reader(), nil
 }
 
 // nameUpload adds the name of -T's file to a URL that ends at a folder.

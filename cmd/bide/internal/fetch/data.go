@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -26,8 +27,12 @@ const (
 	Encoded                 // [name]=text or [name]@file, of which the content is escaped
 )
 
-// longestQuery is far more than servers take.
-const longestQuery = 1 << 20
+const (
+	// longestQuery is far more than servers take.
+	longestQuery = 1 << 20
+	// longestForm bounds a file whose text is rewritten, and so copied first.
+	longestForm = 1 << 30
+)
 
 // readData joins the data with ampersands.
 func (b *batch) readData() (joined body, err error) {
@@ -60,7 +65,7 @@ func (b *batch) dataPiece(d Data) (*io.SectionReader, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return b.keep(oneLine{f})
+	return keep(name, oneLine{b.bounded(f)})
 }
 
 func (b *batch) encodedPiece(text string) (*io.SectionReader, error) {
@@ -76,12 +81,19 @@ func (b *batch) encodedPiece(text string) (*io.SectionReader, error) {
 			return nil, err
 		}
 		defer f.Close()
-		content = f
+		content = b.bounded(f)
 	}
 	if name != "" {
 		name += "="
 	}
-	return b.keep(io.MultiReader(strings.NewReader(name), &escaped{r: content}))
+	return keep("--data-urlencode's file", io.MultiReader(strings.NewReader(name), &escaped{r: content}))
+}
+
+func (b *batch) bounded(f io.ReadCloser) io.Reader {
+	if b.Get {
+		return http.MaxBytesReader(nil, f, longestQuery)
+	}
+	return http.MaxBytesReader(nil, f, longestForm)
 }
 
 // readQuery returns the data for -G.

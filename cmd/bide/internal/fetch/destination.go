@@ -1,21 +1,18 @@
 package fetch
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // A destination takes what one job delivers.
 type destination interface {
 	io.Writer
-	// finish says that the body is whole. One that does not match its checksum is
-	// not let through.
+	// finish says that the body is whole, and lets it through.
 	finish() error
 	// close drops what was not finished.
 	close()
@@ -26,6 +23,8 @@ type destination interface {
 type rewinder interface {
 	// rewind drops all but the first size bytes.
 	rewind(size int64) error
+	// contents reads what has been written.
+	contents() io.Reader
 }
 
 // openDestination comes before the request, so that nothing is sent whose answer has
@@ -46,8 +45,8 @@ func (j *job) openDestination() (destination, error) {
 	default:
 		s = stream{Writer: j.stdout}
 	}
-	if j.sum != nil {
-		return &checkedStream{out: s, held: spool{temp: &j.temp}, sum: j.sum}, nil
+	if j.sum != "" {
+		return &checkedStream{out: s, held: &spool.Buffer{Memory: spoolMemory}}, nil
 	}
 	return s, nil
 }
@@ -70,43 +69,28 @@ func (s stream) close() {
 // a shell that reads the stream runs no byte of a wrong one.
 type checkedStream struct {
 	out  stream
-	held spool
-	sum  []byte
+	held *spool.Buffer
 }
 
 func (s *checkedStream) Write(p []byte) (int, error) { return s.held.Write(p) }
 
 // rewind is only ever to the start, as a checksum is of one transfer.
 func (s *checkedStream) rewind(int64) error { //nolint:unparam // It is a rewinder.
-	s.held.reset()
+	s.held.Close()
+	s.held = &spool.Buffer{Memory: spoolMemory}
 	return nil
 }
 
+func (s *checkedStream) contents() io.Reader { return s.held.Reader() }
+
 func (s *checkedStream) finish() error {
-	if err := verify(s.held.contents(), s.sum); err != nil {
-		return err
-	}
-	return s.held.drain(s.out)
+	_, err := s.held.WriteTo(s.out)
+	return err
 }
 
 func (s *checkedStream) close() {
-	s.held.reset()
+	s.held.Close()
 	s.out.close()
-}
-
-// verify checks content against sum, unless that is nil.
-func verify(content io.Reader, sum []byte) error {
-	if sum == nil {
-		return nil
-	}
-	hash := sha256.New()
-	if _, err := io.Copy(hash, content); err != nil {
-		return err
-	}
-	if got := hash.Sum(nil); !bytes.Equal(got, sum) {
-		return failuref(exit.Network, "the checksum does not match: the body's SHA-256 is %x, not %x", got, sum)
-	}
-	return nil
 }
 
 // cannotWrite names the user's file in place of a temporary one. It is nil if err is.

@@ -11,6 +11,13 @@ import (
 	"syscall"
 )
 
+// Waiting for the disk takes longer than fetching a small file, so a long list leaves
+// those for the system to write out, as curl leaves all.
+const (
+	longList  = 100
+	smallFile = 1 << 20
+)
+
 // A download is a body on its way to a regular file. It is written to a temporary
 // file that takes the name once it is whole, except under -C -, where the part that
 // has arrived is left for the next run.
@@ -20,6 +27,10 @@ type download struct {
 	old     fs.FileInfo // the regular file that had the name; nil for none
 	file    *os.File
 	inPlace bool // file is the one at path
+	added   bool // this run has written to it
+	// overwrites says that the temporary file is to be copied into the old one, since
+	// another file could not have its place or its owner.
+	overwrites bool
 }
 
 // startDownload sets the job's count of bytes written to what -C - finds in the file.
@@ -34,7 +45,7 @@ func (j *job) startDownload() (destination, error) {
 		d.old = old
 	}
 
-	if d.inPlace = j.Continue && j.sum == nil && (d.old != nil || err != nil); d.inPlace {
+	if d.inPlace = j.Continue && j.sum == "" && (d.old != nil || err != nil); d.inPlace {
 		if d.file, err = os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE, 0o666); err == nil {
 			j.written, err = d.file.Seek(0, io.SeekEnd)
 		}
@@ -45,14 +56,28 @@ func (j *job) startDownload() (destination, error) {
 }
 
 func (d *download) createTemp() (err error) {
-	perm := fs.FileMode(0o666)
-	if d.old != nil {
-		perm = d.old.Mode().Perm()
+	temp, dir := &d.job.temp, filepath.Dir(d.path)
+	if d.old == nil {
+		d.file, err = temp.create(dir, 0o666)
+		return err
 	}
-	if d.file, err = d.job.temp.create(filepath.Dir(d.path), perm); err == nil && d.old != nil {
-		d.file.Chmod(perm) //nolint:errcheck // It undoes the umask, where the file system has modes.
+	d.file, err = temp.create(dir, 0o600)
+	if err != nil && d.oldIsWritable() {
+		d.overwrites = true
+		d.file, err = temp.create(os.TempDir(), 0o600)
+		return err
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	d.file.Chmod(d.old.Mode().Perm()) //nolint:errcheck // Not every file system has modes.
+	d.overwrites = copyOwner(d.file, d.old) != nil && d.oldIsWritable()
+	return nil
+}
+
+func (d *download) oldIsWritable() bool {
+	old, err := os.OpenFile(d.path, os.O_WRONLY, 0)
+	return err == nil && old.Close() == nil
 }
 
 func (d *download) copyOld() (int64, error) {
@@ -65,12 +90,15 @@ func (d *download) copyOld() (int64, error) {
 }
 
 func (d *download) Write(p []byte) (int, error) {
+	d.added = true
 	n, err := d.file.Write(p)
 	return n, d.explain(err)
 }
 
 func (d *download) rewind(size int64) error {
-	if d.inPlace { // what is there stays until there is something better
+	// What was there stays until there is something better. But a part that is known to be
+	// of another version must not be left for the next run to continue.
+	if d.inPlace && !d.added {
 		d.close()
 		d.inPlace = false
 		return d.explain(d.createTemp())
@@ -79,18 +107,19 @@ func (d *download) rewind(size int64) error {
 	return d.explain(cmp.Or(err, d.file.Truncate(size)))
 }
 
-// finish gives the file its name. Without the sync, a crash could leave that name on
-// content that never reached the disk.
-func (d *download) finish() error {
-	if err := verify(io.NewSectionReader(d.file, 0, math.MaxInt64), d.job.sum); err != nil {
-		return err
+func (d *download) contents() io.Reader { return io.NewSectionReader(d.file, 0, math.MaxInt64) }
+
+// finish gives the file its name.
+func (d *download) finish() (err error) {
+	if !d.overwrites {
+		err = d.syncAndClose(d.file)
 	}
-	err := d.file.Sync()
-	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
-		err = nil // this file system has no such thing
-	}
-	if err = cmp.Or(err, d.file.Close()); err == nil && !d.inPlace {
+	if err == nil && !d.inPlace && !d.overwrites {
 		err = d.rename()
+		d.overwrites = d.old != nil && errors.Is(err, syscall.EBUSY) // it is mounted, as in a container
+	}
+	if d.overwrites {
+		err = d.job.temp.uninterrupted(d.overwrite)
 	}
 	if err == nil {
 		d.job.file = d.path
@@ -98,9 +127,44 @@ func (d *download) finish() error {
 	return d.explain(err)
 }
 
+// syncAndClose keeps a crash from leaving the name on content that never reached the disk.
+func (d *download) syncAndClose(f *os.File) (err error) {
+	if len(d.job.list) <= longList || d.job.written >= smallFile {
+		err = f.Sync()
+	}
+	if errors.Is(err, errors.ErrUnsupported) || errors.Is(err, syscall.EINVAL) {
+		err = nil // this file system has no such thing
+	}
+	return cmp.Or(err, f.Close())
+}
+
+// overwrite writes what is past the old end first, so that a full disk leaves the old content.
+func (d *download) overwrite() error {
+	from, err := os.Open(d.file.Name())
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.OpenFile(d.path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	copyRange := func(start, end int64) error {
+		_, err := io.Copy(io.NewOffsetWriter(to, start), io.NewSectionReader(from, start, end-start))
+		return err
+	}
+	size := d.job.written
+	shared := min(size, d.old.Size())
+	if err := copyRange(shared, size); err != nil {
+		return cmp.Or(err, to.Truncate(shared))
+	}
+	return cmp.Or(copyRange(0, shared), to.Truncate(size), d.syncAndClose(to))
+}
+
 // rename lets no server choose which file to replace.
 func (d *download) rename() error {
-	if name := dispositionName(d.job.response.Header); name != "" && d.job.namedByServer() {
+	if name := d.job.serverName(); name != "" {
 		d.job.naming.Lock()
 		defer d.job.naming.Unlock()
 		d.path = filepath.Join(filepath.Dir(d.path), name)
@@ -108,12 +172,17 @@ func (d *download) rename() error {
 			return errors.New("it exists, and -J replaces no file")
 		}
 	}
-	return os.Rename(d.file.Name(), d.path)
+	if err := os.Rename(d.file.Name(), d.path); err != nil {
+		return err
+	}
+	d.job.temp.forget(d.file)
+	d.file = nil
+	return nil
 }
 
 // verifyOld checks the file that a 304 says to keep.
 func (d *download) verifyOld() error {
-	if d.job.sum == nil {
+	if d.job.sum == "" {
 		return nil
 	}
 	old, err := os.Open(d.path)
@@ -121,7 +190,7 @@ func (d *download) verifyOld() error {
 		return err
 	}
 	defer old.Close()
-	return verify(old, d.job.sum)
+	return d.job.sum.verify(old)
 }
 
 func (d *download) close() {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http/cookiejar"
 	"os"
 	"sync"
 
@@ -25,10 +26,12 @@ import (
 // An Env is what a run works with. The Transport's policy must have the Display's
 // Observe as a hook. [Run] changes the Transport's settings.
 type Env struct {
-	Transport     *bidehttp.Transport
-	Limits        callflags.Limits
-	Display       *progress.Display
-	Stdin, Stdout *os.File
+	Transport *bidehttp.Transport
+	// IfUnrepeatable is called before anything is sent, if that is a write which cannot be retried.
+	IfUnrepeatable func()
+	Limits         callflags.Limits
+	Display        *progress.Display
+	Stdin, Stdout  *os.File
 }
 
 // A batch is one run.
@@ -44,10 +47,11 @@ type batch struct {
 	request  request // what all URLs have in common
 	query    string  // the data of -G
 	logins   netrc.File
-	template template     // of -w
-	dump     io.Writer    // the file of -D; nil for none, and for standard output
-	dumpsOut bool         // -D names standard output
-	restarts *bide.Policy // of the loop around a whole transfer
+	jar      *cookiejar.Jar // nil unless -b names a file
+	template template       // of -w
+	dump     io.Writer      // the file of -D; nil for none, and for standard output
+	dumpsOut bool           // -D names standard output
+	restarts *bide.Policy   // of the loop around a whole transfer
 
 	naming sync.Mutex // held while -J takes a name
 }
@@ -78,27 +82,10 @@ func (b *batch) run(ctx context.Context) error {
 	}
 	b.Display.Expect(len(b.list))
 
-	stdout := b.newSequence()
-	codes := make([]exit.Code, len(b.list))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(b.Parallel)
-	for i := range b.list {
-		j := &job{batch: b, index: i, target: b.list.at(i), place: b.places(i)}
-		if j.place.kind == toStdout || b.JSON || b.dumpsOut || len(b.template) > 0 {
-			j.stdout = stdout.next(ctx)
-		}
-		if ctx.Err() != nil {
-			break
-		}
-		group.Go(func() (err error) {
-			codes[i], err = j.do(ctx)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	codes, err := b.runJobs(ctx)
+	if err != nil {
 		return err
 	}
-
 	code, failed := worst(codes)
 	if failed > 0 && len(codes) > 1 {
 		summary := fmt.Sprintf("%d of %d URLs failed", failed, len(codes))
@@ -111,15 +98,55 @@ func (b *batch) run(ctx context.Context) error {
 	return exit.Silently(code)
 }
 
+// runJobs returns each job's exit code. Its workers last for the run, as a goroutine
+// for each job would have to grow its stack each time.
+func (b *batch) runJobs(ctx context.Context) ([]exit.Code, error) {
+	codes, stdout := make([]exit.Code, len(b.list)), b.newSequence()
+	group, ctx := errgroup.WithContext(ctx)
+	var (
+		mu   sync.Mutex
+		next int
+	)
+	take := func() *job {
+		mu.Lock()
+		defer mu.Unlock()
+		if next == len(b.list) {
+			return nil
+		}
+		j := &job{batch: b, index: next, place: b.places(next)}
+		next++
+		if j.place.kind == toStdout || b.JSON || b.dumpsOut || len(b.template) > 0 {
+			j.stdout = stdout.next(ctx)
+		}
+		return j
+	}
+	for range min(b.Parallel, len(b.list)) {
+		group.Go(func() (err error) {
+			for j := take(); j != nil && ctx.Err() == nil; j = take() {
+				j.target = b.list.at(j.index)
+				if codes[j.index], err = j.do(ctx); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	err := group.Wait()
+	return codes, err
+}
+
 // plan checks the options. What may take long or changes a file comes last.
 func (b *batch) plan() error {
 	for _, step := range []func() error{
-		b.check, b.readList, b.planRequest, b.planLogins, b.planTemplate, b.planRetries,
+		b.check, b.readList, b.planSums, b.planRequest, b.planLogins, b.planCookies, b.planTemplate, b.planRetries,
 		b.planPlaces, b.planBody, b.planDump,
 	} {
 		if err := step(); err != nil {
 			return err
 		}
+	}
+	if !b.mayRepeat(b.request) {
+		b.IfUnrepeatable()
 	}
 	if b.Verbose {
 		b.Transport.Base = newVerboseBase(b.Display)

@@ -7,12 +7,12 @@ import (
 	"mime/multipart"
 	"net/textproto"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // A Field is the argument of one -F, or of one --form-string, which is Literal.
@@ -51,7 +51,7 @@ func (b *batch) readForm() (form body, err error) {
 		framing.Reset()
 	}
 	if kind := b.request.header.Get("Content-Type"); kind != "" {
-		kind = boundaryParameter.ReplaceAllString(kind, "")
+		kind = boundaryParameter().ReplaceAllString(kind, "")
 		b.request.header.Set("Content-Type", kind+"; boundary="+w.Boundary())
 	}
 	err = w.Close()
@@ -59,9 +59,9 @@ func (b *batch) readForm() (form body, err error) {
 }
 
 var (
-	boundaryParameter = regexp.MustCompile(`(?i);\s*boundary=[^;]*`)
+	boundaryParameter = lazy.Regexp(`(?i);\s*boundary=[^;]*`)
 	// fieldWord is a quoted word, or all up to the next semicolon.
-	fieldWord = regexp.MustCompile(`(?s)^\s*(?:"((?:[^"\\]|\\.)*)"\s*(?:;|$)|([^;]*);?)`)
+	fieldWord = lazy.Regexp(`(?s)^\s*(?:"((?:[^"\\]|\\.)*)"\s*(?:;|$)|([^;]*);?)`)
 
 	unescapeWord = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
 	escapeName   = strings.NewReplacer(`"`, "%22", "\r", "%0D", "\n", "%0A") // as browsers and curl do
@@ -110,7 +110,7 @@ func parseField(f Field) (p formPart, err error) {
 }
 
 func cutWord(text string) (word, rest string) {
-	m := fieldWord.FindStringSubmatch(text) // which always matches
+	m := fieldWord().FindStringSubmatch(text) // which always matches
 	return unescapeWord.Replace(m[1]) + strings.TrimSpace(m[2]), text[len(m[0]):]
 }
 

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -23,41 +24,56 @@ import (
 const stdinName = "-"
 
 // open opens a file that a flag names.
-func (b *batch) open(name string) (*os.File, error) {
-	if name == stdinName {
-		if b.stdinUsed {
-			return nil, exit.Usagef("standard input is named twice, and can be read only once")
+func (b *batch) open(name string) (f *os.File, err error) {
+	switch {
+	case name != stdinName:
+		if f, err = os.Open(name); err != nil {
+			return nil, exit.Usagef("%w", err)
 		}
-		b.stdinUsed = true
-		return b.Stdin, nil
+	case b.stdinUsed:
+		return nil, exit.Usagef("standard input is named twice, and can be read only once")
+	default:
+		f, b.stdinUsed = b.Stdin, true
 	}
-	f, err := os.Open(name)
+	switch info, statErr := f.Stat(); {
+	case statErr != nil:
+	case info.IsDir():
+		err = exit.Usagef("%s is a folder, not a file", name)
+	case info.Mode()&os.ModeCharDevice != 0 && isEndless(f):
+		err = exit.Usagef("%s is a device that has no end, not a file", name)
+	}
 	if err != nil {
-		return nil, exit.Usagef("%w", err)
-	}
-	if info, err := f.Stat(); err == nil && info.IsDir() {
 		f.Close()
-		return nil, exit.Usagef("%s is a folder, not a file", name)
+		return nil, err
 	}
 	return f, nil
 }
 
-// These bound a file of URLs, headers or logins, so that a wrong or endless one is
-// refused soon.
-const (
-	longestText = 256 << 20
-	mostLines   = 4 * longestList
-)
-
-// decoded returns the text of f in UTF-8. Reading fails past longestText.
-func decoded(f *os.File) io.Reader {
-	return transform.NewReader(http.MaxBytesReader(nil, f, longestText), textunicode.BOMOverride(textunicode.UTF8.NewDecoder()))
+// isEndless tells a device such as /dev/zero from a terminal and from /dev/null.
+func isEndless(device *os.File) bool {
+	if term.IsTerminal(int(device.Fd())) {
+		return false
+	}
+	n, _ := device.Read(make([]byte, 1))
+	return n > 0
 }
 
-// readError words an error from reading what decoded returns.
+// These bound a flag's file, so that a wrong or endless one is refused soon.
+const (
+	longestLines = 256 << 20 // of URLs or headers
+	mostLines    = 4 * longestList
+	longestText  = 64 << 20 // of anything else, which is read whole
+)
+
+// decoded returns the text of f in UTF-8. Reading fails past limit.
+func decoded(f *os.File, limit int64) io.Reader {
+	return transform.NewReader(http.MaxBytesReader(nil, f, limit), textunicode.BOMOverride(textunicode.UTF8.NewDecoder()))
+}
+
+// readError words an error from reading through [http.MaxBytesReader].
 func readError(name string, err error) error {
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return exit.Usagef("%s is over %d MiB", name, longestText>>20)
+	if e, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return exit.Usagef("%s is over %d MiB", name, e.Limit>>20)
 	}
 	return fmt.Errorf("reading %s: %w", name, err)
 }
@@ -69,7 +85,7 @@ func (b *batch) readText(name string) (string, error) {
 		return "", err
 	}
 	defer f.Close()
-	text, err := io.ReadAll(decoded(f))
+	text, err := io.ReadAll(decoded(f, longestText))
 	if err != nil {
 		return "", readError(name, err)
 	}
@@ -88,7 +104,7 @@ func (b *batch) eachLine(name string, use func(line string) error) error {
 		name = "standard input"
 	}
 
-	lines := bufio.NewScanner(decoded(f))
+	lines := bufio.NewScanner(decoded(f, longestLines))
 	lines.Split(scanLines)
 	number := 1
 	for ; err == nil && lines.Scan() && lines.Err() == nil; number++ {
@@ -96,7 +112,7 @@ func (b *batch) eachLine(name string, use func(line string) error) error {
 		case number > mostLines:
 			err = fmt.Errorf("a file may have at most %s lines", humanize.Comma(mostLines))
 		case line == "" || line[0] == '#':
-		case strings.ContainsAny(line, "\x00"+string(utf8.RuneError)):
+		case strings.Contains(line, "\x00") || strings.Contains(line, string(utf8.RuneError)):
 			err = errors.New("is not UTF-8, nor UTF-16 with a byte-order mark; save the file as UTF-8")
 		default:
 			err = use(line)
@@ -126,4 +142,8 @@ func scanLines(data []byte, atEOF bool) (advance int, line []byte, err error) {
 // or the byte-order mark of a file that was joined to another.
 func trim(s string) string { return strings.TrimFunc(s, invisible) }
 
-func invisible(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
+func hasInvisible(s string) bool { return strings.ContainsFunc(s, invisible) }
+
+func invisible(r rune) bool {
+	return (r <= ' ' || r >= utf8.RuneSelf) && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r))
+}

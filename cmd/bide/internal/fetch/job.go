@@ -5,6 +5,7 @@ import (
 	"context"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
@@ -84,7 +85,7 @@ func (j *job) fetch(ctx context.Context) (err error) {
 }
 
 func (j *job) firstRequest() request {
-	if !j.PathAsIs {
+	if !j.PathAsIs && strings.Contains(j.url.Path, "/.") {
 		clean := j.url.ResolveReference(new(url.URL)) // which removes the segments . and ..
 		j.url.Path, j.url.RawPath = clean.Path, clean.RawPath
 	}
@@ -106,3 +107,11 @@ func (j *job) Write(p []byte) (int, error) {
 }
 
 func (j *job) namedByServer() bool { return j.HeaderName && j.place.fromURL }
+
+// serverName is the name that -J gives the file, or empty if there is none.
+func (j *job) serverName() string {
+	if !j.namedByServer() {
+		return ""
+	}
+	return dispositionName(j.response.Header)
+}

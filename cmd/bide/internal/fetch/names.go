@@ -7,13 +7,15 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 const (
@@ -57,8 +59,12 @@ func fileNames(urls list) func(index int) string {
 // nameKey is the same for names that macOS or Windows takes for the same. It is a
 // hash to save memory; a collision would only number a name that had no need of it.
 func nameKey(name string) uint64 {
+	name = strings.ToLower(strings.TrimRight(name, ". "))
+	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
+		name = norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
+	}
 	hash := fnv.New64a()
-	hash.Write([]byte(norm.NFC.String(cases.Fold().String(norm.NFD.String(strings.TrimRight(name, ". "))))))
+	hash.Write([]byte(name))
 	return hash.Sum64()
 }
 
@@ -72,7 +78,9 @@ func fileName(u *url.URL) string {
 // remoteName is the name that curl's -O gives: the last segment of a URL as it was
 // typed. It is empty if there is none.
 func remoteName(text string) string {
-	_, text, _ = strings.Cut(text, "://")
+	if _, rest, ok := cutScheme(text); ok {
+		text = rest
+	}
 	text, _, _ = strings.Cut(text, "#")
 	text, _, _ = strings.Cut(text, "?")
 	_, text, _ = strings.Cut(text, "/")
@@ -81,11 +89,11 @@ func remoteName(text string) string {
 
 // filenameParameter is as lenient as curl. Package mime refuses the bare names with
 // spaces that servers send.
-var filenameParameter = regexp.MustCompile(`(?i)(?:^|;)\s*filename=\s*(?:"([^"]*)"|'([^']*)'|([^;]*))`)
+var filenameParameter = lazy.Regexp(`(?i)(?:^|;)\s*filename=\s*(?:"([^"]*)"|'([^']*)'|([^;]*))`)
 
 // dispositionName is the name that curl's -J gives, or empty if there is none.
 func dispositionName(h http.Header) string {
-	m := filenameParameter.FindStringSubmatch(h.Get("Content-Disposition"))
+	m := filenameParameter().FindStringSubmatch(h.Get("Content-Disposition"))
 	if m == nil {
 		return ""
 	}

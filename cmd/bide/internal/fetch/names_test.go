@@ -13,7 +13,7 @@ func namesOf(paths ...string) (names []string) {
 	var urls list
 	for _, path := range paths {
 		if _, err := parseURL("http://example.com" + path); err == nil {
-			urls = append(urls, "http://example.com"+path)
+			urls = append(urls, entry{text: "http://example.com" + path})
 		}
 	}
 	name := fileNames(urls)

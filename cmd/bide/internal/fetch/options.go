@@ -10,7 +10,7 @@ import (
 type Options struct {
 	URLs     []string
 	Inputs   []string // files with a URL a line; "-" is standard input
-	Sums     []string // a SHA-256 for each of URLs, or none
+	Sums     []string // a checksum for each of URLs, or a table of them for all
 	Parallel int
 	Paginate bool
 
@@ -18,6 +18,7 @@ type Options struct {
 	Head       bool
 	UserAgent  string
 	Headers    []string
+	Cookies    []string
 	Data       []Data
 	Get        bool // put Data in the query
 	Fields     []Field
@@ -29,8 +30,9 @@ type Options struct {
 	Netrc         string // the file of logins; empty for none
 	NetrcOptional bool   // it need not exist
 
-	MaxRedirects       int // negative for no limit
-	Schemes, Redirects Schemes
+	MaxRedirects          int  // negative for no limit
+	Location, NoRedirects bool // -L and --no-location
+	Schemes, Redirects    Schemes
 
 	Outputs      []Output
 	OutputDir    string
@@ -40,6 +42,7 @@ type Options struct {
 	Include      bool // put the response's head before its body
 	Fail         bool // drop the body of an error
 	FailWithBody bool // save the body of an error
+	NoFail       bool // take an error's body for the download
 	DumpHeader   string
 	WriteOut     string
 	JSON         bool
@@ -77,7 +80,6 @@ func (o *Options) check() error {
 		{o.Fail && o.FailWithBody, "-f drops an error's body and --fail-with-body keeps it; give one of them"},
 		{o.JSON && o.WriteOut != "", "-w: --json needs standard output for its reports"},
 		{o.Continue && (o.HeaderName || o.Paginate || o.showsHeads()), "-C - continues one plain body, so it cannot go with -J, -i, -I or --paginate"},
-		{len(o.Sums) > 0 && len(o.Sums) != len(o.URLs), "give one --sha256 for each URL; in --input, put the checksum before its URL"},
 	} {
 		if rule.broken {
 			return exit.Usagef("%s", rule.text)

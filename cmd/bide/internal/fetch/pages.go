@@ -3,11 +3,11 @@ package fetch
 import (
 	"crypto/sha256"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -48,13 +48,13 @@ func (j *job) nextPage(seen pageSet) (next request, ok bool, err error) {
 
 // A comma or a semicolon may stand in a link's URL and in a quoted parameter (RFC 8288).
 var (
-	linkValue     = regexp.MustCompile(`<([^>]*)>((?:[^",]|"(?:[^"\\]|\\.)*")*)`)
-	linkParameter = regexp.MustCompile(`;\s*([^\s=;]+)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;]*)))?`)
+	linkValue     = lazy.Regexp(`<([^>]*)>((?:[^",]|"(?:[^"\\]|\\.)*")*)`)
+	linkParameter = lazy.Regexp(`;\s*([^\s=;]+)\s*(?:=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s;]*)))?`)
 )
 
 func nextLink(h http.Header) (string, bool) {
-	for _, link := range linkValue.FindAllStringSubmatch(strings.Join(h.Values("Link"), ","), -1) {
-		for _, p := range linkParameter.FindAllStringSubmatch(link[2], -1) {
+	for _, link := range linkValue().FindAllStringSubmatch(strings.Join(h.Values("Link"), ","), -1) {
+		for _, p := range linkParameter().FindAllStringSubmatch(link[2], -1) {
 			if strings.EqualFold(p[1], "rel") && slices.Contains(strings.Fields(strings.ToLower(p[2]+p[3])), "next") {
 				return strings.TrimSpace(link[1]), true
 			}

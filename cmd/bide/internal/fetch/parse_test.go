@@ -29,10 +29,10 @@ func TestTheNextPageIsFoundAmongOtherLinks(t *testing.T) {
 
 func TestAListWithTooManyURLsIsRefused(t *testing.T) {
 	b := &batch{list: make(list, longestList-1)}
-	if err := b.addTarget("http://example.com"); err != nil {
+	if err := b.addLine("http://example.com"); err != nil {
 		t.Fatal(err)
 	}
-	if err := b.addTarget("http://example.com"); err == nil || !strings.Contains(err.Error(), "at most 1,000,000 URLs") {
+	if err := b.addLine("http://example.com"); err == nil || !strings.Contains(err.Error(), "at most 1,000,000 URLs") {
 		t.Errorf("one URL too many gave %v", err)
 	}
 }
@@ -100,7 +100,7 @@ func FuzzText(f *testing.F) {
 		if link, _ := nextLink(h); !strings.Contains(text, link) {
 			t.Errorf("%q gives the link %q", text, link)
 		}
-		if target, err := parseTarget(text); err == nil && target.sum != nil && len(target.sum) != 32 {
+		if target, err := parseLine(text); err == nil && len(target.sum)%32 != 0 {
 			t.Errorf("%q gives the checksum %x", text, target.sum)
 		}
 	})

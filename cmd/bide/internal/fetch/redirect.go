@@ -2,10 +2,11 @@ package fetch
 
 import (
 	"errors"
-	"maps"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -43,9 +44,7 @@ func (r request) follow(resp *http.Response) (next request, ok bool, err error) 
 	}
 	next.header = r.header.Clone()
 	abroad := !wire.SameOrigin(r.url, next.url)
-	maps.DeleteFunc(next.header, func(name string, _ []string) bool {
-		return abroad && !travels(name) || toGet && describesBody(name)
-	})
+	wire.DeleteHeaders(next.header, func(name string) bool { return abroad && !wire.Travels(name) || toGet && describesBody(name) })
 	return next.withUserinfo(), true, nil
 }
 
@@ -56,19 +55,22 @@ func resolve(base *url.URL, reference string) (*url.URL, bool) {
 		return nil, false
 	}
 	wire.KeepEscapes(ref)
+	ref.RawQuery = escapeNonASCII(ref.RawQuery)
 	u := base.ResolveReference(ref)
 	return u, isHTTP(u.Scheme) && u.Hostname() != ""
 }
 
-// travels reports whether a header may follow a redirect to another origin. Any
-// name may hold a credential, so this lists the ones that are known not to.
-func travels(name string) bool {
-	switch name {
-	case "Accept", "Accept-Encoding", "Accept-Language", "Cache-Control", "Expect", "Idempotency-Key", "X-Idempotency-Key",
-		"If-Match", "If-Modified-Since", "If-None-Match", "If-Range", "If-Unmodified-Since", "Range", "User-Agent":
-		return true
+// escapeNonASCII does for a query what net/url does only for a path.
+func escapeNonASCII(query string) string {
+	var escaped []byte
+	for _, c := range []byte(query) {
+		if c < utf8.RuneSelf {
+			escaped = append(escaped, c)
+		} else {
+			escaped = fmt.Appendf(escaped, "%%%02X", c)
+		}
 	}
-	return describesBody(name)
+	return string(escaped)
 }
 
 func describesBody(name string) bool {

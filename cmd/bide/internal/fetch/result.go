@@ -12,6 +12,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
 	"github.com/bide-go/bide/internal/redact"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A result is how one job went.
@@ -53,6 +54,7 @@ type failure struct {
 	reason  bide.Reason
 	retryAt time.Time
 	passing bool // starting the transfer again may help, and is safe
+	atOnce  bool // and that is no retry, as it goes on from the part or does without it
 }
 
 func failuref(code exit.Code, format string, args ...any) *failure {
@@ -102,7 +104,11 @@ func (t *transfer) transitFailure(err error) *failure {
 		f.code = exit.RateLimited
 	}
 	t.queued += ending.Queued
-	return t.ended(f, ending)
+	f = t.ended(f, ending)
+	if errors.Is(err, wire.ErrExpired) && t.redirected { // the first URL can sign another
+		f.passing = t.mayRepeat(t.from)
+	}
+	return f
 }
 
 // ended adds to f why the retries stopped, and what the user can do about it.

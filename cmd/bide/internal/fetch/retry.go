@@ -69,29 +69,23 @@ func (j *job) transfer(ctx context.Context, req request) error {
 	}
 
 	var last *failure
-	for renewed := true; renewed; {
-		renewed = false
-		loop := bide.Retrier[struct{}]{Policy: j.restarts, Key: req.url.Host}
-		_, err := loop.Do(progress.Around(patience), func(context.Context) (none struct{}, _ error) {
-			f := asFailure(t.try(ctx, patience))
-			// A poll that the end of --wait cut short says less than the one before it.
-			if f == nil || f.reason != bide.Cancelled || last == nil {
-				last = f
-			}
-			switch {
-			case f == nil || !f.passing:
-				return none, nil
-			case t.advanced():
-				renewed = true // as in the Transport, progress renews the attempts
-				return none, nil
-			case f.retryAt.Before(waitEnds) && time.Until(f.retryAt) > 0:
-				return none, bide.RetryAfter(f, time.Until(f.retryAt))
-			}
-			return none, f
-		})
-		if ending, ok := errors.AsType[*bide.Error](err); ok {
-			last = t.gaveUp(last, ending)
+	loop := bide.Retrier[struct{}]{Policy: j.restarts, Key: req.url.Host}
+	_, err := loop.Do(progress.Around(patience), func(context.Context) (none struct{}, _ error) {
+		f := t.try(ctx, patience)
+		// A poll that the end of --wait cut short says less than the one before it.
+		if f == nil || f.reason != bide.Cancelled || last == nil {
+			last = f
 		}
+		switch {
+		case f == nil || !f.passing:
+			return none, nil
+		case f.retryAt.Before(waitEnds) && time.Until(f.retryAt) > 0:
+			return none, bide.RetryAfter(f, time.Until(f.retryAt))
+		}
+		return none, f
+	})
+	if ending, ok := errors.AsType[*bide.Error](err); ok {
+		last = t.gaveUp(last, ending)
 	}
 	if err := t.dumpHeads(); last == nil {
 		return err

@@ -5,9 +5,12 @@ import (
 	"context"
 	"io"
 	"math"
+	"os"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
+
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // lookAhead is how many finished bodies may wait behind a slow one. Each holds a
@@ -30,7 +33,8 @@ type sequence struct {
 // A turn is one job's part of a sequence.
 type turn struct {
 	sequence *sequence
-	held     spool
+	held     spool.Buffer
+	file     *os.File // held's; nil if it has none
 	closed   bool
 }
 
@@ -50,7 +54,8 @@ func (s *sequence) next(ctx context.Context) *turn {
 	if s.room.Acquire(ctx, 1) != nil {
 		return nil
 	}
-	t := &turn{sequence: s, held: spool{temp: s.temp, parks: true}}
+	t := &turn{sequence: s}
+	t.held.Memory, t.held.Create = spoolMemory, t.createFile
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.turns = append(s.turns, t)
@@ -77,13 +82,49 @@ func (t *turn) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	t.closed = true
-	s.err = cmp.Or(s.err, t.held.park())
+	if t.file != nil {
+		s.err = cmp.Or(s.err, t.file.Close())
+	}
 	for s.err == nil && len(s.turns) > 0 && s.turns[0].closed {
 		s.turns = s.turns[1:]
 		s.room.Release(1)
 		if s.err = s.endTurn(); s.err == nil && len(s.turns) > 0 {
-			s.err = s.turns[0].held.drain(s.out)
+			s.err = s.turns[0].drain()
 		}
 	}
 	return s.err
+}
+
+// drain passes on what the turn has held, now that it is first.
+func (t *turn) drain() (err error) {
+	defer t.held.Close()
+	if t.closed && t.file != nil {
+		if t.file, err = os.Open(t.file.Name()); err != nil {
+			return err
+		}
+	}
+	_, err = t.held.WriteTo(t.sequence.out)
+	return err
+}
+
+// createFile makes a file that keeps its name, so that it can be closed while it waits.
+func (t *turn) createFile() (_ spool.File, err error) {
+	t.file, err = t.sequence.temp.create(os.TempDir(), 0o600)
+	return turnFile{t, t.file}, err
+}
+
+// A turnFile leads to a turn's file, whichever opening of it that is.
+type turnFile struct {
+	turn    *turn
+	created *os.File
+}
+
+func (f turnFile) Write(p []byte) (int, error)            { return f.created.Write(p) }
+func (f turnFile) ReadAt(p []byte, at int64) (int, error) { return f.turn.file.ReadAt(p, at) }
+
+func (f turnFile) Close() error {
+	f.turn.file.Close()
+	f.turn.file = nil
+	f.turn.sequence.temp.remove(f.created)
+	return nil
 }

@@ -8,6 +8,9 @@ import (
 	"sync"
 )
 
+// spoolMemory spares small bodies a file each.
+const spoolMemory = 32 << 10
+
 // tempFiles knows every temporary file of a run, so that an interrupt can remove
 // them without waiting for their users. It is safe for concurrent use.
 type tempFiles struct {
@@ -35,13 +38,27 @@ func (t *tempFiles) create(dir string, perm fs.FileMode) (*os.File, error) {
 	return f, nil
 }
 
-// remove closes f, and deletes it unless it has been renamed.
+// remove closes f, and deletes it.
 func (t *tempFiles) remove(f *os.File) {
 	f.Close()
 	os.Remove(f.Name())
+	t.forget(f)
+}
+
+func (t *tempFiles) forget(f *os.File) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.files, f)
+}
+
+// uninterrupted makes an interrupt wait for work.
+func (t *tempFiles) uninterrupted(work func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.over {
+		return fs.ErrClosed
+	}
+	return work()
 }
 
 // removeAll also refuses any later file.

@@ -11,6 +11,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
 	"github.com/bide-go/bide/internal/callstart"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A transfer is one request with its redirects and its body, in as many tries as that takes.
@@ -27,19 +28,36 @@ type transfer struct {
 
 	start int64 // where in the destination the transfer begins
 	part  part
+
+	hasOldPart  bool // -C - found some of the body in the file
+	wrongCopies int  // whole bodies that had another checksum
 }
 
 func (j *job) newTransfer(req request) *transfer {
 	t := &transfer{job: j, from: req, start: j.written}
 	if j.Continue {
-		t.start, t.part = 0, part{size: j.written, trusted: true}
+		t.start, t.part = 0, part{size: j.written, rest: wire.RestFrom(j.written)}
+		t.hasOldPart = j.written > 0
 	}
 	return t
 }
 
-// try sends the request once more, and delivers the body. If patience ends before
-// a good response has come, so does the try.
-func (t *transfer) try(ctx, patience context.Context) error {
+// try delivers the body, or returns why it could not. If patience ends before a good
+// response has come, so does the try.
+func (t *transfer) try(ctx, patience context.Context) *failure {
+	for {
+		err := t.receive(ctx, patience)
+		if err == nil && t.sum != "" {
+			err = t.verify()
+		}
+		if f := asFailure(err); f == nil || !f.atOnce {
+			return f
+		}
+	}
+}
+
+// receive asks for what is missing, and adds the answer to the destination.
+func (t *transfer) receive(ctx, patience context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	disarm := func() bool { return false }
@@ -63,30 +81,21 @@ func (t *transfer) try(ctx, patience context.Context) error {
 	}
 
 	if resp.StatusCode == http.StatusRequestedRangeNotSatisfiable && t.part.continuable() {
-		if t.part.isWhole(resp) {
-			return nil
+		t.part.joined = resp.Header.Get("Content-Range") == fmt.Sprintf("bytes */%d", t.part.size)
+		if t.part.joined {
+			return nil // nothing is missing
 		}
-		resp.Body.Close()
-		return t.startAgain(ctx, patience)
+		return t.joinRest(resp)
 	}
 	if resp.StatusCode >= http.StatusBadRequest {
 		return t.refused(ctx, resp)
 	}
-	if f := unusable(req, resp); f != nil {
+	if f := t.unusable(req, resp); f != nil {
 		f.passing = t.Wait > 0 && t.mayRepeat(t.from)
 		return f
 	}
 	disarm()
 	return t.deliver(ctx, resp)
-}
-
-// startAgain follows an answer that shows the part delivered to be of no use.
-func (t *transfer) startAgain(ctx, patience context.Context) error {
-	if !t.canRewind() {
-		return failuref(exit.Network, "the body is incomplete: the server does not send the rest of it")
-	}
-	t.part.forget()
-	return t.try(ctx, patience)
 }
 
 // send returns the response at the end of the redirects.
@@ -95,20 +104,23 @@ func (t *transfer) send(ctx context.Context, req request) (*http.Response, error
 	t.heads.Reset()
 	t.redirected, t.dumped = false, false
 	for hops := 0; ; hops++ {
-		resp, err := t.Transport.RoundTrip(req.build(ctx, t.task))
+		resp, err := t.Transport.RoundTrip(t.withJar(req).build(ctx, t.task))
 		if err != nil {
 			return nil, t.transitFailure(err)
 		}
 		report, _ := bidehttp.ReportOf(resp)
 		t.response, t.answered = resp, req
 		t.queued += report.Queued
+		if t.jar != nil {
+			t.jar.SetCookies(req.url, resp.Cookies())
+		}
 		if t.showsHeads() || t.DumpHeader != "" {
 			writeHead(&t.heads, resp)
 		}
 
 		next, ok, err := req.follow(resp)
 		switch {
-		case !ok && err == nil:
+		case !ok && err == nil || t.NoRedirects:
 			return resp, nil
 		case !ok:
 		case hops == t.MaxRedirects:
@@ -141,14 +153,14 @@ func (t *transfer) send(ctx context.Context, req request) (*http.Response, error
 
 // unusable refuses a response below 400 that is not what req asked for, and so
 // must not pass for it.
-func unusable(req request, resp *http.Response) *failure {
+func (t *transfer) unusable(req request, resp *http.Response) *failure {
 	status := progress.StatusText(resp.StatusCode)
 	switch code := resp.StatusCode; {
 	case code < http.StatusOK && req.header.Get("Upgrade") == "":
 		return failuref(exit.Network, "%s, which was not asked for", status)
-	case code == http.StatusPartialContent && req.header.Get("Range") == "" && !isRest(resp, 0):
+	case code == http.StatusPartialContent && req.header.Get("Range") == "" && !isWhole(resp):
 		return failuref(exit.Network, "%s, although the whole body was asked for", status)
-	case code >= http.StatusMultipleChoices && code != http.StatusNotModified:
+	case code >= http.StatusMultipleChoices && code != http.StatusNotModified && !t.NoRedirects:
 		return failuref(exit.HTTP, "%s, with no Location to follow", status)
 	}
 	return nil

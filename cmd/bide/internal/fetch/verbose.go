@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/internal/redact"
@@ -37,7 +37,7 @@ func (v verbose) RoundTrip(req *http.Request) (*http.Response, error) {
 	sent := req.Header.Clone()
 	sent.Set("Host", cmp.Or(req.Host, req.URL.Host))
 	// Any header of the user's may hold a credential, but those that may go abroad.
-	v.show("> ", req.Method+" "+redact.URL(req.URL.String()), sent, func(name string) bool { return name != "Host" && !travels(name) })
+	v.show("> ", req.Method+" "+redact.URL(req.URL.String()), sent, func(name string) bool { return name != "Host" && !wire.Travels(name) })
 
 	resp, err := v.pool.RoundTrip(wire.ForEnd(req))
 	if err != nil {
@@ -48,12 +48,12 @@ func (v verbose) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, nil
 }
 
-var secretName = regexp.MustCompile(`(?i)cookie|token|secret|session|password|credential|signature|jwt|key|auth`)
+var secretName = lazy.Regexp(`(?i)cookie|token|secret|session|password|credential|signature|jwt|key|auth`)
 
 // grantsAccess reports whether a response's header may hold a credential. Those that
 // count a quota's tokens, or ask for a login, do not.
 func grantsAccess(name string) bool {
-	return secretName.MatchString(name) && !strings.Contains(strings.ToLower(name), "ratelimit") && !strings.HasSuffix(name, "-Authenticate")
+	return secretName().MatchString(name) && !strings.Contains(strings.ToLower(name), "ratelimit") && !strings.HasSuffix(name, "-Authenticate")
 }
 
 // show prints a head in one piece, so that parallel jobs do not mix their lines.

@@ -9,13 +9,13 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 )
 
@@ -26,7 +26,7 @@ type template []templateItem
 type templateItem struct{ text, variable, header string }
 
 var (
-	templateToken = regexp.MustCompile(`(?s)%\{([^}]*)\}|%header\{([^}]*)\}|%%|\\.|.`)
+	templateToken = lazy.Regexp(`(?s)%\{([^}]*)\}|%header\{([^}]*)\}|%%|\\.|.`)
 	templateText  = map[string]string{"%%": "%", `\n`: "\n", `\r`: "\r", `\t`: "\t"}
 	// directives are the names in %{} that are no plain values.
 	directives = []string{"json", "header_json", "stdout", "stderr", "onerror"}
@@ -41,7 +41,7 @@ func (b *batch) planTemplate() (err error) {
 		format = strings.NewReplacer("\r", "", "\n", "").Replace(format) // as curl does
 	}
 	known := (&job{batch: b, target: target{url: new(url.URL)}}).variables()
-	for _, m := range templateToken.FindAllStringSubmatch(format, -1) {
+	for _, m := range templateToken().FindAllStringSubmatch(format, -1) {
 		item := templateItem{variable: strings.ToLower(m[1]), header: m[2]}
 		if _, ok := known[item.variable]; !ok && m[1] != "" && !slices.Contains(directives, item.variable) {
 			return exit.Usagef("-w has no %s; it has %s", m[0], strings.Join(append(slices.Sorted(maps.Keys(known)), directives...), ", "))
@@ -50,6 +50,8 @@ func (b *batch) planTemplate() (err error) {
 			item.text = cmp.Or(templateText[m[0]], m[0])
 		}
 		b.template = append(b.template, item)
+		// A line that asks where a redirect leads means curl's default, which is not to go there.
+		b.NoRedirects = b.NoRedirects || item.variable == "redirect_url" && !b.Location
 	}
 	return nil
 }
@@ -126,6 +128,10 @@ func (j *job) variables() map[string]variable {
 	if j.failure != nil {
 		message = j.failure.Error()
 	}
+	var redirect string
+	if next, ok, _ := req.follow(resp); ok {
+		redirect = next.url.String()
+	}
 	ends, remote := j.timing.read()
 	ip, port, _ := net.SplitHostPort(remote)
 	status := variable{fmt.Sprintf("%03d", resp.StatusCode), true}
@@ -138,6 +144,7 @@ func (j *job) variables() map[string]variable {
 		"scheme":             text(req.url.Scheme),
 		"url":                text(j.text),
 		"url_effective":      text(req.url.String()),
+		"redirect_url":       text(redirect),
 		"urlnum":             count(int64(j.index)),
 		"filename_effective": text(j.shownName()),
 		"exitcode":           count(int64(j.code())),

@@ -5,13 +5,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 
 	"github.com/git-lfs/go-netrc/netrc"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // Path returns the user's own file, which need not exist: the one in $NETRC, or else
@@ -40,7 +41,7 @@ type Login struct {
 
 var (
 	// pair is a keyword and its value, or a comment.
-	pair     = regexp.MustCompile(`(?i)(?:^|\s)(?:#.*|(machine|login|password)(\s+)(?:"((?:[^"\\\n]|\\.)*)"|(\S+)))`)
+	pair     = lazy.Regexp(`(?i)(?:^|\s)(?:#.*|(machine|login|password)(\s+)(?:"((?:[^"\\\n]|\\.)*)"|(\S+)))`)
 	unescape = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\"`, `"`, `\\`, `\`)
 )
 
@@ -54,8 +55,8 @@ func Parse(text string) (File, error) {
 		return File{}, err
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "").Replace(text)
-	text = pair.ReplaceAllStringFunc(text, func(found string) string {
-		m := pair.FindStringSubmatch(found)
+	text = pair().ReplaceAllStringFunc(text, func(found string) string {
+		m := pair().FindStringSubmatch(found)
 		keyword, value := strings.ToLower(m[1]), unescape.Replace(m[3])+m[4]
 		space := found[:len(found)-len(strings.TrimLeft(found, " \t\n"))]
 		switch {

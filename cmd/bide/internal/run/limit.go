@@ -3,10 +3,9 @@ package run
 import (
 	"bytes"
 	"math"
-	"regexp"
-	"strings"
-	"sync"
 	"time"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // A tool's own account of why it failed is within its last lines. An earlier mention of
@@ -25,7 +24,7 @@ const (
 )
 
 // limitMessage matches what tools print for a rate limit.
-var limitMessage = lazyPattern(
+var limitMessage = lazy.Regexp(
 	`The requested URL returned error: 429\b`,               // curl, git
 	`\breading \S+: 429\b`,                                  // go
 	`^npm (error|ERR!) code E429\b`,                         // npm
@@ -42,17 +41,12 @@ var limitMessage = lazyPattern(
 
 var (
 	// warning starts a line about something that the tool went on from.
-	warning = lazyPattern(`(?i)^\s*(npm )?warn(ing)?\b`)
+	warning = lazy.Regexp(`(?i)^\s*(npm )?warn(ing)?\b`)
 	// statedWait is the header, as curl -i and -v show it, or ghcr.io's words.
-	statedWait = lazyPattern(`(?i)retry-after: *(\w+, .* GMT|[^,\s]+)`)
+	statedWait = lazy.Regexp(`(?i)retry-after: *(\w+, .* GMT|[^,\s]+)`)
 	// noVersions is all that pip says, both of an index that refuses it and of a misspelt name.
-	noVersions = lazyPattern(`^ERROR: Could not find a version .*\(from versions: none\)`)
+	noVersions = lazy.Regexp(`^ERROR: Could not find a version .*\(from versions: none\)`)
 )
-
-// lazyPattern spares each start of the program the compiling.
-func lazyPattern(choices ...string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(choices, "|")) })
-}
 
 // findLimit looks for a rate limit in the end of a failed attempt's output.
 func findLimit(tail []byte, now time.Time) (f findings) {

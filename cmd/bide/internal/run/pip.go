@@ -3,11 +3,13 @@ package run
 import (
 	"io"
 	"os"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 const pipLogVariable = "PIP_LOG"
 
-var refusedIndex = lazyPattern(`(?m)Could not fetch URL \S+: (429 Client Error|.*too many 429 error responses)`)
+var refusedIndex = lazy.Regexp(`(?m)Could not fetch URL \S+: (429 Client Error|.*too many 429 error responses)`)
 
 // A pipLog settles why pip found no versions, which it says only in a log. Since a log
 // changes what pip prints of a failed build, only the attempt after such a failure has one.

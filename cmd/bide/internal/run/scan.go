@@ -3,6 +3,8 @@ package run
 import (
 	"bytes"
 	"time"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // A line over longestLine is matched in pieces, each of which repeats the last
@@ -13,7 +15,7 @@ const (
 )
 
 // colour matches the escapes that tools such as terraform write even to a pipe.
-var colour = lazyPattern("\x1b\\[[0-9;?]*[A-Za-z]")
+var colour = lazy.Regexp("\x1b\\[[0-9;?]*[A-Za-z]")
 
 func withoutColour(text []byte) []byte {
 	if bytes.IndexByte(text, '\x1b') < 0 {
