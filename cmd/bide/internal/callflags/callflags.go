@@ -17,8 +17,7 @@ import (
 	"github.com/bide-go/bide/gate"
 )
 
-// Defaults are where a command differs from the library. The zero value differs
-// in nothing.
+// Defaults are where a command differs from the library, besides being more patient with failures.
 type Defaults struct {
 	MaxWait          time.Duration // 0 means bide.DefaultMaxWait
 	ThrottleStatuses []int         // the first --throttle-status replaces them
@@ -38,21 +37,24 @@ type Flags struct {
 	throttles statuses
 	noGate    bool
 	store     string // a plain string, since pflag quotes the values that it refuses
+	local     bool
 }
 
 // AddCore defines on set the flags that do not concern HTTP.
-func AddCore(set *pflag.FlagSet, d Defaults) *Flags {
+func AddCore(set *pflag.FlagSet, d Defaults) *Flags { return addCore(set, d, commandPatience) }
+
+func addCore(set *pflag.FlagSet, d Defaults, p patience) *Flags {
 	f := &Flags{set: set}
-	f.policy.add(set, d)
+	f.policy.add(set, d, p)
 	set.Var(&f.rate, "rate", "keep to a known limit of `N/PERIOD`, such as 20/s, 100/min or 20/2s")
-	set.StringVar(&f.store, "store", "", "share the gate through the Redis or Valkey at `URL` (default $"+storeVariable+")")
+	set.StringVar(&f.store, "store", "", "share limits through this `FOLDER|URL` of Redis; '' is none (default $"+storeVariable+", or a folder of your own)")
 	Group(set, GateGroup, "rate", "store")
 	return f
 }
 
 // Add defines all the flags on set.
 func Add(set *pflag.FlagSet, d Defaults) *Flags {
-	f := AddCore(set, d)
+	f := addCore(set, d, requestPatience)
 	f.throttles.list = d.ThrottleStatuses
 	set.StringVar(&f.attemptHeader, "attempt-header", "", "send the attempt's number in the header `NAME`")
 	set.BoolVar(&f.override, "server-override", false, "let the server force or forbid a retry with X-Should-Retry")
@@ -73,11 +75,6 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 	if err := f.check(); err != nil {
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
-	share, store, err := f.openStore()
-	if err != nil {
-		return nil, nil, nil, exit.Usagef("%w", err)
-	}
-
 	var gateOptions []gate.Option
 	release = func() {}
 	if f.rate.n > 0 {
@@ -86,7 +83,11 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 	if f.inFlight > 0 {
 		gateOptions = append(gateOptions, gate.MaxInFlight(f.inFlight))
 	}
-	if store != nil {
+	if name := f.storeName(); !name.isNone() {
+		share, store, err := name.open()
+		if err != nil {
+			return nil, nil, nil, exit.Usagef("%w", err)
+		}
 		gateOptions = append(gateOptions, share)
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
 		release = func() { store.Close() }
@@ -111,8 +112,11 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 		Policy: policy, Gate: g, DisableGate: f.noGate,
 		AttemptHeader: f.attemptHeader, ThrottleStatuses: f.throttles.list,
 	}
+	if !f.set.Changed("max-failures") && !f.set.Changed("max-attempts") {
+		t.Retry = new(knownServers).retry
+	}
 	if f.override || f.overrideHeader != "" {
-		t.Retry = bidehttp.ServerOverride(f.overrideHeader, nil)
+		t.Retry = bidehttp.ServerOverride(f.overrideHeader, t.Retry)
 	}
 	return t, func() {
 		t.CloseIdleConnections()

@@ -64,18 +64,18 @@ func TestPolicyFlagsSetTheWaits(t *testing.T) {
 		fail     func(context.Context) error
 		want     []time.Duration
 	}{
-		{args: "", fail: plain, want: []time.Duration{0, 200 * ms, 600 * ms}},
+		{args: "", fail: plain, want: []time.Duration{0, 200 * ms, 600 * ms, 1400 * ms, 3 * s, 6200 * ms, 12600 * ms, 20600 * ms, 28600 * ms}},
 		{args: "--max-attempts 4 --multiplier 3", fail: plain, want: []time.Duration{0, 200 * ms, 800 * ms, 2600 * ms}},
 		{args: "--max-failures 2", fail: plain, want: []time.Duration{0, 200 * ms}},
 		{args: "--max-failures 4", fail: plain, want: []time.Duration{0, 200 * ms, 600 * ms, 1400 * ms}},
 		{args: "--max-failures 2 --max-attempts 1", fail: plain, want: []time.Duration{0}},
 		{args: "--max-failures 1 --max-attempts 2", fail: plain, want: []time.Duration{0}},
-		{args: "--max-delay 50ms", fail: plain, want: []time.Duration{0, 50 * ms, 100 * ms}},
-		{args: "--initial-delay 20s", fail: plain, want: []time.Duration{0, 20 * s, 40 * s}},
+		{args: "--max-failures 3 --max-delay 50ms", fail: plain, want: []time.Duration{0, 50 * ms, 100 * ms}},
+		{args: "--max-failures 3 --initial-delay 20s", fail: plain, want: []time.Duration{0, 20 * s, 40 * s}},
 		{args: "--total-timeout 500ms", fail: plain, want: []time.Duration{0, 200 * ms}},
-		{args: "--attempt-timeout 1s", fail: hung, want: []time.Duration{0, 1200 * ms, 2600 * ms}},
-		{args: "--cap-hints", fail: hinted, want: []time.Duration{0, 8 * s, 16 * s}},
-		{args: "", fail: hinted, want: []time.Duration{0, 60 * s, 120 * s}},
+		{args: "--max-failures 3 --attempt-timeout 1s", fail: hung, want: []time.Duration{0, 1200 * ms, 2600 * ms}},
+		{args: "--max-failures 3 --cap-hints", fail: hinted, want: []time.Duration{0, 8 * s, 16 * s}},
+		{args: "--max-failures 3", fail: hinted, want: []time.Duration{0, 60 * s, 120 * s}},
 		{args: "", defaults: callflags.Defaults{MaxWait: 90 * s}, fail: hinted, want: []time.Duration{0, 60 * s}},
 		{args: "--max-wait 0", defaults: callflags.Defaults{MaxWait: 90 * s}, fail: hinted, want: []time.Duration{0}},
 	} {
@@ -126,7 +126,7 @@ func TestBadFlagsAreNamed(t *testing.T) {
 
 func TestAMalformedStoreNeverShowsItsPassword(t *testing.T) {
 	for _, raw := range []string{
-		"SECRET", ":SECRET@localhost", "redis:SECRET@localhost", "http://:SECRET@localhost", "redis://:SECRET@", "redis://:SECRET",
+		"redis/SECRET", "localhost:SECRET", ":SECRET@localhost", "redis:SECRET@localhost", "http://:SECRET@localhost", "redis://:SECRET@", "redis://:SECRET",
 		"redis://:SECRET@localhost:port", "redis://:SECRET%@localhost", "redis://:SEC RET@localhost",
 		"redis://me:123/SECRET@localhost", "redis://me:123?SECRET@localhost", "redis://me:123#SECRET@localhost",
 		"redis://localhost/SECRET", "redis://localhost?SECRET=1", "redis+cluster://localhost?addr=SECRET",
@@ -148,7 +148,7 @@ func TestAMalformedStoreNeverShowsItsPassword(t *testing.T) {
 }
 
 func TestTheStoreVariableYieldsToFlagsAndStaysOutOfHelp(t *testing.T) {
-	t.Setenv("BIDE_STORE", "SECRET")
+	t.Setenv("BIDE_STORE", "redis:SECRET")
 	for _, arg := range []string{"--no-gate", "--store=", "--store= REDISS://:p%40ss@127.0.0.1:1/2\n"} {
 		if _, err := parse(t, callflags.Defaults{}, arg); err != nil {
 			t.Errorf("%q: %v", arg, err)

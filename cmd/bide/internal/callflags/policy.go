@@ -22,10 +22,10 @@ type policyFlags struct {
 	capHints                     bool
 }
 
-func (p *policyFlags) add(set *pflag.FlagSet, d Defaults) {
-	set.IntVar(&p.maxFailures, "max-failures", bide.DefaultMaxFailures, "give up after `N` failures; throttles are free while the gate finds the pace")
+func (p *policyFlags) add(set *pflag.FlagSet, d Defaults, usual patience) {
+	set.IntVar(&p.maxFailures, "max-failures", usual.failures, "give up after `N` failures; throttles are free while the gate finds the pace")
 	set.IntVar(&p.maxAttempts, "max-attempts", 0, "make at most `N` attempts, throttled ones too; given alone, it replaces --max-failures")
-	set.DurationVar(&p.initialDelay, "initial-delay", bide.DefaultInitialDelay, "the backoff before the first retry")
+	set.DurationVar(&p.initialDelay, "initial-delay", usual.initialDelay, "the backoff before the first retry")
 	set.DurationVar(&p.maxDelay, "max-delay", bide.DefaultMaxDelay, "the longest backoff; a server may ask for more")
 	set.Float64Var(&p.multiplier, "multiplier", bide.DefaultMultiplier, "how the backoff grows; 1 keeps it fixed")
 	set.Float64Var(&p.jitter, "jitter", bide.DefaultJitter, "the width of the random band around a backoff, from 0 to 1")
@@ -36,11 +36,21 @@ func (p *policyFlags) add(set *pflag.FlagSet, d Defaults) {
 	Group(set, PolicyGroup, "max-failures", "max-attempts", "total-timeout", "attempt-timeout", "max-wait", "initial-delay", "max-delay", "multiplier", "jitter", "cap-hints")
 }
 
-// build leaves out the flags that were not given, since a default count or delay
-// yields to one that was.
+// defaults are the command's own. As in the library, a default count or delay yields to one that was given.
+func (p *policyFlags) defaults(set *pflag.FlagSet) []bide.Option {
+	options := []bide.Option{bide.MaxWait(p.maxWait)}
+	if !set.Changed("max-attempts") {
+		options = append(options, bide.MaxFailures(p.maxFailures))
+	}
+	if !set.Changed("initial-delay") {
+		options = append(options, bide.InitialDelay(min(p.initialDelay, p.maxDelay)))
+	}
+	return options
+}
+
 func (p *policyFlags) build(set *pflag.FlagSet, extra []bide.Option) (*bide.Policy, error) {
 	const count, duration = "at least 1", "from 0 to 365 days"
-	options := []bide.Option{bide.MaxWait(p.maxWait)} // its default is the command's
+	options := p.defaults(set)
 	var faults []string
 	for _, o := range []struct {
 		flag   string

@@ -1,151 +1,84 @@
 package callflags
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/url"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
-	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bideredis"
+	"github.com/bide-go/bide/cmd/bide/internal/folder"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
 )
 
 const (
 	storeVariable = "BIDE_STORE"
-	sentinelPort  = "26379"
 
-	// storeTimeout bounds a dial, read or write, unless the URL sets its own. The
-	// gate has a local state to go on with, so a slow store is worth little.
+	// storeTimeout bounds an operation on a folder; and a dial, read or write to Redis, unless
+	// its URL says otherwise. The gate can go on alone, so a slow store is worth little.
 	storeTimeout = bideredis.DefaultTimeout
 )
 
-// HasStore reports whether --store or its variable names a store.
-func (f *Flags) HasStore() bool {
-	raw, _ := f.storeURL()
-	return raw != ""
+// A storeName says where a gate is shared. The zero storeName is the user's own folder.
+type storeName struct {
+	text   string // a folder or a URL; empty for no store
+	source string // the flag or the variable that gave it
 }
 
-func (f *Flags) storeURL() (raw, source string) {
+func (n storeName) isNone() bool { return n.source != "" && n.text == "" }
+
+// isFolder takes only what is plainly a path. A mistyped URL must not become a folder, with its
+// password in the name and a fleet that shares nothing.
+func (n storeName) isFolder() bool {
+	isURL := regexp.MustCompile(`(?i)^redis|[:@]`).MatchString(n.text)
+	return filepath.IsAbs(n.text) || strings.HasPrefix(n.text, ".") || !isURL
+}
+
+// KeepLocal makes a Redis in the variable count for the user's own folder. The flag is still obeyed.
+func (f *Flags) KeepLocal() { f.local = true }
+
+func (f *Flags) storeName() storeName {
+	if f.noGate {
+		return storeName{source: "--no-gate"}
+	}
 	if f.set.Changed("store") {
-		return strings.TrimSpace(f.store), "--store"
+		return storeName{strings.TrimSpace(f.store), "--store"}
 	}
-	return strings.TrimSpace(os.Getenv(storeVariable)), storeVariable
+	text, isSet := os.LookupEnv(storeVariable)
+	name := storeName{strings.TrimSpace(text), storeVariable}
+	if !isSet || f.local && !name.isFolder() {
+		return storeName{}
+	}
+	return name
 }
 
-// openStore returns the option that shares a gate, and the client to close, which
-// is nil if no store is named. It connects on first use. A type of go-redis in this
-// signature would add seconds to the compiling of each package that uses Flags.
-func (f *Flags) openStore() (share gate.Option, client io.Closer, err error) {
-	raw, source := f.storeURL()
-	if raw == "" || f.noGate {
-		return share, nil, nil
+// open returns the option that shares a gate, and what to close afterwards. It connects on first
+// use. A type of go-redis in this signature would add seconds to the compiling of each package
+// that uses Flags.
+func (n storeName) open() (gate.Option, io.Closer, error) {
+	if n.source == "" {
+		return shareFolder(folder.OpenDefault())
 	}
-	store, err := newStoreClient(raw)
+	if n.isFolder() {
+		return shareFolder(folder.Open(n.text))
+	}
+	client, err := newRedisClient(n.text)
 	if err != nil {
-		return share, nil, fmt.Errorf("%s: %w", source, err)
+		return gate.Option{}, nil, fmt.Errorf("%s: %w", n.source, err)
 	}
-	return bideredis.Share(store), store, nil
+	return bideredis.Share(client), client, nil
 }
 
-// newStoreClient words its own errors: those of net/url and go-redis quote parts
-// of the URL, and in a malformed one any part may be the password.
-func newStoreClient(raw string) (redis.UniversalClient, error) {
-	u, err := url.Parse(raw)
-	if err != nil || strings.Contains(u.Opaque+u.Path+u.RawQuery+u.Fragment, "@") {
-		return nil, errors.New("malformed URL: check its scheme and port, and percent-encode any / ? # % or space in the password")
-	}
-	scheme, _, _ := strings.Cut(u.Scheme, "+")
-	connect := map[string]func(*url.URL) (redis.UniversalClient, error){
-		scheme: serverClient, scheme + "+cluster": clusterClient, scheme + "+sentinel": sentinelClient,
-	}[u.Scheme]
-	switch {
-	case scheme != "redis" && scheme != "rediss" || connect == nil:
-		return nil, errors.New("the URL's scheme must be redis or rediss, alone or with +cluster or +sentinel")
-	case u.Hostname() == "":
-		return nil, errors.New("the URL has no host")
-	}
-	logging.Disable() // the gate's events tell of the store, once
-	u.Scheme = scheme
-	return connect(u)
-}
-
-var (
-	errStoreQuery    = errors.New("the URL's query has an option that is unknown or has a bad value")
-	errStoreDatabase = errors.New("the URL's path is not a database number, or its query has an option that is unknown or has a bad value")
-)
-
-func serverClient(u *url.URL) (redis.UniversalClient, error) {
-	o, err := redis.ParseURL(u.String())
-	if err != nil {
-		return nil, errStoreDatabase
-	}
-	shorten(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout)
-	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
-	return redis.NewClient(o), nil
-}
-
-func clusterClient(u *url.URL) (redis.UniversalClient, error) {
-	o, err := redis.ParseClusterURL(u.String())
-	if err != nil {
-		return nil, errStoreQuery
-	}
-	shorten(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout)
-	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
-	return redis.NewClusterClient(o), nil
-}
-
-// sentinelClient reads [user:password@]host[:port]/master[/database]. As in the
-// other forms, the user and password are those of the server that holds the data.
-// go-redis would give them to the sentinels, so they do not go through its parser.
-func sentinelClient(u *url.URL) (redis.UniversalClient, error) {
-	master, database, _ := strings.Cut(strings.TrimPrefix(u.Path, "/"), "/")
-	if master == "" {
-		return nil, errors.New("the URL's path must name the master, as in redis+sentinel://host:26379/mymaster")
-	}
-	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil {
-		return nil, errStoreQuery
-	}
-	sentinelUser := url.UserPassword(query.Get("sentinel_username"), query.Get("sentinel_password"))
-	query.Del("sentinel_username")
-	query.Del("sentinel_password")
-	o, err := redis.ParseFailoverURL((&url.URL{
-		Scheme: u.Scheme, User: sentinelUser, Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), sentinelPort)),
-		Path: "/" + database, RawQuery: query.Encode(),
-	}).String())
-	if err != nil {
-		return nil, errStoreDatabase
-	}
-	if o.MasterName != "" || o.ReplicaOnly || o.RouteByLatency || o.RouteRandomly {
-		return nil, errors.New("the gate writes to the master that the URL's path names, so the query cannot choose another server")
-	}
-	o.MasterName = master
-	if u.User != nil {
-		o.Username = u.User.Username()
-		o.Password, _ = u.User.Password()
-	}
-	shorten(&o.DialTimeout, &o.ReadTimeout, &o.WriteTimeout)
-	o.MaxRetries, o.DialerRetries, o.ContextTimeoutEnabled = -1, 1, true
-	return redis.NewFailoverClient(o), nil
-}
-
-func shorten(timeouts ...*time.Duration) {
-	for _, timeout := range timeouts {
-		if *timeout == 0 {
-			*timeout = storeTimeout
-		}
-	}
+func shareFolder(s *folder.Store) (gate.Option, io.Closer, error) {
+	return gate.Option{}, s, nil // the gate cannot share through a folder yet
 }
 
 func announceStore(w io.Writer) bide.Option {

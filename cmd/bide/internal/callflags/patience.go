@@ -1,0 +1,62 @@
+package callflags
+
+import (
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/bidehttp"
+)
+
+// A patience is how long a command goes on through failures, unless its flags say otherwise. A
+// person or a CI job would rather wait than start again, where a service has callers of its own.
+type patience struct {
+	failures     int
+	initialDelay time.Duration
+}
+
+var (
+	// The backoffs between nine attempts add up to over 25 s.
+	requestPatience = patience{failures: 9, initialDelay: bide.DefaultInitialDelay}
+	// A whole command may be costly, so it is run few times, seconds apart.
+	commandPatience = patience{failures: bide.DefaultMaxFailures, initialDelay: 2 * time.Second}
+)
+
+// maxKnownServers bounds the memory of a proxy that is sent to ever new hosts.
+const maxKnownServers = 1 << 14
+
+// knownServers are those that have answered this process. Only they are worth the longer
+// patience: any other is more likely mistyped than restarting.
+type knownServers struct {
+	mu    sync.Mutex
+	hosts map[string]bool
+}
+
+// retry is the default predicate, with the library's count of attempts for an unknown server.
+func (k *knownServers) retry(o bidehttp.Outcome) bidehttp.Decision {
+	host := o.Request.URL.Host
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if o.Response != nil && !k.hosts[host] {
+		if k.hosts == nil || len(k.hosts) >= maxKnownServers {
+			k.hosts = map[string]bool{}
+		}
+		k.hosts[host] = true
+	}
+	if !k.hosts[host] && o.Attempt >= bide.DefaultMaxFailures && unanswered(o.Err) {
+		return bidehttp.NoRetry
+	}
+	return bidehttp.DefaultPredicate(o)
+}
+
+// unanswered reports whether err says that no connection was made, or that nothing came in time.
+func unanswered(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	if ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return true
+	}
+	timeout, ok := errors.AsType[net.Error](err)
+	return ok && timeout.Timeout()
+}
