@@ -5,100 +5,142 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/store"
 )
 
-const (
-	// format is the version of the stored format. It is part of each key, so that
-	// releases with different formats never read each other's values as their own.
-	format = "v2"
+// format is the version of the stored format. It is part of each key, so that releases with
+// different formats never read each other's values as their own.
+const format = "v3"
 
-	// maxValue is over the largest state that a gate writes. More is not fetched.
-	maxValue = 8 << 20
+// What the script does with a key that has no value, unless it is given one to start with.
+const (
+	startEmpty = ""
+	sayAbsent  = "?"
 )
 
 var (
-	//go:embed swap.lua
-	swapSource string
-	swapScript = redis.NewScript(swapSource)
+	//go:embed sync.lua
+	syncSource string
+	syncScript = redis.NewScript(syncSource)
 
 	errReply = errors.New("the script's reply has the wrong shape")
 )
 
-// A store is a [replica.Store] with one string in Redis for each key.
-type store struct {
+// A redisStore is a [store.Store] with one string in Redis for each key.
+type redisStore struct {
 	client redis.Scripter
 	prefix string
 }
 
-func (s *store) Swap(ctx context.Context, swap replica.Swap) (replica.Stored, error) {
-	format := format
-	if swap.V1 {
-		format = "v1"
-	}
-	name := fmt.Sprintf("%s%s:%x", s.prefix, format, swap.Key)
-	keys := []string{name}
-	if lease := leaseKey(s.prefix, name); lease != "" && swap.Value != nil {
-		keys = append(keys, lease)
-	}
+func (s *redisStore) name(format string, key store.Key) string {
+	return fmt.Sprintf("%s%s:%x", s.prefix, format, key)
+}
 
-	// Unless it is set up to, go-redis does not let a context end a read.
-	done := make(chan *redis.Cmd, 1)
-	args := []any{swap.Version, swap.Value, max(swap.TTL.Milliseconds(), 1), maxValue, swap.Process, swap.Lease.Milliseconds()}
+func (s *redisStore) Sync(ctx context.Context, r *store.Request) (*store.Reply, error) {
+	// Unless it is set up to, go-redis does not let a context end a read. The goroutine may
+	// outlive the call, so it is given nothing that is the caller's.
+	key, first, encoded := r.Key, r.First, encodeRequest(r)
+	writes, costKeep := r.Writes(), costKeep(r)
+	var values []any
+	done := make(chan error, 1)
 	go func() {
-		cmd := swapScript.Run(ctx, s.client, keys, args...)
-		if redis.HasErrorPrefix(cmd.Err(), "TRYAGAIN") {
-			// While a cluster moves a slot, it runs a script with two keys only if both exist.
-			cmd = swapScript.Run(ctx, s.client, keys[:1], args...)
+		var err error
+		values, err = s.run(ctx, key, encoded, first)
+		if err == nil && len(values) == 0 {
+			values, err = s.start(ctx, key, encoded, writes, costKeep)
 		}
-		done <- cmd
+		done <- err
 	}()
+
 	select {
-	case cmd := <-done:
-		stored, err := parse(cmd)
+	case err := <-done:
 		if err != nil {
-			return replica.Stored{}, fmt.Errorf("redis: %w", withoutEcho(err))
+			return nil, fmt.Errorf("redis: %w", withoutEcho(err))
 		}
-		return stored, nil
+		return s.reply(r, values)
 	case <-ctx.Done():
-		return replica.Stored{}, fmt.Errorf("redis: no answer in time: %w", ctx.Err())
+		return nil, fmt.Errorf("redis: no answer in time: %w", ctx.Err())
 	}
 }
 
-// leaseKey names the lease of a key. A cluster needs the two in one slot. It places a key
-// by what is between its first braces, or by all of it if that is nothing.
-func leaseKey(prefix, name string) string {
-	_, rest, _ := strings.Cut(prefix, "{")
-	switch {
-	case strings.Index(rest, "}") > 0:
-		return name + ":lease"
-	case strings.ContainsAny(prefix, "{}"):
-		return "" // no other name is sure to share its slot, so it does without
+// run returns no values if the request is the first, and the key has no value.
+func (s *redisStore) run(ctx context.Context, key store.Key, request []byte, first bool) ([]any, error) {
+	ifAbsent := startEmpty
+	if first {
+		ifAbsent = sayAbsent
 	}
-	return prefix + "lease:{" + name + "}"
+	return syncScript.Run(ctx, s.client, []string{s.name(format, key)}, request, ifAbsent).Slice()
 }
 
-func parse(cmd *redis.Cmd) (replica.Stored, error) {
-	reply, err := cmd.StringSlice()
+// start applies the first request for a key to what older releases have stored for it.
+func (s *redisStore) start(ctx context.Context, key store.Key, request []byte, writes bool, costKeep time.Duration) ([]any, error) {
+	seed, err := s.readOlder(ctx, key, costKeep)
 	if err != nil {
-		return replica.Stored{}, err
+		return nil, err
 	}
-	if len(reply) != 5 {
-		return replica.Stored{}, errReply
+	if seed == startEmpty && !writes {
+		return []any{int64(0), []any{}, []any{}}, nil
 	}
-	seconds, err1 := strconv.ParseUint(reply[3], 10, 32)
-	micros, err2 := strconv.ParseUint(reply[4], 10, 20)
-	if err1 != nil || err2 != nil {
-		return replica.Stored{}, errReply
+	return syncScript.Run(ctx, s.client, []string{s.name(format, key)}, request, seed).Slice()
+}
+
+func (s *redisStore) reply(r *store.Request, values []any) (*store.Reply, error) {
+	script := scriptReply{values: values}
+	damaged := next[int64](&script) == 1
+	stored := next[[]any](&script)
+	numbers := next[[]any](&script)
+
+	reply := new(store.Reply)
+	if damaged {
+		reply.Damage = fmt.Errorf("%s: no gate wrote it", s.name(format, r.Key))
 	}
-	return replica.Stored{
-		Matched: reply[0] == "1", Version: reply[1], Value: []byte(reply[2]),
-		Now: time.Unix(int64(seconds), int64(micros)*1000),
-	}, nil
+	for _, fields := range stored {
+		script.values, _ = fields.([]any)
+		name := next[string](&script)
+		data := next[string](&script)
+		age := next[int64](&script)
+		reply.Facts = append(reply.Facts, store.Fact{Name: name, Data: []byte(data), Age: time.Duration(age)})
+	}
+	slices.SortFunc(reply.Facts, func(a, b store.Fact) int { return strings.Compare(a.Name, b.Name) })
+
+	script.values = numbers
+	for range r.Turns {
+		reply.Turns = append(reply.Turns, script.result())
+	}
+	for range r.Draws {
+		reply.Draws = append(reply.Draws, script.result())
+	}
+	if script.malformed {
+		return nil, errReply
+	}
+	return reply, nil
+}
+
+// A scriptReply is the part of a script's reply that has not been read.
+type scriptReply struct {
+	values    []any
+	malformed bool
+}
+
+func next[T int64 | string | []any](r *scriptReply) (value T) {
+	ok := len(r.values) > 0
+	if ok {
+		value, ok = r.values[0].(T)
+		r.values = r.values[1:]
+	}
+	r.malformed = r.malformed || !ok
+	return value
+}
+
+func (r *scriptReply) result() store.Result {
+	granted := next[int64](r)
+	wait := next[int64](r)
+	drawn := next[int64](r)
+	return store.Result{Granted: granted, Wait: time.Duration(wait), Drawn: drawn}
 }

@@ -83,7 +83,7 @@ func (c *Cells) advance(now time.Time) {
 	if c.Logs == nil {
 		c.Logs = map[string]drawLog{}
 	}
-	passed := bounded(now.Sub(time.Unix(0, c.At)))
+	passed := Bounded(now.Sub(time.Unix(0, c.At)))
 	c.At = now.UnixNano()
 	for name, fact := range c.Facts {
 		fact.Age += passed
@@ -98,7 +98,7 @@ func (c *Cells) advance(now time.Time) {
 }
 
 func (c *Cells) put(fact Fact) {
-	put := keptFact{string(fact.Data), bounded(fact.Age), bounded(fact.Keep)}
+	put := keptFact{string(fact.Data), Bounded(fact.Age), Bounded(fact.Keep)}
 	held := c.Facts[fact.Name]
 	heldIsYounger := held.life() > 0 && held.Age < put.Age
 	if !heldIsYounger && len(put.Data) <= MaxFactSize {
@@ -115,7 +115,7 @@ func (c *Cells) reserve(turn Turn) Result {
 	if turn.Gap <= MaxTime/time.Duration(turn.Count) {
 		length = time.Duration(turn.Count) * max(turn.Gap, 0)
 	}
-	c.Turns[turn.Name] = bounded(wait + length)
+	c.Turns[turn.Name] = Bounded(wait + length)
 	return Result{Granted: turn.Count, Wait: wait}
 }
 
@@ -142,9 +142,10 @@ func (c *Cells) Check() error {
 	return nil
 }
 
-func bounded(d time.Duration) time.Duration { return min(max(d, 0), MaxTime) }
+// Bounded returns d as a store takes it: from 0 to [MaxTime].
+func Bounded(d time.Duration) time.Duration { return min(max(d, 0), MaxTime) }
 
-func inBounds(d time.Duration) bool { return d == bounded(d) }
+func inBounds(d time.Duration) bool { return d == Bounded(d) }
 
 func longest[C any](cells map[string]C, life func(C) time.Duration) time.Duration {
 	var most time.Duration

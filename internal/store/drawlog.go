@@ -43,7 +43,7 @@ func (l drawLog) after(passed time.Duration) drawLog {
 }
 
 func (l drawLog) draw(d Draw) (drawLog, Result) {
-	window, room := bounded(d.Window), min(d.Room, MaxAmount)
+	window, room := Bounded(d.Window), min(d.Room, MaxAmount)
 	var drawn int64
 	for _, e := range l {
 		if e.Age < window {
@@ -55,7 +55,7 @@ func (l drawLog) draw(d Draw) (drawLog, Result) {
 		return l, Result{Wait: l.untilSumIs(max(room, 0)-d.Least, drawn, window), Drawn: drawn}
 	}
 	if granted > 0 {
-		l = append(l, entry{Amount: granted, Keep: max(bounded(d.Keep), window)})
+		l = append(l, entry{Amount: granted, Keep: max(Bounded(d.Keep), window)})
 	}
 	if len(l) > MaxEntries {
 		l = l.merge()
