@@ -3,42 +3,80 @@ package bidegrpc
 import (
 	"context"
 	"crypto/sha256"
+	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/loop"
 	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A call is what a unary call and a stream have in common.
 type call struct {
 	settings
 	interceptor *Interceptor
+	cc          *grpc.ClientConn
 	method      string
-	loop        loop.Call
+	// bearer is a request with the call's token, if that may expire, and began is when the call did.
+	bearer *http.Request
+	began  time.Time
+	loop   loop.Call
 }
 
 func (c *call) prepare(ctx context.Context, i *Interceptor, cc *grpc.ClientConn, method string, options []grpc.CallOption) {
-	c.interceptor, c.method, c.policy = i, method, i.Policy
+	c.interceptor, c.cc, c.method, c.policy = i, cc, method, i.Policy
+	c.identity, _ = callstart.GateKey(ctx)
 	c.read(options)
 	c.loop.Rules = front.Rules(c.policy)
 	c.loop.Target = cc.Target()
+	c.loop.Unsafe = !c.safe()
+	c.watchExpiry(ctx)
 	if g := i.gate(); g != nil {
 		c.loop.Gate, c.loop.Request.Key = (*admit.Gate)(g), c.gateKey(ctx)
 		// In a path, the gate would take a service's name with a "v1" in it for an ID.
 		c.loop.Request.Method, c.loop.Request.Path = split(method)
 	}
+}
+
+func (c *call) watchExpiry(ctx context.Context) {
+	md, _ := metadata.FromOutgoingContext(ctx)
+	tokens := md["authorization"]
+	if len(tokens) == 0 {
+		return
+	}
+	bearer, began := &http.Request{URL: new(url.URL), Header: http.Header{"Authorization": tokens}}, time.Now()
+	c.bearer, c.began = bearer, began
+	c.loop.SendBy = func() time.Time { return wire.SendBy(bearer, began) }
+}
+
+// ready comes before each attempt, and returns an error if that must not be sent.
+func (c *call) ready(ctx context.Context, try loop.Attempt) error {
+	if try.Number > 1 {
+		c.interceptor.reconnect(ctx, c.cc)
+	}
+	if c.bearer == nil || time.Since(c.began) < time.Millisecond { // a call that has not waited is not worth the parsing
+		return nil
+	}
+	if err := wire.CheckExpiry(c.bearer, c.began); err != nil {
+		return status.Errorf(codes.Unauthenticated, "%v, with grpc.PerRPCCredentials", err)
+	}
+	return nil
 }
 
 func split(method string) (service, name string) {

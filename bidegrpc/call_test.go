@@ -60,6 +60,10 @@ func TestWhatIsSentAgain(t *testing.T) {
 		{name: "a fault with a hint is no refusal", method: create, first: pushback(fail(unavailable), "10"), code: unavailable, reason: bide.UnsafeToResend},
 		{name: "a transport's words from a server", method: create, first: relayed, code: unavailable, reason: bide.UnsafeToResend},
 
+		{name: "Envoy's throttle", method: create, first: func(s grpc.ServerStream, request string) error {
+			s.SetTrailer(metadata.Pairs("x-envoy-ratelimited", "true"))
+			return fail(unavailable)(s, request)
+		}},
 		{name: "a refusal", method: create, first: fail(exhausted)},
 		{name: "exhausted after headers", method: create, first: headers(fail(exhausted)), code: exhausted, reason: bide.UnsafeToResend},
 		{name: "exhausted after headers, with a hint", method: create, first: headers(pushback(fail(exhausted), "0"))},

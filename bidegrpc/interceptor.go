@@ -14,6 +14,7 @@ package bidegrpc
 
 import (
 	"context"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 
@@ -52,6 +53,7 @@ type Interceptor struct {
 	DisableGate bool
 
 	ownGate gate.Gate
+	dialing sync.Map // has each ClientConn for which a call has just asked a dial
 }
 
 // gate returns nil if the gate is off.

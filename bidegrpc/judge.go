@@ -5,16 +5,12 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
-	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/known/anypb"
 
 	"github.com/bide-go/bide"
@@ -27,9 +23,8 @@ import (
 // Some statuses differ from others of their code only in their message. The tests
 // provoke grpc-go's, so that a change of wording shows.
 var (
-	// tooLarge is how grpc-go and grpc-java say RESOURCE_EXHAUSTED of a message's size.
-	// If the message was the reply, the call has run.
-	tooLarge = []string{"larger than max", "grpc: message too large", "message exceeds maximum size"}
+	// broken is how grpc-go says that a stream ended with no status.
+	broken = []string{"stream terminated by RST_STREAM", "server closed the stream without sending trailers"}
 	// unprocessed is how grpc-go says that HTTP/2 turned the stream away.
 	unprocessed = []string{"error code: REFUSED_STREAM", "the connection is draining", "server is draining the connection"}
 	// proxyRefusal is how grpc-go says UNAVAILABLE of a plain HTTP 429.
@@ -87,68 +82,51 @@ type reading struct {
 
 func classify(a *attempt) reading {
 	s := status.Convert(a.err)
-	hint, hinted, stop := hintOf(s, a.trailer)
+	found := dialect.Read(asReply(s, a))
 	// A server can pass on the status of a call of its own, so the words of this
 	// client's transport count only if the server sent nothing.
 	own := !a.answered()
-	r := reading{hint: hint, notRun: a.unsent || own && says(s, unprocessed)}
+	r := reading{hint: found.Wait, final: found.Final, notRun: a.unsent || own && says(s, unprocessed)}
 
 	switch code := s.Code(); {
 	case a.timedOut:
 		r.outcome, r.retry = limit.Failed, true
+	case code == codes.ResourceExhausted && r.final != "":
 	case code == codes.ResourceExhausted:
-		if r.final = hopeless(s); r.final == "" && !stop {
-			r.outcome, r.retry = limit.Throttled, true
-			// Headers show that a handler began. Only its asking for a retry outweighs that.
-			r.notRun = r.notRun || !own && (len(a.header) == 0 || hinted)
-		}
-	case code == codes.Unavailable && own && says(s, proxyRefusal):
-		r.outcome, r.retry, r.notRun = limit.Throttled, true, true
-	case code == codes.Unavailable && hinted:
 		r.outcome, r.retry = limit.Throttled, true
-	case code == codes.Unavailable:
+		// Headers show that a handler began. Only its asking for a retry outweighs that.
+		r.notRun = r.notRun || !own && (len(a.header) == 0 || found.HasWait)
+	case code == codes.Unavailable && (found.Means&dialect.NotRun != 0 || own && says(s, proxyRefusal)):
+		r.outcome, r.retry, r.notRun = limit.Throttled, true, true
+	case code == codes.Unavailable && found.HasWait:
+		r.outcome, r.retry = limit.Throttled, true
+	case code == codes.Unavailable, (code == codes.Internal || code == codes.Canceled) && says(s, broken):
 		r.outcome, r.retry = limit.Failed, true
 	case code == codes.DeadlineExceeded:
 		r.outcome = limit.Failed
 	case !own:
 		r.outcome = limit.Succeeded
 	}
-	if stop {
-		r.final = "the server's pushback says not to retry"
-	}
 	return r
 }
 
-// hopeless says why no wait will cure a RESOURCE_EXHAUSTED; "" if one may.
-func hopeless(s *status.Status) string {
-	if says(s, tooLarge) {
-		return "a message is over the size limit, which no wait will cure"
+// asReply returns a status as the same service would send it over HTTP, where a wait is read
+// alike for every code but RESOURCE_EXHAUSTED.
+func asReply(s *status.Status, a *attempt) dialect.Reply {
+	reply := dialect.Reply{Status: http.StatusServiceUnavailable, Header: http.Header{}}
+	if s.Code() == codes.ResourceExhausted {
+		reply.Status = http.StatusTooManyRequests
 	}
-	// As JSON, a status is the body of the same service's 429. Details of a type
-	// that is not linked in cannot be written so.
+	for name, values := range a.trailer {
+		reply.Header[http.CanonicalHeaderKey(name)] = values
+	}
+	// Details of a type that is not linked in cannot be written as JSON, nor can a bad message.
 	p := s.Proto()
+	p.Message = strings.ToValidUTF8(p.Message, "")
 	p.Details = slices.DeleteFunc(p.Details, func(detail *anypb.Any) bool {
-		_, err := protoregistry.GlobalTypes.FindMessageByURL(detail.GetTypeUrl())
+		_, err := protojson.Marshal(detail)
 		return err != nil
 	})
-	body, _ := protojson.Marshal(p)
-	return dialect.Read(dialect.Reply{Status: http.StatusTooManyRequests, Body: body}).Final
-}
-
-// hintOf returns the longer of the pushback and the RetryInfo. By gRFC A6, a pushback
-// that is negative or unreadable means stop.
-func hintOf(s *status.Status, trailer metadata.MD) (hint time.Duration, hinted, stop bool) {
-	if values := trailer["grpc-retry-pushback-ms"]; len(values) > 0 {
-		ms, err := strconv.ParseInt(values[0], 10, 32)
-		if err != nil || ms < 0 || len(values) > 1 {
-			return 0, false, true
-		}
-		hint, hinted = time.Duration(ms)*time.Millisecond, true
-	}
-	for _, detail := range s.Details() {
-		if info, ok := detail.(*errdetails.RetryInfo); ok && info.GetRetryDelay().IsValid() && info.GetRetryDelay().AsDuration() >= 0 {
-			hint, hinted = max(hint, info.GetRetryDelay().AsDuration()), true
-		}
-	}
-	return hint, hinted, false
+	reply.Body, _ = protojson.Marshal(p)
+	return reply
 }

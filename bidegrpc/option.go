@@ -20,9 +20,9 @@ func WithPolicy(policy *bide.Policy) grpc.CallOption {
 	return option{apply: func(s *settings) { s.policy = policy }}
 }
 
-// WithGateKey makes the gate tell calls apart by key in place of their credential. Use
-// it for tenants whose credentials are grpc.PerRPCCredentials, which no interceptor
-// sees. Only a digest of key is kept.
+// WithGateKey is [bide.WithGateKey] as an option, and wins over it: the gate tells calls
+// apart by key in place of their credential. Use it for tenants whose credentials are
+// grpc.PerRPCCredentials, which no interceptor sees. Only a digest of key is kept.
 func WithGateKey(key string) grpc.CallOption {
 	return option{apply: func(s *settings) { s.identity = key }}
 }

@@ -126,7 +126,7 @@ func (s *stream) send(ctx context.Context, try loop.Attempt, req any) *streamAtt
 	if try.Timeout > 0 {
 		inTime = time.AfterFunc(try.Timeout, a.cancel).Stop
 	}
-	a.err = s.start(a, req)
+	a.err = s.start(a, try, req)
 	switch late := !inTime(); {
 	case late && (a.err == nil || status.Code(a.err) == codes.Canceled):
 		a.err, a.timedOut = status.Errorf(codes.DeadlineExceeded, "no headers after %v", try.Timeout), true
@@ -155,7 +155,11 @@ func (a *streamAttempt) abort() {
 }
 
 // start opens a stream, sends the request and waits for the headers.
-func (s *stream) start(a *streamAttempt, req any) error {
+func (s *stream) start(a *streamAttempt, try loop.Attempt, req any) error {
+	if err := s.ready(a.ctx, try); err != nil {
+		a.unsent = true
+		return err
+	}
 	opened, err := s.open(a.ctx, a.options(s.inputs, func(err error) { a.finish(cmp.Or(err, io.EOF)) }))
 	if err != nil {
 		a.unsent = true

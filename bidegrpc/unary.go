@@ -19,7 +19,7 @@ import (
 // Protocol Buffers. An error waits for the other attempt, unless it is a plain answer, such
 // as NOT_FOUND, from a method that is marked NO_SIDE_EFFECTS.
 func (i *Interceptor) Unary(ctx context.Context, method string, req, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	u := unary{req: req, reply: reply, cc: cc, invoke: invoke}
+	u := unary{req: req, reply: reply, invoke: invoke}
 	u.prepare(ctx, i, cc, method, options)
 
 	u.loop.Run(ctx, &loop.Front{
@@ -39,7 +39,6 @@ func (i *Interceptor) Unary(ctx context.Context, method string, req, reply any, 
 type unary struct {
 	call
 	req, reply any
-	cc         *grpc.ClientConn
 	invoke     grpc.UnaryInvoker
 	last       *attempt
 }
@@ -50,6 +49,9 @@ func (u *unary) send(ctx context.Context, try loop.Attempt, req, reply any) *att
 		var cancel context.CancelFunc
 		sendCtx, cancel = context.WithTimeout(sendCtx, try.Timeout)
 		defer cancel()
+	}
+	if err := u.ready(sendCtx, try); err != nil {
+		return &attempt{err: err, unsent: true}
 	}
 	// Having no peer is proof only if the options reached grpc-go.
 	var reached atomic.Bool

@@ -1,12 +1,15 @@
 package bidehttp_test
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/gate"
 )
 
 func TestOneCallCanFollowItsOwnPolicy(t *testing.T) {
@@ -30,5 +33,16 @@ func TestOverridesAddUpAndLeaveTheParentAlone(t *testing.T) {
 
 		complete(client, requestOf(child, "POST", s.url, nil)).want(t, 500, bide.AttemptsSpent, 5)
 		complete(client, requestOf(parent, "POST", s.url, nil)).want(t, 500, bide.UnsafeToResend, 1)
+	})
+}
+
+func TestTheRootPackagesGateKeyTellsTenantsApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := inMemory(t, bidetest.NewScript(replyOf(200)))
+		client := s.client(&bidehttp.Transport{Gate: must(gate.New(gate.Rate(1, time.Minute)))})
+		as := func(ctx context.Context) bool { return complete(client, requestOf(ctx, "GET", s.url, nil)).took > 0 }
+		wantEqual(t, "the first waits", as(bide.WithGateKey(t.Context(), "a")), false)
+		wantEqual(t, "another waits", as(bide.WithGateKey(t.Context(), "b")), false)
+		wantEqual(t, "the first waits again", as(bidehttp.WithGateKey(t.Context(), "a")), true)
 	})
 }

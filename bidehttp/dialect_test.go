@@ -35,6 +35,8 @@ func TestAWriteIsResentOnlyIfTheReplyShowsThatItDidNotRun(t *testing.T) {
 		"S3's RequestTimeout":  {"/", typed(400, "text/xml; charset=utf-8", "<Error><Code>RequestTimeout</Code></Error>"), "", ""},
 		"AWS's header":         {"/", replyOf(400, "X-Amzn-ErrorType", "ThrottlingException"), "", ""},
 		"a hopeless 429":       {"/", jsonReply(429, `{"error": {"message": "Request too large"}}`), bide.NotRetryable, "too large"},
+		"a server's 408":       {"/", replyOf(408), "", ""},
+		"an API's 408":         {"/", jsonReply(408, `{"message": "the model timed out"}`), bide.UnsafeToResend, ""},
 		"GraphQL":              {"/api/graphql.json", jsonReply(200, rateLimited), "", ""},
 		"GraphQL, gzip":        {"/graphql", jsonReply(200, gzipped(rateLimited), "Content-Encoding", "gzip"), "", ""},
 		"GraphQL, in mid-work": {"/graphql", jsonReply(200, `{"data": null, "errors": [{"type": "RATE_LIMITED", "path": ["b"]}]}`), bide.UnsafeToResend, ""},
@@ -179,5 +181,38 @@ func TestCheckErrorSteersDoByAnSDKsResponse(t *testing.T) {
 	}
 	for _, err := range []error{nil, io.EOF, &apiError{}, (*apiError)(nil)} {
 		wantEqual(t, "an error without a response", bidehttp.CheckError(err), err)
+	}
+}
+
+func TestOnlyA429ProvesThatAWriteToAnthropicDidNotRun(t *testing.T) {
+	for _, c := range []struct {
+		path          string
+		first, status int
+	}{{"/v1/messages/batches", 529, 529}, {"/v1/messages/batches", 408, 408}, {"/v1/messages/batches", 429, 200}, {"/v1/messages", 529, 200}} {
+		inBubble(t, fmt.Sprint(c), func(t *testing.T) {
+			s := inMemory(t, bidetest.NewScript(replyOf(c.first), replyOf(200)))
+			wantEqual(t, "status", postTo(t, s.client(&bidehttp.Transport{}), s.url+c.path, "Anthropic-Version", "2023-06-01").status, c.status)
+		})
+	}
+}
+
+func TestAPOSTThatOnlyReadsIsResent(t *testing.T) {
+	const query, mutation = `{"query": "{ a }"}`, `{"query": "mutation { a }"}`
+	for name, c := range map[string]struct {
+		path   string
+		body   io.Reader
+		status int
+	}{
+		"a query":             {"/graphql", strings.NewReader(query), 200},
+		"a query as a stream": {"/graphql", io.NopCloser(strings.NewReader(query)), 200},
+		"a mutation":          {"/graphql", strings.NewReader(mutation), 502},
+		"with consent":        {"/search", strings.NewReader("words"), 200},
+		"without":             {"/order", strings.NewReader("words"), 502},
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			s := inMemory(t, bidetest.NewScript(replyOf(502), replyOf(200)))
+			client := s.client(&bidehttp.Transport{Resend: func(req *http.Request) bool { return req.URL.Path == "/search" }})
+			wantEqual(t, "status", complete(client, requestOf(t.Context(), "POST", s.url+c.path, c.body)).status, c.status)
+		})
 	}
 }

@@ -99,6 +99,7 @@ func TestADiscardedResponseCanStillBeReturned(t *testing.T) {
 			})
 			got := getFrom(t, s.client(&bidehttp.Transport{Policy: policyOf(bide.TotalTimeout(time.Second), dawdle)}), s.url)
 			got.want(t, 503, bide.Deadline, 1)
+			wantEqual(t, "truncated", got.report.Truncated, !fits)
 			if fits {
 				got.wantBody(t, numbered(size))
 			} else if got.readErr == nil || !strings.HasPrefix(numbered(size), got.body) {

@@ -414,3 +414,52 @@ func TestQueuedWritesDoNotMoveToATargetThatIsFailing(t *testing.T) {
 		}
 	})
 }
+
+func TestATargetThatCannotBeUsedLosesNoCall(t *testing.T) {
+	for name, refusal := range map[string]bidetest.Reply{
+		"revoked":   replyOf(401),
+		"no credit": jsonReply(400, `{"error": {"message": "Your credit balance is too low."}}`),
+	} {
+		inBothOrders(t, name, func(t *testing.T, newPool poolMaker) {
+			bad := always(refusal)
+			s := inMemory(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("Authorization") == "Bearer old" {
+					bad.ServeHTTP(w, r)
+				}
+			}))
+			client := s.client(&bidehttp.Transport{Pool: must(newPool(s.url, token("old"), token("new")))})
+			for range 20 {
+				wantEqual(t, "status", postTo(t, client, s.url).status, 200)
+			}
+		})
+	}
+}
+
+func TestAChallengeToTheCallersOwnCredentialIsReturned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client := mirrored(t, &bidehttp.Transport{}, always(replyOf(401)), always(replyOf(200)))
+		getFrom(t, client, "http://a.test").want(t, 401, bide.NotRetryable, 1)
+	})
+}
+
+func TestAURLIsRevalidatedWithOneToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := inMemory(t, always(replyOf(200)))
+		client := s.client(&bidehttp.Transport{Pool: must(bidehttp.NewPool(s.url, token("a"), token("b"), token("c")))})
+		pairs, used := map[string]bool{}, map[string]bool{}
+		for i := range 100 {
+			url := fmt.Sprint(s.url, "/repos/", i%20)
+			target := getFrom(t, client, url, "If-None-Match", `"v1"`).report.Target
+			pairs[url+target], used[target] = true, true
+		}
+		wantEqual(t, "pairs of URL and token", len(pairs), 20)
+		wantEqual(t, "tokens", len(used), 3)
+	})
+}
+
+func TestATargetsModelIsNotSilentlyIgnored(t *testing.T) {
+	transport := &bidehttp.Transport{Pool: must(bidehttp.NewPool("http://a.test", bidehttp.Target{Model: "small"}))}
+	transport.Base = baseFunc(func(*http.Request) (*http.Response, error) { return nil, io.ErrNoProgress })
+	got := postTo(t, &http.Client{Transport: transport}, "http://a.test")
+	wantEqual(t, "the error names bidellm", strings.Contains(fmt.Sprint(got.err), "bidellm"), true)
+}

@@ -3,6 +3,7 @@ package bidehttp_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -156,4 +157,35 @@ func TestAnAttemptsContextEndsWithItsBody(t *testing.T) {
 	wantEqual(t, "while open", attempt.Err(), nil)
 	resp.Body.Close()
 	wantEqual(t, "once closed", attempt.Err(), context.Canceled)
+}
+
+func TestABodyUnderMinSpeedIsResumedUntilTheAttemptsAreSpent(t *testing.T) {
+	content := numbered(1000)
+	serve := func(gap time.Duration) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			var from int
+			w.Header().Set("Etag", `"v1"`)
+			if _, err := fmt.Sscanf(r.Header.Get("Range"), "bytes=%d-", &from); err == nil {
+				w.Header().Set("Content-Range", fmt.Sprintf("bytes %d-999/1000", from))
+				w.WriteHeader(http.StatusPartialContent)
+			}
+			for i := from; i < len(content) && r.Context().Err() == nil; i++ {
+				flushed(w, content[i:i+1])
+				time.Sleep(gap)
+			}
+		}
+	}
+	trickle, fast := serve(time.Second), serve(50*time.Millisecond)
+	get := func(t *testing.T, server *inTurn) result {
+		s := inMemory(t, server)
+		defer time.Sleep(time.Minute) // for the handlers
+		return getFrom(t, s.client(&bidehttp.Transport{MinSpeed: 10, IdleTimeout: 4500 * time.Millisecond}), s.url)
+	}
+	inBubble(t, "once", func(t *testing.T) { get(t, turns(trickle, fast)).wantBody(t, content) })
+	inBubble(t, "always", func(t *testing.T) {
+		server := turns(trickle)
+		e, ok := errors.AsType[*bide.Error](get(t, server).readErr)
+		wantEqual(t, "gave up", ok && e.GaveUp(), true)
+		wantEqual(t, "requests", server.served.Load(), 3)
+	})
 }

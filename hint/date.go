@@ -3,6 +3,8 @@ package hint
 import (
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // dateLayouts are HTTP's dates less the weekday and zone, and their hybrids.
@@ -19,6 +21,9 @@ const asctime = "Jan 2 15:04:05 2006"
 // parseDate reads an HTTP date or an RFC 3339 time. Two-digit years are placed
 // near now.
 func parseDate(s string, now time.Time) (time.Time, bool) {
+	if t, ok := wire.ParseDate(s); ok {
+		return t, true
+	}
 	// Second 60 is legal in both, but package time refuses it.
 	var leap time.Duration
 	if i := strings.IndexByte(s, ':') + len(":04"); i >= len(":04") && i < len(s) && strings.HasPrefix(s[i:], ":60") {

@@ -1,16 +1,20 @@
 package hint
 
 import (
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 )
 
-// A family is the headers whose names differ in one word and together state a
+// A field is a header that has "limit" in its name.
+type field struct {
+	name  string
+	lines []string
+}
+
+// A family is the fields whose names differ in one word and together state a
 // quota, such as X-Ratelimit-{Limit,Remaining,Reset}-Tokens.
 type family struct {
-	header         http.Header
+	fields         []field // all that the response has
 	prefix, suffix string
 }
 
@@ -24,30 +28,28 @@ var resourceWords = [...]string{"Resource", "Bucket", "Name"}
 // toLower is the bit that makes an ASCII letter lower case.
 const toLower = 'a' - 'A'
 
-// familyLedBy returns the family whose first reset header is key, so that a
-// scan of h meets each family once.
-func familyLedBy(key string, h http.Header) (family, bool) {
-	if len(key) < len("LimitReset") || indexWord(key, "limit") < 0 || strings.Contains(key, "Beta-") {
-		return family{}, false
-	}
-	i := indexWord(key, "reset")
+// familyAround returns the family that has key for its header of a lower-case word.
+func familyAround(word, key string, fields []field) (family, bool) {
+	i := indexWord(key, word)
 	if i < 0 {
 		return family{}, false
 	}
-	f := family{header: h, prefix: key[:i], suffix: key[i+len("reset"):]}
-	own := "Reset"
-	for _, word := range resetWords {
-		if f.suffix == word[len("Reset"):] {
-			own, f.suffix = word, ""
-			break
-		}
+	return family{fields, key[:i], key[i+len(word):]}, true
+}
+
+// familyLedBy returns the family whose first reset header is key, so that a
+// scan of the fields meets each family once.
+func familyLedBy(key string, fields []field) (family, bool) {
+	f, ok := familyAround("reset", key, fields)
+	if !ok {
+		return f, false
 	}
-	for _, word := range resetWords[:slices.Index(resetWords[:], own)] {
-		if f.get(word) != nil {
-			return family{}, false
-		}
+	own := slices.IndexFunc(resetWords[:], func(word string) bool { return f.suffix == word[len("Reset"):] })
+	if own < 0 {
+		return f, true
 	}
-	return f, true
+	f.suffix = ""
+	return f, !slices.ContainsFunc(resetWords[:own], func(word string) bool { return f.get(word) != nil })
 }
 
 // indexWord finds a lower-case word in a canonical key, where its first letter
@@ -65,28 +67,37 @@ func indexWord(key, word string) int {
 	return -1
 }
 
-// get returns the family's header for a capitalized word, without allocating.
-func (f family) get(word string) []string {
-	if f.suffix != "" && word != "Reset" && strings.HasPrefix(word, "Reset") {
-		return nil // other spellings end a name
+// get returns the family's header for a capitalized word.
+func (f *family) get(word string) []string {
+	start, end := len(f.prefix), len(f.prefix)+len(word)
+	for i := range f.fields {
+		name := f.fields[i].name
+		if len(name) == end+len(f.suffix) && name[start+1:end] == word[1:] && name[start]|toLower == word[0]|toLower &&
+			name[:start] == f.prefix && name[end:] == f.suffix {
+			return f.fields[i].lines
+		}
 	}
-	key := append(append(append(make([]byte, 0, 96), f.prefix...), word...), f.suffix...)
-	if f.prefix != "" && !strings.HasSuffix(f.prefix, "-") {
-		key[len(f.prefix)] |= toLower
-	}
-	return f.header[string(key)]
+	return nil
 }
 
+// isPlain reports whether f is the X-RateLimit triple with nothing added to its names.
+func (f *family) isPlain() bool { return f.prefix == "X-Ratelimit-" && f.suffix == "" }
+
 // name returns the family's resource, or else the words that set it apart.
-func (f family) name() string {
+func (f *family) name() string {
 	for _, word := range resourceWords {
 		if resource := first(f.get(word)); resource != "" {
 			return resource
 		}
 	}
+	if f.isPlain() {
+		return ""
+	}
 	name := make([]byte, 0, 64)
-	for _, part := range [...]string{f.prefix, f.suffix} {
-		for word := range strings.SplitSeq(part, "-") {
+	for _, rest := range [...]string{f.prefix, f.suffix} {
+		for rest != "" {
+			var word string
+			word, rest, _ = strings.Cut(rest, "-")
 			switch word {
 			case "", "X", "Rate", "Limit", "Ratelimit", "Anthropic": // these tell no quotas apart
 			default:
@@ -100,12 +111,13 @@ func (f family) name() string {
 	return string(name[min(1, len(name)):])
 }
 
-func (r *quotaReader) familyQuota(f family) (Quota, bool) {
-	left, ok := appendCounts(make([]count, 0, 4), f.get("Remaining"))
-	if !ok || len(left) == 0 && !r.refused {
+func (r *quotaReader) familyQuota(f *family) (Quota, bool) {
+	left, ok := appendCounts(make([]count, 0, 2), f.get("Remaining"))
+	// Anthropic's unified windows have no count, and say which of them refused the call.
+	if !ok || len(left) == 0 && (!r.refused || strings.HasPrefix(first(f.get("Status")), "allowed")) {
 		return Quota{}, false
 	}
-	resets := r.appendDelays(make([]delay, 0, 4), f.get(resetWords[0]))
+	resets := r.appendDelays(make([]delay, 0, 2), f.get(resetWords[0]))
 	if len(resets) == 0 {
 		for _, word := range resetWords[1:] {
 			resets = r.appendDelays(resets, f.get(word))
@@ -141,77 +153,16 @@ func (r *quotaReader) familyQuota(f family) (Quota, bool) {
 
 // limit returns the family's i-th limit. Its window may follow it, or come with
 // the same number later in the header ("10, 10;w=1") or in a policy header.
-func (f family) limit(i int) count {
-	limits, _ := appendCounts(make([]count, 0, 4), f.get("Limit"))
+func (f *family) limit(i int) count {
+	limits, _ := appendCounts(make([]count, 0, 2), f.get("Limit"))
 	var limit count
 	if i < len(limits) {
 		limit = limits[i]
 	}
 	policy := f.get("Policy")
-	if policy == nil && f.prefix == "X-Ratelimit-" && f.suffix == "" {
-		policy = f.header["Ratelimit-Policy"]
+	if policy == nil && f.isPlain() {
+		policy = (&family{fields: f.fields}).get("Ratelimit-Policy")
 	}
 	limits, _ = appendCounts(limits, policy)
 	return limit.completedBy(limits)
-}
-
-// A count is a number with an optional window, as in "100;w=60".
-type count struct {
-	n      int
-	window time.Duration
-	unit   string
-}
-
-// completedBy fills in what a limit lacks from the policy that it belongs to.
-func (c count) completedBy(policies []count) count {
-	if c.n == 0 && len(policies) == 1 {
-		return policies[0]
-	}
-	for _, p := range policies {
-		if c.window == 0 && p.n == c.n {
-			c.window = p.window
-		}
-	}
-	return c
-}
-
-// appendCounts appends the counts in lines, and reports whether all were
-// readable.
-func appendCounts(counts []count, lines []string) ([]count, bool) {
-	ok := true
-	for _, line := range lines {
-		if groupsThousands(line) {
-			ok = false
-			continue
-		}
-		for s := range strings.SplitSeq(line, ",") {
-			if c, readable := parseCount(s); readable {
-				counts = append(counts, c)
-			} else {
-				ok = false
-			}
-		}
-	}
-	return counts, ok
-}
-
-// groupsThousands reports whether line looks like "1,000", which as a list
-// would be a spent quota.
-func groupsThousands(line string) bool {
-	head, tail, _ := strings.Cut(strings.TrimSpace(line), ",")
-	group, _, _ := strings.Cut(tail, ",")
-	return len(group) == 3 && len(head) <= 3 && head != "0" && allDigits(head) && allDigits(group)
-}
-
-func parseCount(s string) (count, bool) {
-	number, params, _ := strings.Cut(s, ";")
-	n, ok := parseDecimal(strings.TrimSpace(number))
-	c := count{n: n.count()}
-	for param := range strings.SplitSeq(params, ";") {
-		if key, value, _ := strings.Cut(strings.TrimSpace(param), "="); key == "w" || key == "window" {
-			seconds, _ := parseDecimal(value)
-			c.window = seconds.times(time.Second)
-		}
-	}
-	return c, ok
 }

@@ -25,6 +25,7 @@ var millisecondHeaders = [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X
 //  1. Retry-After-Ms, X-Ms-Retry-After-Ms or X-Amz-Retry-After, in milliseconds.
 //  2. Retry-After, as [RetryAfter] reads it.
 //  3. The longest reset among the [Quotas] that have nothing remaining.
+//  4. On a 429, the period of a spent limit that names no reset, or a reset of 0.
 //
 // An instant is measured against the response's Date header, so that a skewed
 // clock does no harm, or against now if there is no valid one. A nil resp asks
@@ -48,7 +49,10 @@ func Wait(resp *http.Response, now time.Time) (time.Duration, bool) {
 			wait, spent = max(wait, q.Reset), true
 		}
 	}
-	return wait, spent
+	if wait == 0 && resp.StatusCode == http.StatusTooManyRequests {
+		wait = spentPeriod(resp.Header)
+	}
+	return wait, spent || wait > 0
 }
 
 // RetryAfter reports the wait in the Retry-After header alone. The value may

@@ -20,13 +20,17 @@ const maxWhole = 1e17
 
 // parseDecimal reads digits with at most one point: no sign, exponent or base.
 func parseDecimal(s string) (decimal, bool) {
-	whole, fraction, _ := strings.Cut(s, ".")
-	if len(whole)+len(fraction) == 0 || !allDigits(whole) || !allDigits(fraction) {
-		return decimal{}, false
-	}
 	var n decimal
-	for i := range len(whole) {
-		n.whole = min(n.whole*10+int64(whole[i]-'0'), maxWhole)
+	i := 0
+	for ; i < len(s) && '0' <= s[i] && s[i] <= '9'; i++ {
+		n.whole = min(n.whole*10+int64(s[i]-'0'), maxWhole)
+	}
+	if i == len(s) {
+		return n, i > 0
+	}
+	fraction := s[i+1:]
+	if s[i] != '.' || s == "." || !allDigits(fraction) {
+		return decimal{}, false
 	}
 	place := int64(1e9)
 	for i := range min(len(fraction), 9) {

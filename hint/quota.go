@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -43,9 +44,10 @@ type Quota struct {
 // "reset", paired with the same name with "remaining".
 //
 // A quota is left out unless it has a usable reset and a usable remaining
-// count; on a 429, a count that is not given is 0. A cached response, one with
-// an Age over 0, has no quotas, and headers with "Beta-" in their name, in which
-// Atlassian announces limits that it does not enforce, state none. Instants are measured as in [Wait].
+// count; on a 429, a count that is not given is 0, unless the quota's status is
+// "allowed". A response with an Age over 0, or with over 200 such headers, has no
+// quotas. Headers with "Beta-" in their name, in which Atlassian announces limits
+// that it does not enforce, state none. Instants are measured as in [Wait].
 //
 // Quotas is cheap enough for every response: it does not allocate when there
 // is no quota header.
@@ -53,25 +55,44 @@ func Quotas(resp *http.Response, now time.Time) []Quota {
 	if resp == nil {
 		return nil
 	}
+	fields := appendFields(make([]field, 0, 8), resp.Header)
+	if len(fields) == 0 || cached(resp.Header) {
+		return nil
+	}
 	r := quotaReader{
 		clock:   clock{header: resp.Header, now: now},
 		refused: resp.StatusCode == http.StatusTooManyRequests,
 	}
 	var quotas []Quota
-	for key, lines := range resp.Header {
-		if key == "Ratelimit" {
-			quotas = r.appendIETF(quotas, lines)
-		} else if f, ok := familyLedBy(key, resp.Header); ok {
-			if q, ok := r.familyQuota(f); ok {
+	for i := range fields {
+		if fields[i].name == "Ratelimit" {
+			quotas = r.appendIETF(quotas, resp.Header["Ratelimit"])
+		} else if f, ok := familyLedBy(fields[i].name, fields); ok {
+			if q, ok := r.familyQuota(&f); ok {
 				quotas = append(quotas, q)
 			}
 		}
 	}
-	if len(quotas) == 0 || cached(resp.Header) {
+	if len(quotas) > 1 {
+		slices.SortFunc(quotas, compareQuotas)
+	}
+	return quotas
+}
+
+// maxFields is several times what any service sends. It bounds the work of pairing them.
+const maxFields = 200
+
+// appendFields appends the headers that may state a limit, or none if there are too many.
+func appendFields(fields []field, h http.Header) []field {
+	for name, lines := range h {
+		if len(name) >= len("Ratelimit") && strings.Contains(name, "imit") && indexWord(name, "limit") >= 0 && !strings.Contains(name, "Beta-") {
+			fields = append(fields, field{name, lines})
+		}
+	}
+	if len(fields) > maxFields {
 		return nil
 	}
-	slices.SortFunc(quotas, compareQuotas)
-	return quotas
+	return fields
 }
 
 // A quotaReader reads the quotas of one response.

@@ -13,7 +13,7 @@ import (
 // tour returns a base that redirects along hops, and notes the credentials of each request.
 func tour(hops []string, seen *[]string) http.RoundTripper {
 	return roundTripFunc(func(req *http.Request) (*http.Response, error) {
-		*seen = append(*seen, req.Header.Get("Authorization")+req.Header.Get("X-Api-Key")+req.Header.Get("Signature"))
+		*seen = append(*seen, req.Header.Get("Authorization")+req.Header.Get("X-Api-Key")+req.Header.Get("X-Unusual")+req.Header.Get("Signature"))
 		if n := len(*seen); n < len(hops) {
 			return &http.Response{StatusCode: http.StatusFound, Header: http.Header{"Location": {hops[n]}}}, nil
 		}
@@ -44,9 +44,10 @@ func TestCredentialsStayWithTheirOrigin(t *testing.T) {
 				req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, urls[0], nil))
 				req.Header.Set("Authorization", "the caller's")
 				req.Header.Set("X-Api-Key", ",key")
+				req.Header.Set("X-Unusual", ",pin")
 				do(build(tour(urls, &seen), bearerStep(), sign, pipeline.Retry(nil)), req).want(t, 200)
 
-				want := append(slices.Repeat([]string{"Bearer t1,key,signed"}, trusted), make([]string, len(urls)-trusted)...)
+				want := append(slices.Repeat([]string{"Bearer t1,key,pin,signed"}, trusted), make([]string, len(urls)-trusted)...)
 				equal(t, "credentials", seen, fmt.Sprint(want))
 			})
 		})

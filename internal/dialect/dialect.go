@@ -30,6 +30,10 @@ const (
 // InStream is the Status of an error that a model API sends inside a 200.
 const InStream = -1
 
+// A limit's period is only the most that a wait can take. So a long one is waited out in
+// steps, and one that no call would outlast says nothing.
+const periodStep, longestPeriod = time.Minute, 5 * time.Minute
+
 // A Reply is a response, or the error inside one, and what the client knows of it.
 type Reply struct {
 	Status int
@@ -117,8 +121,8 @@ func readBody(doc document, fits func(*row) bool) (r Reading) {
 			r.Wait, r.HasWait = max(r.Wait, wait), true
 		}
 	}
-	if r.Wait == 0 && period > 0 {
-		r.Wait, r.HasWait = period, true
+	if r.Wait == 0 && period > 0 && period <= longestPeriod {
+		r.Wait, r.HasWait = min(period, periodStep), true
 	}
 	return r
 }

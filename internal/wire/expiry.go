@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -24,36 +25,49 @@ const (
 	amzDate   = "20060102T150405Z"
 	jwtPrefix = "Bearer eyJ" // Base64 for `{"`
 
+	// transitTime is allowed for a request to reach the server, or a tenth of its life if less.
+	transitTime = 2 * time.Second
+
 	maxToken = 16 << 10
 )
 
-// An Expiry is when a request's credential stops being valid. The zero Expiry is never.
-type Expiry struct {
-	At time.Time
-	// What names the credential, and Remedy says how to keep it from expiring.
-	What, Remedy string
-}
-
-// MayExpire is a quick test that [ExpiryOf] might find something.
+// MayExpire is a quick test that [SendBy] might find something.
 func MayExpire(req *http.Request) bool {
 	auth, query := First(req.Header, "Authorization"), req.URL.RawQuery
 	return strings.HasPrefix(auth, jwtPrefix) || strings.HasPrefix(auth, "AWS4-") || strings.HasPrefix(auth, "SharedKey") ||
 		strings.Contains(query, "Expires=") || strings.Contains(query, "sig=")
 }
 
-// ExpiryOf returns when the signature or token that shows in req expires.
-func ExpiryOf(req *http.Request) Expiry {
-	const signLater = "sign it after the wait, in the Transport's Base"
+// SendBy returns when it is too late to send req, by the signature or token that shows in it;
+// zero for never. It is zero too if that had expired when the call began: that is not our
+// doing, and our clock may be wrong.
+func SendBy(req *http.Request, began time.Time) time.Time {
+	expiry, _ := expiryOf(req)
+	life := expiry.Sub(began)
+	if life <= 0 {
+		return time.Time{}
+	}
+	return expiry.Add(-min(transitTime, life/10))
+}
+
+// CheckExpiry returns an error that wraps [ErrExpired] if [SendBy] has passed.
+func CheckExpiry(req *http.Request, began time.Time) error {
+	last := SendBy(req, began)
+	if last.IsZero() || !time.Now().After(last) {
+		return nil
+	}
+	_, what := expiryOf(req)
+	return fmt.Errorf("the %s %w; make it last longer, or add it after the wait", what, ErrExpired)
+}
+
+func expiryOf(req *http.Request) (at time.Time, what string) {
 	if at := urlExpiry(req.URL.Query()); !at.IsZero() {
-		return Expiry{at, "the signed URL", "sign it for longer, or " + signLater}
+		return at, "URL's signature"
 	}
 	if at := signatureExpiry(req.Header); !at.IsZero() {
-		return Expiry{at, "the signature", signLater + " or a middleware below it"}
+		return at, "signature"
 	}
-	if at := tokenExpiry(First(req.Header, "Authorization")); !at.IsZero() {
-		return Expiry{at, "the token", "add it after the wait, in the Transport's Base, as with an oauth2.Transport there"}
-	}
-	return Expiry{}
+	return tokenExpiry(First(req.Header, "Authorization")), "token"
 }
 
 // urlExpiry knows the signed URLs of S3, Cloud Storage, CloudFront and Azure's storage.
