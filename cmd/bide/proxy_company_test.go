@@ -48,25 +48,9 @@ func TestProxyIsReachedPastAForwardProxyAndTrustsWhatTheToolDoes(t *testing.T) {
 			sh.write("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 			sh.env = append(sh.env, setting+"="+filepath.Join(sh.dir, "ca.pem"), "no_proxy=intranet.test", "NO_PROXY=")
 			files := publish(server.URL)
-			sh.proxy(p.job, "--for", p.name, "--upstream", server.URL+"/repo").says(upstreamRequests(files))
+			sh.proxy(p.job, "--for", p.name, "--upstream", server.URL+"/repo").says(fmt.Sprintf("%s: %d requests", server.Listener.Addr(), files))
 		})
 	}
-}
-
-func TestProxyTakesNpmsOwnForwardProxyAndARegistryWithAPassword(t *testing.T) {
-	testserver.Slow(t)
-	t.Parallel()
-	p := npmTool(t)
-	sh, registry, publish := p.mirrored(t)
-	forward := host(t, func(w http.ResponseWriter, r *http.Request) {
-		if _, password, _ := r.BasicAuth(); r.URL.Host != "mirror.test" || password != "SECRET" {
-			t.Errorf("the forward proxy was asked for %s", r.URL)
-		}
-		registry.ServeHTTP(w, r)
-	})
-	sh.write(".npmrc", sh.read(".npmrc")+"registry=http://me:SECRET@mirror.test/repo/\nproxy="+forward+"\nnoproxy=intranet.test\n")
-	files := publish("http://mirror.test")
-	sh.proxy(p.job, "--for", "npm").says(upstreamRequests(files)).hides("SECRET")
 }
 
 func TestProxyFetchesFromTheMirrorWhatNpmLockedOnThePublicRegistry(t *testing.T) {
@@ -79,7 +63,7 @@ func TestProxyFetchesFromTheMirrorWhatNpmLockedOnThePublicRegistry(t *testing.T)
 	sh.proxy(p.job, "--for", "npm", "--upstream", url+"/repo")
 	lock := strings.ReplaceAll(sh.read(p.lock), url+"/repo", "https://registry.npmjs.org")
 	sh.write(p.lock, lock)
-	sh.proxy("rm -r cache node_modules; "+p.job, "--for", "npm", "--upstream", url+"/repo").says(upstreamRequests(registryPackages))
+	sh.proxy("rm -r cache node_modules; "+p.job, "--for", "npm", "--upstream", url+"/repo").says(fmt.Sprintf("%s: %d requests", strings.TrimPrefix(url, "http://"), registryPackages))
 	if got := sh.read(p.lock); got != lock {
 		t.Errorf("the lock file became\n%s", got)
 	}

@@ -17,18 +17,29 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/recipe"
 	"github.com/bide-go/bide/internal/loop"
 )
 
-// defaultDrainTimeout outlasts the default hold.
-const defaultDrainTimeout = 5 * time.Minute
+const (
+	// defaultDrainTimeout outlasts the default hold.
+	defaultDrainTimeout = 5 * time.Minute
+
+	// shortestToken keeps a client token from being guessed, or mistaken for a user's name.
+	shortestToken = 16
+)
 
 type proxyFlags struct {
 	set                       *pflag.FlagSet
 	upstreams, listen         []string
 	tools, env, sameContent   []string
-	rewriteLinks              bool
+	passThrough               []string
+	credentialCommands        []string
+	rewriteLinks, open        bool
+	access                    access.Rules
+	logFormat                 string
+	logStyle                  proxy.LogStyle
 	admin                     string
 	tlsCert, tlsKey           string
 	roots, certs, privateKeys []string
@@ -42,12 +53,16 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	f := &proxyFlags{set: set}
 	c := &f.config
 
-	set.StringSliceVar(&f.tools, "for", nil, "point `TOOL` at the proxy, with its registry and login: "+strings.Join(recipe.Names(), ", ")+"; repeatable")
+	set.StringSliceVar(&f.passThrough, "pass-through", nil, "leave `HOST` unread, with no retries or cache; written as in NO_PROXY")
+	set.StringSliceVar(&f.tools, "for", nil, "take `TOOL`'s hosts for registries, or point it at --upstream: "+strings.Join(recipe.Names, ", ")+"; repeatable")
+	set.BoolVar(&c.LLM, "llm", false, "for a model API: pace each model by tokens, and retry errors that open a stream")
+	callflags.Group(set, "Tools", "pass-through", "for", "llm")
+
 	set.StringArrayVar(&f.upstreams, "upstream", nil, "the `[NAME=]URL` that the proxy stands for; repeat it with names for more, each on its own port")
 	set.StringArrayVar(&f.env, "env", nil, "give the command the proxy's URL in the variable `VAR`, or as VAR={url}/path or VAR={NAME}; repeatable")
 	set.BoolVar(&f.rewriteLinks, "rewrite-links", false, "point the links in indexes and Link headers at the proxy")
-	set.BoolVar(&c.LLM, "llm", false, "the upstream is a model API: pace each model by tokens, and retry errors that open a stream")
-	callflags.Group(set, "Upstreams and tools", "for", "upstream", "env", "rewrite-links", "llm")
+	set.StringArrayVar(&f.credentialCommands, "credential-command", nil, "a `[NAME=]LINE` of shell that prints an upstream's token or headers; run again when they are rejected")
+	callflags.Group(set, "Upstreams", "upstream", "env", "rewrite-links", "credential-command")
 
 	addCacheFlags(set, &c.Cache)
 	set.StringSliceVar(&f.sameContent, "same-content", nil, "share replies among clients with different credentials; --same-content=`NAME` for one upstream")
@@ -60,6 +75,17 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set.DurationVar(&f.drainTimeout, "drain-timeout", defaultDrainTimeout, "how long requests in flight have after SIGTERM")
 	callflags.Group(set, "Serving", "listen", "admin", "max-waiting", "drain-timeout")
 
+	set.StringArrayVar(&f.access.Tokens, "client-token", nil, "serve only the clients that show `TOKEN`; repeatable, and best set in BIDE_CLIENT_TOKEN")
+	set.BoolVar(&f.open, "open", false, "let anyone who can reach the proxy act with its credential")
+	set.BoolVar(&f.access.ReadOnly, "read-only", false, "refuse requests that may write")
+	set.StringSliceVar(&f.access.Hosts, "allow-host", nil, "also answer to the name `HOST`, and to web pages from it; repeatable")
+	callflags.Group(set, "Access to upstreams", "client-token", "open", "read-only", "allow-host")
+
+	set.BoolVarP(&f.logStyle.Quiet, "quiet", "q", false, "log only what went wrong")
+	set.BoolVar(&f.logStyle.Access, "access-log", false, "log each request")
+	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
+	callflags.Group(set, "Log", "quiet", "access-log", "log-format")
+
 	set.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
 	set.StringVar(&f.tlsKey, "tls-key", "", "the `FILE` with its key, if that is another")
 	set.StringArrayVar(&f.roots, "upstream-ca", nil, "also trust the certificates in `[NAME=]FILE`, for all upstreams or for NAME")
@@ -71,7 +97,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 		MaxWait:          proxy.DefaultMaxWait,
 		ThrottleStatuses: []int{http.StatusServiceUnavailable}, // how nginx's limit_req refuses
 	})
-	set.DurationVar(&c.IdleTimeout, "idle-timeout", proxy.DefaultIdleTimeout, "resume a download that stalls this long; 0 is never")
+	set.DurationVar(&c.IdleTimeout, "idle-timeout", proxy.DefaultIdleTimeout, "resend or resume a GET that is silent this long; 0 is never")
 	callflags.Group(set, callflags.PolicyGroup, "idle-timeout")
 	set.BoolVar(&c.OneLimit, "one-limit", false, "pace clients with different credentials together, for a limit by IP address")
 	callflags.Group(set, callflags.GateGroup, "one-limit")
@@ -89,7 +115,7 @@ func (f *proxyFlags) readEnvironment() error {
 			return
 		}
 		values := []string{text}
-		if _, repeatable := flag.Value.(pflag.SliceValue); repeatable {
+		if _, repeatable := flag.Value.(pflag.SliceValue); repeatable && flag.Name != "credential-command" {
 			values = strings.Fields(text)
 		}
 		for _, value := range values {
@@ -102,7 +128,10 @@ func (f *proxyFlags) readEnvironment() error {
 }
 
 // checkValues also settles the defaults that depend on another flag.
-func (f *proxyFlags) checkValues() error {
+func (f *proxyFlags) checkValues(forwards bool) error {
+	if err := f.checkForm(forwards); err != nil {
+		return err
+	}
 	c := &f.config
 	if err := settleCacheFlags(f.set, &c.Cache); err != nil {
 		return err
@@ -110,7 +139,19 @@ func (f *proxyFlags) checkValues() error {
 	if c.LLM && !f.set.Changed("max-waiting") {
 		c.MaxWaiting = proxy.DefaultPromptsWaiting
 	}
+	f.logFormat = strings.ToLower(strings.TrimSpace(f.logFormat))
+	f.logStyle.JSON = f.logFormat == "json"
+	for i, token := range f.access.Tokens {
+		f.access.Tokens[i] = strings.TrimSpace(token)
+		if len(f.access.Tokens[i]) < shortestToken {
+			return fmt.Errorf("--client-token must have at least %d characters", shortestToken)
+		}
+	}
 	switch {
+	case f.logFormat != "text" && f.logFormat != "json":
+		return errors.New("--log-format must be text or json")
+	case f.open && len(f.access.Tokens) > 0:
+		return errors.New("--open and --client-token contradict each other")
 	case f.drainTimeout < 0:
 		return errors.New("--drain-timeout must not be negative")
 	case c.IdleTimeout < 0:
@@ -121,7 +162,23 @@ func (f *proxyFlags) checkValues() error {
 	return nil
 }
 
-// transport is that of the shared flags. Unless --max-wait was given, its MaxWait counts
+// checkForm refuses a flag that the proxy, in this form, would have to ignore.
+func (f *proxyFlags) checkForm(forwards bool) error {
+	if !forwards && len(f.passThrough) > 0 {
+		return errors.New("--pass-through is for a command without --upstream")
+	}
+	if forwards && f.access.ReadOnly {
+		return errors.New("--read-only needs --upstream, and no --for with a command: a forward proxy cannot see all that passes")
+	}
+	for _, name := range []string{"env", "rewrite-links", "credential-command", "client-token", "open", "tls-cert", "tls-key", "upstream-cert", "upstream-key"} {
+		if len(f.upstreams) == 0 && f.set.Changed(name) {
+			return fmt.Errorf("--%s needs --upstream", name)
+		}
+	}
+	return nil
+}
+
+// transport is that of the shared flags. With --llm and no --max-wait, its MaxWait counts
 // as a default, which bidellm lets a prompt exceed while its queue is moving.
 func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), error) {
 	t, release, err := f.call.Transport(notices)
@@ -129,7 +186,7 @@ func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), 
 		return nil, nil, err
 	}
 	rules := *(*loop.Policy)(t.Policy).RulesOr(nil)
-	rules.HasMaxWait = f.set.Changed("max-wait")
+	rules.HasMaxWait = f.set.Changed("max-wait") || !f.config.LLM
 	t.Policy = (*bide.Policy)(loop.NewPolicy(&rules))
 	return t, release, nil
 }

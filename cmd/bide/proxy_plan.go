@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/child"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/recipe"
 )
@@ -25,35 +26,40 @@ const (
 // A proxyPlan is what the proxy's flags ask for.
 type proxyPlan struct {
 	proxy.Config // still without its Transport and Log
+	command      []string
+	forward      *forwardPlan // nil if only the upstreams are served
 	addresses    []string
 	admin        string
 	tls          *tls.Config
-	tools        []*recipe.Setup
+	access       access.Rules
+	open         bool
+	tools        []*recipe.Tool
 	variables    []child.Variable
 }
 
 // plan reads the flags. dash is the place of "--" among the arguments, or -1.
 func (f *proxyFlags) plan(command []string, dash int) (*proxyPlan, error) {
-	if len(command) > 0 && dash != 0 {
-		if dash > 0 && slices.Contains(f.sameContent, everyUpstream) {
-			return nil, errors.New("an upstream's name goes after an equals sign, as in --same-content=NAME")
-		}
-		return nil, errors.New("the upstream goes after --upstream, and a command to run goes after --")
-	}
-	if len(f.upstreams)+len(f.tools) == 0 {
-		return nil, errors.New("--upstream is required, unless --for names a tool to ask")
-	}
-	if len(command) == 0 && (len(f.env) > 0 || dash == 0) {
+	switch {
+	case len(command) > 0 && dash > 0 && slices.Contains(f.sameContent, everyUpstream):
+		return nil, errors.New("an upstream's name goes after an equals sign, as in --same-content=NAME")
+	case len(command) > 0 && dash != 0:
+		return nil, errors.New("a command to run goes after --, and an upstream goes after --upstream")
+	case len(command) == 0 && (len(f.env) > 0 || dash == 0):
 		return nil, errors.New("there is no command to run after --")
+	case len(command) == 0 && len(f.upstreams) == 0:
+		return nil, errors.New("needs a command to run after --, or an --upstream to serve")
 	}
-	if err := f.checkValues(); err != nil {
+	p := &proxyPlan{command: command, access: f.access, open: f.open}
+	if len(command) > 0 && (len(f.upstreams) == 0 || len(f.tools) > 0) {
+		p.forward = &forwardPlan{address: freeAddress}
+	}
+	if err := f.checkValues(p.forward != nil); err != nil {
 		return nil, err
 	}
-	p := &proxyPlan{Config: f.config}
+	p.Config = f.config
 	p.Limits = f.call.Limits()
 	for _, step := range []func(*proxyFlags) error{
-		p.addUpstreams, p.addTools, p.addSameContent, p.addVariables, p.addTLS,
-		func(f *proxyFlags) error { return p.addAddresses(f, len(command) > 0) },
+		p.addUpstreams, p.addLogins, p.addTools, p.addForward, p.addSameContent, p.addVariables, p.addTLS, p.addAddresses,
 	} {
 		if err := step(f); err != nil {
 			return nil, err
@@ -62,12 +68,10 @@ func (f *proxyFlags) plan(command []string, dash int) (*proxyPlan, error) {
 	return p, nil
 }
 
-var namedValue = regexp.MustCompile(`(?s)^([A-Za-z][\w-]*) *= *(.*)$`)
-
 // cutName splits NAME=VALUE. The name is empty if there is none.
 func cutName(text string) (name, value string) {
 	text = strings.TrimSpace(text)
-	if m := namedValue.FindStringSubmatch(text); m != nil {
+	if m := regexp.MustCompile(`(?s)^([A-Za-z][\w-]*) *= *(.*)$`).FindStringSubmatch(text); m != nil {
 		return m[1], m[2]
 	}
 	return "", text
@@ -90,7 +94,9 @@ func (p *proxyPlan) byUpstream(flag string, texts []string) ([]string, error) {
 				return nil, fmt.Errorf("%s: no upstream is named %s", flag, name)
 			}
 		}
-		values[i] = value
+		if i < len(values) {
+			values[i] = value
+		}
 	}
 	return values, nil
 }
@@ -113,8 +119,26 @@ func (p *proxyPlan) addUpstreams(f *proxyFlags) error {
 	return nil
 }
 
+// addLogins runs each --credential-command for the first time. One that starts by setting a
+// variable looks as if it named an upstream, so only the names of upstreams count.
+func (p *proxyPlan) addLogins(f *proxyFlags) (err error) {
+	for _, text := range f.credentialCommands {
+		u := p.Upstreams[0]
+		if name, line := cutName(text); name != "" && p.named(name) >= 0 {
+			u, text = p.Upstreams[p.named(name)], line
+		}
+		if u.Authorization != "" {
+			return errors.New("--credential-command: the upstream's URL has a login already")
+		}
+		if u.Login, err = proxy.NewLogin(recipe.CredentialCommand(text)); err != nil {
+			return fmt.Errorf("--credential-command: %w", err)
+		}
+	}
+	return nil
+}
+
 // addTools points each tool at the upstream that has its name. A lone tool takes the
-// first upstream, and any other is asked for its registry.
+// first upstream, and any other keeps its own registry.
 func (p *proxyPlan) addTools(f *proxyFlags) error {
 	for _, name := range f.tools {
 		name = strings.ToLower(strings.TrimSpace(name))
@@ -124,17 +148,17 @@ func (p *proxyPlan) addTools(f *proxyFlags) error {
 		} else if p.named("") >= 0 {
 			return errors.New("--for: with several tools, name each one's upstream after it, as in --upstream npm=URL")
 		}
-		s, err := recipe.For(name, registry, p.Limits.MaxWait)
+		tool, err := recipe.For(name, registry, p.forward != nil)
 		if err != nil {
 			return fmt.Errorf("--for %s: %w", name, err)
 		}
-		if registry == nil {
-			p.Upstreams = append(p.Upstreams, s.Registry)
+		for _, u := range []*proxy.Upstream{tool.Registry, tool.Files()} {
+			isKnown := func(other *proxy.Upstream) bool { return other == u || u != tool.Registry && *other.URL() == *u.URL() }
+			if u != nil && !slices.ContainsFunc(p.Upstreams, isKnown) {
+				p.Upstreams = append(p.Upstreams, u)
+			}
 		}
-		if s.Files != nil && !slices.ContainsFunc(p.Upstreams, func(u *proxy.Upstream) bool { return *u.URL() == *s.Files.URL() }) {
-			p.Upstreams = append(p.Upstreams, s.Files)
-		}
-		p.tools = append(p.tools, s)
+		p.tools = append(p.tools, tool)
 	}
 	for _, u := range p.Upstreams {
 		u.RewriteLinks = u.RewriteLinks || f.rewriteLinks
@@ -148,6 +172,9 @@ func (p *proxyPlan) addSameContent(f *proxyFlags) error {
 		case name == everyUpstream:
 			for _, u := range p.Upstreams {
 				u.SameContent = true
+			}
+			if p.forward != nil {
+				p.forward.sameContent = true
 			}
 		case i >= 0 && name != "":
 			p.Upstreams[i].SameContent = true
@@ -175,12 +202,12 @@ func (p *proxyPlan) addVariables(f *proxyFlags) error {
 
 // addAddresses gives an upstream without an address the port after that of the one
 // before it, or a free port if that one has.
-func (p *proxyPlan) addAddresses(f *proxyFlags, hasCommand bool) (err error) {
+func (p *proxyPlan) addAddresses(f *proxyFlags) (err error) {
 	if p.addresses, err = p.byUpstream("--listen", f.listen); err != nil {
 		return err
 	}
 	next := serviceAddress
-	if hasCommand {
+	if len(p.command) > 0 {
 		next = freeAddress
 	}
 	for i, given := range p.addresses {
@@ -191,10 +218,18 @@ func (p *proxyPlan) addAddresses(f *proxyFlags, hasCommand bool) (err error) {
 		if err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		if p.addresses[i] = joinHostPort(host, port); port > 0 {
+		p.addresses[i] = joinHostPort(host, port)
+		if port > 0 {
 			port++
 		}
 		next = joinHostPort(host, port)
+	}
+	if len(p.Upstreams) == 0 && len(f.listen) > 0 {
+		host, port, err := listenAddress(f.listen[len(f.listen)-1])
+		if err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		p.forward.address = joinHostPort(host, port)
 	}
 	if f.admin != "" {
 		host, port, err := listenAddress(f.admin)

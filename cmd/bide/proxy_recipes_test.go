@@ -4,13 +4,11 @@ package main
 
 import (
 	"crypto/sha1"
-	"crypto/sha256"
 	"fmt"
 	"net/http"
-	"net/http/cgi"
 	"os"
-	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/fstest"
@@ -20,50 +18,43 @@ import (
 	"github.com/bide-go/bide/internal/testserver"
 )
 
-// refusingOnce serves h, after it has told the first request to wait a second.
-func refusingOnce(t *testing.T, h http.Handler) string {
+// refusingOnce serves h on loopback, behind refuseOnce.
+func refusingOnce(t *testing.T, h http.Handler) string { return host(t, refuseOnce(h)) }
+
+// refuseOnce tells the first request to wait a second.
+func refuseOnce(h http.Handler) http.HandlerFunc {
 	var refused atomic.Bool
-	return host(t, func(w http.ResponseWriter, r *http.Request) {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if refused.Swap(true) {
 			h.ServeHTTP(w, r)
 			return
 		}
 		w.Header().Set("Retry-After", "1")
 		w.WriteHeader(http.StatusTooManyRequests)
-	})
+	}
 }
 
-func TestProxyRecipeForGit(t *testing.T) {
+func TestProxyGetsACloneThroughA503OnItsPOST(t *testing.T) {
 	t.Parallel()
-	sh, origin := confined(t, "git"), t.TempDir()
-	upstream := refusingOnce(t, &cgi.Handler{
-		Path: testserver.Find(t, "git"), Args: []string{"http-backend"}, Env: []string{"GIT_PROJECT_ROOT=" + origin, "GIT_HTTP_EXPORT_ALL=1"},
+	n, git := newInternet(t), gitServer(t)
+	var failed atomic.Bool
+	n.site("git", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost && !failed.Swap(true) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
+		git.ServeHTTP(w, r)
 	})
-	sh.env = append(sh.env, "ORIGIN="+origin, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_VALUE_0="+upstream+"/")
-	sh.proxy(`git init -q "$ORIGIN/app" && git -C "$ORIGIN/app" -c user.name=t -c user.email=t@example.test commit -q --allow-empty -m first &&
-		git clone -q `+upstream+`/app && git -C app log --format=%s && git -C app config remote.origin.url`,
-		"--upstream", upstream, "--env", "GIT_CONFIG_KEY_0=url.{url}/.insteadOf").prints("first\n" + upstream + "/app\n").says("held 1")
+	n.shell("git").proxy(`git clone -q https://git.example.test/app && git -C app log --format=%s`).prints("first\n").says("1 refusal")
 }
 
-func TestProxyRecipeForApt(t *testing.T) {
+func TestProxyPointsClippyAtAnUpstream(t *testing.T) {
 	testserver.Slow(t)
 	t.Parallel()
-	sh, deb := confined(t, "apt-get"), file("a package")
-	packages := file("Package: p\nVersion: 1\nArchitecture: all\nFilename: pool/p_1_all.deb\nSize: %d\nSHA256: %x\n", len(deb.Data), sha256.Sum256(deb.Data))
-	upstream := refusingOnce(t, http.FileServerFS(fstest.MapFS{
-		"dists/stable/Release": file("Suite: stable\nDate: Sat, 01 Jan 2000 00:00:00 UTC\nArchitectures: all\nComponents: main\nSHA256:\n %x %d main/binary-all/Packages\n",
-			sha256.Sum256(packages.Data), len(packages.Data)),
-		"dists/stable/main/binary-all/Packages": packages, "pool/p_1_all.deb": deb,
-	}))
-	sh.write("apt.conf", fmt.Sprintf("Dir %q;\nDir::State::status %q;\nAPT::Architectures \"all\";\nAPT::Sandbox::User \"\";\n", sh.dir, os.DevNull))
-	sh.env = append(sh.env, "APT_CONFIG="+filepath.Join(sh.dir, "apt.conf"))
-	sh.proxy(`mkdir -p var/lib/apt/lists/partial var/cache/apt/archives/partial etc/apt/apt.conf.d etc/apt/preferences.d
-		echo "deb [trusted=yes] $MIRROR stable main" > $PWD/bide.list
-		apt="apt-get -o Dir::Etc::SourceList=$PWD/bide.list -o Dir::Etc::SourceParts=- -o Acquire::http::Timeout=300"
-		$apt update && $apt download p`, "--upstream", upstream, "--env", "MIRROR").says("held 1")
-	if got := sh.read("p_1_all.deb"); got != string(deb.Data) {
-		t.Errorf("downloaded %q", got)
-	}
+	p := cargoTool(t)
+	sh, r := confined(t, "cargo", "cargo-clippy"), p.publish(t, unlimited)
+	noError(t, os.CopyFS(sh.dir, p.project))
+	sh.proxy(`CARGO_HOME=$PWD/cache cargo clippy -q`, r.flags(p)...).says(upstreamRequests(r.files))
 }
 
 func TestProxyRecipeForMaven(t *testing.T) {
@@ -115,4 +106,40 @@ func TestProxyStreamsToNodesOpenAIPackage(t *testing.T) {
 	sh.write("batch.cjs", streamWithOpenAI)
 	sh.proxy("node batch.cjs", "--llm", "--upstream", refusingOnce(t, models)+"/v1", "--env", "OPENAI_BASE_URL").
 		prints("the answer to a, streamed\nthe answer to b, streamed\nthe answer to c, streamed\n").says("for 5 upstream requests").hides("SECRET")
+}
+
+// Node's fetch waits 300 s for headers. Here that is 3, and the batch is held for 6.
+const batchWithOpenAI = `
+const { OpenAI } = require('openai')
+const dispatcher = Symbol.for('undici.globalDispatcher.1')
+new Request('http://unused') // loads fetch, and with it the dispatcher
+globalThis[dispatcher] = new globalThis[dispatcher].constructor({ headersTimeout: 3000 })
+const client = new OpenAI({ apiKey: 'SECRET', maxRetries: 0 })
+const ask = (content) => client.chat.completions.create({ model: 'small', messages: [{ role: 'user', content }] })
+Promise.allSettled(['a', 'b', 'c'].map(ask)).then((all) => console.log(all.map((one) => one.status).join(' ')))
+`
+
+func TestProxyKeepsNodeWaitingForABatchThatIsHeldLong(t *testing.T) {
+	testserver.Slow(t)
+	t.Parallel()
+	models := bidetest.NewModelServer(bidetest.Models{Limits: map[string]bidetest.ModelLimits{"small": {Requests: 600, Tokens: 10_000}}})
+	// Without --llm the proxy sends no sign of life, which shows that Node needs one.
+	for flag, want := range map[string]string{"--llm": "fulfilled", "--llm=false": "rejected"} {
+		t.Run(flag, func(t *testing.T) {
+			t.Parallel()
+			opensAt := sync.OnceValue(func() time.Time { return time.Now().Add(6 * time.Second) })
+			upstream := host(t, func(w http.ResponseWriter, r *http.Request) {
+				if left := time.Until(opensAt()); left > 0 {
+					w.Header().Set("Retry-After-Ms", fmt.Sprint(left.Milliseconds()+1))
+					w.WriteHeader(http.StatusTooManyRequests)
+					return
+				}
+				models.ServeHTTP(w, r)
+			})
+			sh := confined(t, "node")
+			sh.env = append(sh.env, "NODE_PATH="+testserver.OpenAIModules(t))
+			sh.write("batch.cjs", batchWithOpenAI)
+			sh.proxy("node batch.cjs", flag, "--upstream", upstream+"/v1", "--env", "OPENAI_BASE_URL").prints(want + " " + want + " " + want + "\n")
+		})
+	}
 }

@@ -57,7 +57,7 @@ func TestProxyCountsPortsOnFromTheLastThatIsGiven(t *testing.T) {
 		flags := &proxyFlags{upstreams: []string{"http://a.test", "b=http://b.test", "c=http://c.test"}, listen: strings.Fields(listen)}
 		var plan proxyPlan
 		noError(t, plan.addUpstreams(flags))
-		noError(t, plan.addAddresses(flags, false))
+		noError(t, plan.addAddresses(flags))
 		if got := strings.Join(plan.addresses, " "); got != want {
 			t.Errorf("with %q, the addresses are %s", listen, got)
 		}

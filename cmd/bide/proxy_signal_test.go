@@ -4,6 +4,7 @@ package main
 
 import (
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
@@ -111,6 +112,11 @@ func TestProxyLetsRequestsFinishOnSIGTERM(t *testing.T) {
 	s, admin, done := stopInMidRequest(t, release, "--admin=0")
 	if got := getProxied(admin + "/healthz"); got.status != http.StatusServiceUnavailable {
 		t.Errorf("health while stopping: %+v", got)
+	}
+	if conn, err := net.Dial("tcp", strings.TrimPrefix(proxyReady.FindStringSubmatch(s.stderr.String())[1], "http://")); err != nil {
+		t.Errorf("the port is shut while the process stays: %v", err)
+	} else {
+		conn.Close()
 	}
 	close(release)
 	if got := <-done; got.body != "whole" {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/internal/loop"
 )
@@ -53,30 +52,41 @@ func TestProxyRefusesBadFlags(t *testing.T) {
 	t.Parallel()
 	const upstream = "--upstream=http://127.0.0.1:1 "
 	for args, want := range map[string]string{
-		"":                                             "--upstream is required",
-		"http://me:SECRET@127.0.0.1:1":                 "goes after --upstream",
-		"--upstream=me:SECRET@127.0.0.1:1":             "--upstream: the URL must start with http",
-		upstream + "--env=GOPROXY":                     "no command",
-		upstream + "--env=A=SECRET -- true":            "must have {url}",
-		upstream + "--env=A,B -- true":                 "repeat the flag",
-		upstream + "--listen=http://localhost":         "--listen: needs a port",
-		upstream + "--cache-ttl=-1s":                   "--cache-ttl",
-		upstream + "--cache-size=lots":                 "such as 64MiB",
-		upstream + "--cache-entry-size=2GiB":           "at most 1.0 GiB",
-		upstream + "--max-waiting=0":                   "--max-waiting",
-		upstream + upstream:                            "a name of its own",
-		upstream + "--upstream=url=http://127.0.0.1:2": "stands for the first",
-		upstream + "--listen=files=0":                  "no upstream is named files",
-		upstream + "--same-content=files":              "no upstream is named files",
-		upstream + "--same-content files -- true":      "--same-content=NAME",
-		upstream + "--env=A={files} -- true":           "must have {url}",
-		upstream + "--for=make":                        "cargo, go, npm, pip, uv",
-		upstream + "--for=cargo,uv":                    "name each one's upstream",
-		upstream + "--tls-key=key.pem":                 "--tls-key needs --tls-cert",
-		upstream + "--upstream-cert=none.pem":          "none.pem",
-		upstream + "--upstream-ca=" + os.DevNull:       "no certificate",
-		upstream + "--idle-timeout=-1s":                "--idle-timeout",
-		upstream + "--max-attempts=0":                  "--max-attempts",
+		"":                                                      "needs a command to run after --, or an --upstream",
+		"http://me:SECRET@127.0.0.1:1":                          "goes after --upstream",
+		"--upstream=me:SECRET@127.0.0.1:1":                      "--upstream: the URL must start with http",
+		upstream + "--env=GOPROXY":                              "no command",
+		upstream + "--env=A=SECRET -- true":                     "must have {url}",
+		upstream + "--env=A,B -- true":                          "repeat the flag",
+		upstream + "--listen=http://localhost":                  "--listen: needs a port",
+		upstream + "--cache-ttl=-1s":                            "--cache-ttl",
+		upstream + "--cache-size=lots":                          "such as 64MiB",
+		upstream + "--cache-entry-size=2GiB":                    "at most 1.0 GiB",
+		upstream + "--max-waiting=0":                            "--max-waiting",
+		upstream + upstream:                                     "a name of its own",
+		upstream + "--upstream=url=http://127.0.0.1:2":          "stands for the first",
+		upstream + "--listen=files=0":                           "no upstream is named files",
+		upstream + "--same-content=files":                       "no upstream is named files",
+		upstream + "--same-content files -- true":               "--same-content=NAME",
+		upstream + "--env=A={files} -- true":                    "must have {url}",
+		upstream + "--for=make":                                 "cargo, go, npm, pip, uv",
+		upstream + "--for=cargo,uv":                             "name each one's upstream",
+		upstream + "--tls-key=key.pem":                          "--tls-key needs --tls-cert",
+		upstream + "--upstream-cert=none.pem":                   "none.pem",
+		upstream + "--upstream-ca=" + os.DevNull:                "no certificate",
+		upstream + "--idle-timeout=-1s":                         "--idle-timeout",
+		upstream + "--pass-through=a.test -- true":              "--pass-through is for a command without --upstream",
+		upstream + "--client-token=SECRET":                      "at least 16 characters",
+		upstream + "--client-token=SECRET-SECRET-SECRET --open": "contradict",
+		upstream + "--log-format=xml":                           "text or json",
+		upstream + "--credential-command=true":                  "printed nothing",
+		"--for=npm":                                             "needs a command",
+		"--read-only -- true":                                   "--read-only needs --upstream",
+		"--env=A -- true":                                       "--env needs --upstream",
+		"--pass-through=https://me:SECRET@a.test -- true":       "no URL",
+		"--upstream-ca=none.pem -- true":                        "none.pem",
+		"--upstream=http://me:SECRET@127.0.0.1:1 --listen=:0":   "give --client-token, or --open",
+		upstream + "--max-attempts=0":                           "--max-attempts",
 	} {
 		newShell(t).prepare(append([]string{"proxy"}, strings.Fields(args)...)...).begin().exits(2).says(want).hides("SECRET")
 	}
@@ -94,12 +104,14 @@ func TestProxyNamesAnAddressThatIsTaken(t *testing.T) {
 }
 
 func TestProxyLeavesToTheLibraryTheLimitsThatNoFlagGave(t *testing.T) {
+	const patient = 9 // failures, as the commands have it
 	type limits struct {
 		attempts, failures int
 		maxWaitIsFirm      bool
 	}
 	for args, want := range map[string]limits{
-		"--store=": {0, bide.DefaultMaxFailures, false},
+		"--store=":       {0, patient, true},
+		"--store= --llm": {0, patient, false},
 		"--store= --max-attempts=6 --max-wait=1m": {6, 0, true},
 	} {
 		flags := addProxyFlags(new(cobra.Command))

@@ -26,12 +26,8 @@ func (p *proxyPlan) addTLS(f *proxyFlags) error {
 		if u.TLS.Certificates, err = loadCertificate("--upstream", certs[i], keys[i]); err != nil {
 			return err
 		}
-		for _, tool := range p.tools {
-			if len(p.tools) == 1 || u == tool.Registry || u == tool.Files {
-				for _, file := range tool.Roots {
-					_ = trust(u.TLS, file) // a stale setting must not stop a build that has no need of it
-				}
-			}
+		if p.forward != nil {
+			u.TLS.RootCAs = p.forward.Roots.Clone()
 		}
 		for _, text := range f.roots {
 			if name, file := cutName(text); name == "" || p.named(name) == i {

@@ -43,18 +43,32 @@ func confined(t *testing.T, programs ...string) confinement {
 	return confinement{sh}
 }
 
-// proxy runs a line for sh behind "bide proxy", with time for many jobs on a busy machine.
+// proxy runs a line for sh behind "bide proxy".
 func (sh confinement) proxy(line string, flags ...string) *invocation {
 	sh.t.Helper()
+	return sh.prepareProxy(line, flags...).begin().exits(0)
+}
+
+// run runs a line for sh without a proxy.
+func (sh confinement) run(line string) {
+	sh.t.Helper()
+	s := sh.prepareProxy(line)
+	s.Path, s.Args = testserver.Find(sh.t, "sh"), []string{"sh", "-c", line}
+	s.begin().exits(0)
+}
+
+// prepareProxy allows time for many jobs on a busy machine.
+func (sh confinement) prepareProxy(line string, flags ...string) *invocation {
 	s := sh.prepare(slices.Concat([]string{"proxy"}, flags, []string{"--", "sh", "-c", line})...)
 	patient := exec.CommandContext(sh.t.Context(), s.Path, s.Args[1:]...)
 	patient.Dir, patient.Stdout, patient.Stderr = s.Dir, s.Stdout, s.Stderr
 	patient.Env = slices.DeleteFunc(s.Env, func(variable string) bool {
 		tool, _, _ := strings.Cut(strings.ToLower(variable), "_")
-		return slices.Contains([]string{"npm", "node", "pip", "uv", "cargo", "git"}, tool) && !slices.Contains(sh.env, variable)
+		isSetting := slices.Contains([]string{"npm", "node", "pip", "uv", "cargo", "git", "ssl", "curl", "requests", "all"}, tool)
+		return isSetting && !slices.Contains(sh.env, variable)
 	})
 	s.Cmd = patient
-	return s.begin().exits(0)
+	return s
 }
 
 func (sh confinement) read(name string) string {
@@ -138,8 +152,7 @@ func (r published) flags(p packageTool) []string {
 func (p packageTool) directLock(t *testing.T) func(registry string) string {
 	sh, direct := confined(t, p.programs...), p.publish(t, unlimited).hosts[0].url
 	noError(t, os.CopyFS(sh.dir, p.project))
-	// The proxy is there only to start the line, as nothing points at it.
-	sh.proxy("REGISTRY="+direct+"; "+p.direct+"; "+p.job, "--upstream", direct).says(" for 0 upstream requests")
+	sh.run("REGISTRY=" + direct + "; " + p.direct + "; " + p.job)
 	lock := sh.read(p.lock)
 	if p.checksums(lock) != registryPackages {
 		t.Fatalf("%s lacks packages:\n%s", p.lock, lock)
@@ -210,7 +223,7 @@ func TestProxyGetsParallelJobsThroughALimitAndAnOutage(t *testing.T) {
 
 // Private registries live under a path, which npm repeats in its tarballs' URLs, and
 // want a credential, which each tool keeps in its own way.
-func TestProxyAsksEachToolForItsRegistry(t *testing.T) {
+func TestProxyLetsEachToolFindItsRegistryAndLogIn(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		tool func(*testing.T) packageTool
@@ -241,10 +254,10 @@ func TestProxyAsksEachToolForItsRegistry(t *testing.T) {
 			address := strings.TrimPrefix(url, "http://")
 			sh.write("netrc", "machine 127.0.0.1 login me password SECRET\n")
 			sh.write("npmrc", "//"+address+"/team/repo/:_authToken=${TOKEN}\n")
-			sh.env = append(sh.env, strings.Replace(c.env, "HOST", address, 1), "TOKEN=SECRET",
+			sh.env = append(sh.env, strings.Replace(c.env, "HOST", address, 1), "TOKEN=SECRET", "no_proxy=", "NO_PROXY=",
 				"NETRC="+filepath.Join(sh.dir, "netrc"), "npm_config_userconfig="+filepath.Join(sh.dir, "npmrc"))
 
-			sh.proxy(p.job, "--for", name).says(fmt.Sprintf("for %d upstream requests", len(index)+len(files))).hides("SECRET")
+			sh.proxy(p.job, "--for", name).says(fmt.Sprintf(": %d requests", len(index)+len(files))).hides("SECRET")
 			if lock := sh.read(p.lock); p.checksums(lock) != registryPackages {
 				t.Errorf("%s lacks packages:\n%s", p.lock, lock)
 			}

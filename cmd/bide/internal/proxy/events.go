@@ -3,34 +3,44 @@ package proxy
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"time"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
-	"github.com/bide-go/bide/internal/redact"
 )
 
-// logRequest names the client's request, as the upstream's URL may hold a secret.
-func (r *route) logRequest(ctx context.Context, what string) {
+func (r *route) logRequest(ctx context.Context, level slog.Level, what string) {
 	in := exchangeOf(ctx).in
 	if len(r.proxy.routes) > 1 && r.Name != "" {
 		what = r.Name + ": " + what
 	}
-	r.proxy.config.Log.Printf("%s %s: %s", in.Method, redact.URL(in.URL.RequestURI()), what)
+	target := loggedURL(in)
+	r.proxy.config.Log.note(level, fmt.Sprintf("%s %s: %s", in.Method, target, what), slog.String("method", in.Method), slog.String("url", target))
 }
 
 // observe counts each event, and logs each wait, since the client only looks hung.
 func (r *route) observe(ctx context.Context, e bide.Event) {
-	if r.proxy.tally.observe(e); e.Kind == bide.EventWait {
-		r.logRequest(ctx, describeWait(e))
+	r.tally.observe(e)
+	switch e.Kind {
+	case bide.EventWait:
+		r.proxy.heldUntil.Store(new(time.Now().Add(e.Wait)))
+		r.logRequest(ctx, slog.LevelInfo, describeWait(e))
+	case bide.EventHedge:
+		r.logRequest(ctx, slog.LevelInfo, fmt.Sprintf("no answer for %v, so it is sent again", r.proxy.config.IdleTimeout))
 	}
+}
+
+func (r *route) logStale(req *http.Request, age time.Duration, why string) {
+	r.logRequest(req.Context(), slog.LevelWarn, fmt.Sprintf("served a copy from %v ago, as %s", progress.Round(age), why))
 }
 
 // cacheFault logs a fault a minute at most, as a full disk fails every entry.
 func (p *Proxy) cacheFault(err error) {
-	p.tally.cacheFaults.Add(1)
-	p.tally.faultLog.Do(func() { p.config.Log.Printf("cache: %v", err) })
+	p.cacheFaults.Add(1)
+	p.faultLog.Do(func() { p.config.Log.Warnings.Printf("cache: %v", err) })
 }
 
 func describeWait(e bide.Event) string {
@@ -57,12 +67,18 @@ func describeWait(e bide.Event) string {
 }
 
 // logEnding is silent about a success, a final answer such as 404, and a client that left.
-func (r *route) logEnding(ctx context.Context, resp *http.Response, err error) {
-	limits := r.proxy.config.Limits
-	if report, _ := bidehttp.ReportOf(resp); report.GaveUp() {
+func (r *route) logEnding(req *http.Request, resp *http.Response, err error) {
+	ctx, limits := req.Context(), r.proxy.config.Limits
+	report, _ := bidehttp.ReportOf(resp)
+	switch {
+	case report.GaveUp():
 		why := limits.Why(&bide.Error{Reason: report.Reason, Detail: report.Detail, RetryAt: report.RetryAt})
-		r.logRequest(ctx, fmt.Sprintf("gave up on %s: %s", progress.StatusText(resp.StatusCode), why))
-	} else if err != nil && ctx.Err() == nil {
-		r.logRequest(ctx, limits.Explain(err))
+		r.logRequest(ctx, slog.LevelWarn, fmt.Sprintf("gave up on %s: %s", progress.StatusText(resp.StatusCode), why))
+	case err != nil && ctx.Err() == nil:
+		r.logRequest(ctx, slog.LevelWarn, limits.Explain(err))
+	case err == nil && rejects(resp) && r.lent(req):
+		r.rejectionLog.Do(func() {
+			r.logRequest(ctx, slog.LevelWarn, "the upstream rejected the proxy's credential with "+progress.StatusText(resp.StatusCode))
+		})
 	}
 }

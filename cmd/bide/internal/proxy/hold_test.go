@@ -124,19 +124,47 @@ func TestARequestThatTheUpstreamIsWorkingOnIsNeverCut(t *testing.T) {
 	for _, method := range []string{"GET", "POST"} {
 		for _, llm := range []bool{false, true} {
 			bubble(t, fmt.Sprint(method, " llm=", llm), func(t *testing.T) {
-				script := bidetest.NewScript(refusal(200), bidetest.Reply{Delay: 285 * time.Second, Body: "slow"}, bidetest.Reply{Delay: time.Hour, Body: "slower"})
+				script := bidetest.NewScript(refusal(200), bidetest.Reply{Delay: time.Hour, Body: "slow"}, bidetest.Reply{Delay: time.Hour, Body: "sent again"})
 				r := newRig(t, script, func(c *proxy.Config) { c.LLM = llm })
-				for _, want := range []string{"slow", "slower"} {
-					if got := <-r.start(r.request(t.Context(), method, "/"+want, nil)); got.body != want {
-						t.Errorf("got %d %q", got.status, got.body)
-					}
+				if got := <-r.start(r.request(t.Context(), method, "/a", nil)); got.body != "slow" {
+					t.Errorf("got %d %q", got.status, got.body)
 				}
-				if n := len(script.Requests()); n != 3 {
+				if n := len(script.Requests()); method == "POST" && n != 2 {
 					t.Errorf("the upstream got %d requests", n)
 				}
 			})
 		}
 	}
+}
+
+func TestAGETThatGetsNoHeadersIsSentAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, bidetest.NewScript(bidetest.Reply{Delay: time.Hour}, bidetest.Reply{Body: "second"}))
+		began := time.Now()
+		if got := r.get("/a"); got.body != "second" || time.Since(began) > proxy.DefaultIdleTimeout+time.Second {
+			t.Errorf("got %q after %v", got.body, time.Since(began))
+		}
+	})
+}
+
+func TestAProxyThatIsStoppingServesNewcomersButDoesNotHoldThem(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, bidetest.NewScript(refusal(100), bidetest.Reply{}, refusal(50), bidetest.Reply{}))
+		began, held := time.Now(), r.startGet("/held")
+		finished := make(chan time.Duration)
+		go func() {
+			r.Finish(t.Context())
+			finished <- time.Since(began)
+		}()
+		synctest.Wait()
+		r.want(r.get("/other", "Authorization: another limit"), 200)
+		r.want(r.get("/late", "Authorization: another limit"), 429)
+		refusedAfter := time.Since(began)
+		r.want(<-held, 200)
+		if took := <-finished; refusedAfter > 2*time.Second || took < 100*time.Second {
+			t.Errorf("the newcomer was refused after %v, and the proxy finished after %v", refusedAfter, took)
+		}
+	})
 }
 
 func TestAWriteThatMayHaveRunIsNotInvitedBack(t *testing.T) {
@@ -190,7 +218,7 @@ func TestRetryAfterCountsFromWhenTheClientHearsIt(t *testing.T) {
 		bubble(t, name, func(t *testing.T) {
 			first, second := refusal(100), refusal(1000)
 			first.Body, first.Delay, second.Delay = body, time.Second, 50*time.Second
-			r := newRig(t, bidetest.NewScript(first, second))
+			r := newRig(t, bidetest.NewScript(first, second), func(c *proxy.Config) { c.IdleTimeout = 0 })
 			began := time.Now()
 			a, b := r.startGet("/a"), r.startGet("/b")
 			got := <-a

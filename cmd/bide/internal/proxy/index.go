@@ -7,7 +7,10 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
 // longestLink bounds what is held back while the end of a link is awaited.
@@ -22,11 +25,11 @@ func acceptOnlyGzip(h http.Header) {
 	}
 }
 
-// isIndex reports whether resp is a page or a JSON document. A container's manifest is
-// not, as its digest is its name.
+// isIndex reports whether resp is a page or a JSON document. A package's file is not, nor
+// is whatever is known by its digest.
 func isIndex(resp *http.Response, req *http.Request) bool {
 	h := resp.Header
-	if encoding := h.Get("Content-Encoding"); resp.StatusCode != http.StatusOK || encoding != "" && encoding != "gzip" || len(h["Docker-Content-Digest"]) > 0 {
+	if resp.StatusCode != http.StatusOK || len(h["Docker-Content-Digest"]) > 0 || share.IsPackage(req.URL.Path) || share.NamedByDigest(req.URL.Path) {
 		return false
 	}
 	kind, _, _ := mime.ParseMediaType(h.Get("Content-Type"))
@@ -34,13 +37,24 @@ func isIndex(resp *http.Response, req *http.Request) bool {
 		strings.HasSuffix(req.URL.Path, "/config.json") // cargo's, which a plain file server may not label
 }
 
+// mayLink reports whether resp may hold links that are relative to its own URL.
+func mayLink(resp *http.Response, req *http.Request) bool {
+	kind := strings.ToLower(resp.Header.Get("Content-Type"))
+	isDocument := slices.ContainsFunc([]string{"html", "json", "xml", "yaml", "css", "javascript", "mpegurl"}, func(format string) bool {
+		return strings.Contains(kind, format)
+	})
+	hasLinks := isDocument && len(resp.Header["Docker-Content-Digest"]) == 0 && !share.IsPackage(req.URL.Path)
+	return resp.StatusCode/100 == 2 && hasLinks
+}
+
 // rewriteIndex applies edit to the absolute links in resp's body, if it is an index.
 func rewriteIndex(resp *http.Response, req *http.Request, edit func(string) string) {
-	if !isIndex(resp, req) {
+	encoding := resp.Header.Get("Content-Encoding")
+	if !isIndex(resp, req) || encoding != "" && encoding != "gzip" {
 		return
 	}
 	if req.Method != http.MethodHead {
-		resp.Body = &indexBody{source: resp.Body, zipped: resp.Header.Get("Content-Encoding") == "gzip", edit: edit}
+		resp.Body = &indexBody{source: resp.Body, zipped: encoding == "gzip", edit: edit}
 	}
 	resp.ContentLength = -1
 	// These describe the bytes that the upstream sent.

@@ -7,20 +7,21 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/bide-go/bide/internal/wire"
 )
 
 // find returns the route whose upstream an absolute link is under, and the rest of
 // the link as it was written. Of two, it takes the one with the longer path, or else r.
-func (r *route) find(link string) (to *route, rest string) {
+func (p *Proxy) find(link string, r *route) (to *route, rest string) {
 	scheme, after, ok := strings.Cut(link, "://")
 	end := strings.IndexAny(after+"/", "/?#")
 	origin, err := url.Parse(scheme + "://" + after[:end])
 	if !ok || err != nil {
 		return nil, ""
 	}
-	for _, other := range r.proxy.routes {
+	for _, other := range p.routes {
 		below, ok := other.below(after[end:])
 		if ok && wire.SameOrigin(origin, other.url) && (to == nil || len(below) < len(rest) || len(below) == len(rest) && other == r) {
 			to, rest = other, below
@@ -32,7 +33,7 @@ func (r *route) find(link string) (to *route, rest string) {
 // local returns an absolute link as it leads through the proxy, for the client that
 // sent in. It changes nothing if the link is under no upstream.
 func (r *route) local(link string, in *http.Request) string {
-	to, rest := r.find(link)
+	to, rest := r.proxy.find(link, r)
 	if to == nil || in.Host == "" {
 		return link
 	}
@@ -46,8 +47,11 @@ func (r *route) local(link string, in *http.Request) string {
 	return front.String() + rest
 }
 
-// localize turns the links in the response to req, which the client sent as in.
+// localize fits the response to req, which the client sent as in, to the proxy's address.
 func (r *route) localize(resp *http.Response, req, in *http.Request) {
+	if !r.takesCookies() {
+		delete(resp.Header, "Set-Cookie")
+	}
 	relocate := func(link string) string {
 		if ref, err := url.Parse(link); err != nil || r.url.Path == "" && r.url.RawQuery == "" && ref.Scheme == "" && ref.Host == "" {
 			return link // it means the same on both sides
@@ -74,14 +78,14 @@ func absolute(link string, asked *url.URL) string {
 	return base.ResolveReference(ref).String()
 }
 
-var linkTarget = regexp.MustCompile(`<[^<>]*>`)
+var linkTarget = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[^<>]*>`) })
 
 // editLinks applies edit to each link in h.
 func editLinks(h http.Header, edit func(string) string) {
 	editValues(h["Location"], edit)
 	editValues(h["Content-Location"], edit)
 	editValues(h["Link"], func(value string) string {
-		return linkTarget.ReplaceAllStringFunc(value, func(target string) string { return "<" + edit(target[1:len(target)-1]) + ">" })
+		return linkTarget().ReplaceAllStringFunc(value, func(target string) string { return "<" + edit(target[1:len(target)-1]) + ">" })
 	})
 }
 
@@ -134,18 +138,4 @@ func decoded(text string) string {
 		}
 	}
 	return strings.ReplaceAll(text, "+", " ")
-}
-
-// secrets returns the upstreams' credentials, as a reply might repeat them.
-func (p *Proxy) secrets() (secrets []string) {
-	for _, u := range p.config.Upstreams {
-		secrets = append(secrets, u.Authorization[strings.LastIndexByte(u.Authorization, ' ')+1:])
-		for parameter := range strings.SplitSeq(u.url.RawQuery, "&") {
-			value := parameter[strings.IndexByte(parameter, '=')+1:]
-			plain, _ := url.PathUnescape(value)
-			secrets = append(secrets, value, plain, url.QueryEscape(plain))
-		}
-	}
-	slices.Sort(secrets)
-	return slices.Compact(secrets)
 }

@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"compress/gzip"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net/http"
@@ -29,7 +30,7 @@ func TestARedirectToAnotherUpstreamIsFollowedAndKeptUnderTheFirstURL(t *testing.
 		script := bidetest.NewScript(redirect("http://files.test/files/a%2Fb?sig=1&key=secret", "Cache-Control: no-store"), refusal(1), redirect("c"), version("zip"))
 		r := newRig(t, script, twoUpstreams, store)
 		r.wantBody(r.get("/m/@v/v1.0.0.zip"), "fetched zip")
-		time.Sleep(time.Hour)
+		time.Sleep(time.Second)
 		r.wantBody(r.get("/m/@v/v1.0.0.zip"), "hit zip")
 		var urls []string
 		for _, req := range script.Requests() {
@@ -75,13 +76,14 @@ func TestAnyOtherRedirectIsTheClientsToFollow(t *testing.T) {
 		want     string
 		requests int
 	}{
-		"to a stranger":       {"GET", []bidetest.Reply{redirect("http://other.test/files/a")}, "http://other.test/files/a", 1},
-		"outside the path":    {"GET", []bidetest.Reply{redirect("http://files.test/files/../a")}, "http://files.test/a", 1},
-		"hiding a climb":      {"GET", []bidetest.Reply{redirect("http://files.test/files/%2e%2e/a")}, "http://proxy.test:81/%2e%2e/a", 1},
-		"of a write":          {"POST", []bidetest.Reply{toFiles}, "http://proxy.test:81/a", 1},
-		"on from there":       {"GET", []bidetest.Reply{toFiles, redirect("/elsewhere")}, "http://files.test/elsewhere", 2},
-		"that needs a login":  {"GET", []bidetest.Reply{toFiles, {Status: 401}}, "http://proxy.test:81/a", 2},
-		"that goes in a loop": {"GET", []bidetest.Reply{toFiles}, "http://proxy.test:81/a", 11},
+		"to a stranger":        {"GET", []bidetest.Reply{redirect("http://other.test/files/a")}, "http://other.test/files/a", 1},
+		"outside the path":     {"GET", []bidetest.Reply{redirect("http://files.test/files/../a")}, "http://files.test/a", 1},
+		"hiding a climb":       {"GET", []bidetest.Reply{redirect("http://files.test/files/%2e%2e/a")}, "http://proxy.test:81/%2e%2e/a", 1},
+		"of a write":           {"POST", []bidetest.Reply{toFiles}, "http://proxy.test:81/a", 1},
+		"on from there":        {"GET", []bidetest.Reply{toFiles, redirect("/elsewhere")}, "http://files.test/elsewhere", 2},
+		"that needs a login":   {"GET", []bidetest.Reply{toFiles, {Status: 401}}, "http://proxy.test:81/a", 2},
+		"to a page with links": {"GET", []bidetest.Reply{toFiles, {Header: header("Content-Type: text/html")}}, "http://proxy.test:81/a", 2},
+		"that goes in a loop":  {"GET", []bidetest.Reply{toFiles}, "http://proxy.test:81/a", 11},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			script := bidetest.NewScript(c.replies...)
@@ -178,6 +180,16 @@ func TestOnlyAnIndexIsRewritten(t *testing.T) {
 			r.wantBody(r.get("/a"), "fetched "+body)
 		})
 	}
+}
+
+func TestAFileThatIsNamedByItsDigestIsNotRewritten(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const blob = `{"source":"http://upstream.test/x"}`
+		r := newRig(t, bidetest.NewScript(bidetest.Reply{Body: blob, Header: header("Content-Type: application/json")}), rewriting)
+		if got := r.get(fmt.Sprintf("/v2/a/blobs/sha256:%x", sha256.Sum256([]byte(blob)))); got.body != blob {
+			t.Errorf("got %q", got.body)
+		}
+	})
 }
 
 func TestACutIndexDoesNotPassForWhole(t *testing.T) {

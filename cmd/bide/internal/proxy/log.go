@@ -1,9 +1,11 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,39 +21,79 @@ const (
 )
 
 // A Log writes lines without secrets or control characters, and never makes a request
-// wait for its reader. It is safe for concurrent use.
+// wait for its reader. It is safe for concurrent use once its style is set.
 type Log struct {
+	// Logger takes the news that a quiet log leaves out.
 	*log.Logger
+	// Warnings takes what went wrong.
+	Warnings *log.Logger
+	Style    LogStyle
+
 	queue   chan logItem
 	closed  chan struct{}
 	dropped atomic.Int64
 }
 
-// A logItem is a line, or else a channel to close when it is reached.
+// A LogStyle says what is logged, and how. The zero value is text, without an access log.
+type LogStyle struct {
+	JSON   bool // one object a line
+	Quiet  bool // only warnings, and the access log if that is on
+	Access bool // a line for each request
+}
+
+// A logItem is a record, or else a channel to close when it is reached.
 type logItem struct {
-	line    string
+	record  slog.Record
 	reached chan struct{}
 }
 
 // NewLog returns a Log that gives w each line in one Write. The caller must close it.
 func NewLog(w io.Writer) *Log {
 	l := &Log{queue: make(chan logItem, queuedLines), closed: make(chan struct{})}
-	l.Logger = log.New(l, "bide proxy: ", log.LstdFlags|log.Lmsgprefix)
+	l.Logger = log.New(levelWriter{l, slog.LevelInfo}, "", 0)
+	l.Warnings = log.New(levelWriter{l, slog.LevelWarn}, "", 0)
 	go l.drain(w)
 	return l
 }
 
-// Write queues one line as it is, without the time or the prefix.
-func (l *Log) Write(line []byte) (int, error) {
-	select {
-	case l.queue <- logItem{line: termtext.Line(strings.TrimSuffix(string(line), "\n"))}:
-	default:
-		l.dropped.Add(1)
-	}
+// A levelWriter logs each Write as one line.
+type levelWriter struct {
+	log   *Log
+	level slog.Level
+}
+
+func (w levelWriter) Write(line []byte) (int, error) {
+	message := strings.TrimSuffix(string(line), "\n")
+	w.log.note(w.level, strings.TrimPrefix(message, "bide: "))
 	return len(line), nil
 }
 
+// note logs a message that stands alone. Its fields repeat parts of it, for JSON.
+func (l *Log) note(level slog.Level, message string, fields ...slog.Attr) {
+	if level >= slog.LevelWarn || !l.Style.Quiet {
+		l.add(level, message, fields...)
+	}
+}
+
+func (l *Log) add(level slog.Level, message string, fields ...slog.Attr) {
+	record := slog.NewRecord(time.Now(), level, termtext.Line(message), 0)
+	record.AddAttrs(fields...)
+	select {
+	case l.queue <- logItem{record: record}:
+	default:
+		l.dropped.Add(1)
+	}
+}
+
 func (l *Log) drain(w io.Writer) {
+	asJSON := slog.NewJSONHandler(w, nil)
+	write := func(r slog.Record) {
+		if l.Style.JSON {
+			_ = asJSON.Handle(context.Background(), r) // there is nowhere to report it
+			return
+		}
+		fmt.Fprintln(w, r.Time.Format("2006/01/02 15:04:05"), "bide proxy:", r.Message)
+	}
 	for {
 		select {
 		case <-l.closed:
@@ -61,9 +103,9 @@ func (l *Log) drain(w io.Writer) {
 				close(item.reached)
 				continue
 			}
-			fmt.Fprintln(w, item.line)
-			if l.dropped.Load() > 0 {
-				fmt.Fprintf(w, "bide proxy: dropped %d lines while nothing read this log\n", l.dropped.Swap(0))
+			write(item.record)
+			if n := l.dropped.Swap(0); n > 0 {
+				write(slog.NewRecord(time.Now(), slog.LevelWarn, fmt.Sprintf("dropped %d lines while nothing read this log", n), 0))
 			}
 		}
 	}

@@ -1,13 +1,18 @@
-// Package proxy is a reverse proxy that gets its clients through their upstreams'
-// rate limits: it paces them with a gate, and shares what it fetches among them.
+// Package proxy gets its clients through their upstreams' rate limits: it paces them
+// with a gate, and shares what it fetches among them.
 package proxy
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
@@ -29,8 +34,10 @@ const (
 
 // A Config describes a [Proxy].
 type Config struct {
-	// Upstreams has at least one.
+	// Upstreams are the servers that the user has named.
 	Upstreams []*Upstream
+	// Forwarding is nil if the proxy reaches no others.
+	Forwarding *Forwarding
 
 	// Transport gives the policy and the gate, and is not changed. Its Base is not used.
 	Transport *bidehttp.Transport
@@ -44,7 +51,7 @@ type Config struct {
 	OneLimit bool
 	// LLM takes the upstreams for model APIs.
 	LLM bool
-	// IdleTimeout is how long a download may stall before it is resumed; 0 is for ever.
+	// IdleTimeout is how long a GET may be silent before it is sent again or resumed; 0 is for ever.
 	IdleTimeout time.Duration
 
 	Cache share.Limits
@@ -59,28 +66,31 @@ type Config struct {
 // A Proxy serves one handler for each upstream. It is safe for concurrent use.
 type Proxy struct {
 	config  Config
-	routes  []*route
+	routes  []*route // of the upstreams
 	cache   *share.Cache
 	buffers bufferPool
-	tally   tally
-	waiting atomic.Int64
+	shift   shift
+
+	mu      sync.Mutex
+	hosts   map[hostKey]*route
+	tallies map[string]*tally
+
+	waiting, refused         atomic.Int64
+	cachedBytes, cacheFaults atomic.Int64
+	heldUntil                atomic.Pointer[time.Time] // when the latest wait is to end
+	faultLog                 rate.Sometimes
 }
 
 // New returns a Proxy, which the caller must close.
 func New(c Config) (p *Proxy, err error) {
 	c.MaxWaiting, c.Limits.ReplayBuffer = cmp.Or(c.MaxWaiting, DefaultMaxWaiting), bidehttp.DefaultReplayBuffer
-	p = &Proxy{config: c}
-	p.tally.faultLog.Interval = time.Minute
+	p = &Proxy{config: c, hosts: map[hostKey]*route{}, tallies: map[string]*tally{}}
+	p.faultLog.Interval = time.Minute
 	if p.cache, err = share.NewCache(c.Cache, p.cacheFault); err != nil {
 		return nil, fmt.Errorf("--cache-dir: %w", err)
 	}
 	for _, u := range c.Upstreams {
-		r, err := newRoute(p, u)
-		if err != nil {
-			p.Close()
-			return nil, err
-		}
-		p.routes = append(p.routes, r)
+		p.routes = append(p.routes, p.newRoute(u))
 	}
 	return p, nil
 }
@@ -91,7 +101,9 @@ func (p *Proxy) Handler(upstream int) http.Handler { return p.routes[upstream] }
 // Close lets go of the cache and of idle connections to the upstreams.
 func (p *Proxy) Close() {
 	p.cache.Close()
-	for _, r := range p.routes {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, r := range slices.AppendSeq(slices.Clone(p.routes), maps.Values(p.hosts)) {
 		r.wire.pool.CloseIdleConnections()
 	}
 }

@@ -5,49 +5,49 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"time"
+
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 const maxRedirects = 10
 
-// forwarded are the only headers of a client's that follow a redirect to another
-// upstream, as any other may be a credential.
-var forwarded = []string{"Accept", "Accept-Encoding", "Accept-Language", "User-Agent", "Range", "If-Range"}
-
-// fetch is a [share.Send]. It runs once, however many clients are merged on it. It
-// follows a redirect to another upstream, so that the result is kept under req's URL.
+// fetch is a [share.Send]. It runs once, however many clients are merged on it. It follows
+// a redirect to a file on another host, so that the file is kept under req's URL.
 func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error) {
 	began := since
 	if began.IsZero() {
 		began = time.Now()
 	}
 	first, err := r.send(req, since)
-	if err != nil || req.Method != http.MethodGet && req.Method != http.MethodHead || req.ContentLength != 0 {
+	if err != nil || !reads(req) {
 		return first, err
 	}
 
 	resp, at, asked := first, r, req
 	var redirects []http.Header
-	for len(redirects) < maxRedirects {
+	for err == nil && len(redirects) < maxRedirects {
 		next, hop := r.next(req, asked.URL, resp)
-		if next == nil || next == r && len(redirects) == 0 {
+		if next == nil {
 			break
 		}
 		resp.Body.Close()
 		redirects = append(redirects, resp.Header)
-		if resp, err = next.send(hop, began); err != nil {
-			return nil, err
-		}
+		resp, err = next.send(hop, began)
 		at, asked = next, hop
 	}
 	switch {
 	case resp == first:
 		return first, nil
-	case resp.StatusCode == http.StatusUnauthorized && at != r:
-		// Given that challenge, the client would send us the other upstream's credential.
-		resp.Body.Close()
+	case r.clientFollows(req, at, resp):
+		if resp != nil {
+			resp.Body.Close()
+		}
 		first.Header.Del("Content-Length")
 		first.Body, first.ContentLength = http.NoBody, 0
 		return first, nil
+	case err != nil:
+		return nil, err
 	}
 	if at != r {
 		delete(resp.Header, "Set-Cookie") // the client would send it to r's upstream
@@ -59,8 +59,19 @@ func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error
 	return resp, nil
 }
 
+// clientFollows reports whether the client of req must get the first redirect after all,
+// given the response that it led to on another route, or nil for none.
+func (r *route) clientFollows(req *http.Request, at *route, resp *http.Response) bool {
+	if exchangeOf(req.Context()).forwarded {
+		// The client may have a credential or a certificate for that host.
+		return resp == nil || resp.StatusCode/100 != 2
+	}
+	// Given another upstream's challenge, the client would send us its credential for that.
+	return resp != nil && (mayLink(resp, req) || resp.StatusCode == http.StatusUnauthorized && at != r)
+}
+
 // next returns the request that follows a redirect, and the route to send it on. It
-// returns nil if resp leads to no upstream.
+// returns nil if the proxy is not to follow resp.
 func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (*route, *http.Request) {
 	switch resp.StatusCode {
 	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
@@ -68,25 +79,47 @@ func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (
 		return nil, nil
 	}
 	location := resp.Header.Get("Location")
-	to, rest := r.find(absolute(location, asked))
-	target, err := url.Parse("http://proxy" + rest)
-	if location == "" || to == nil || err != nil || climbs(target.Path) {
+	if location == "" {
+		return nil, nil
+	}
+	find, aim := r.findUpstream, (*Upstream).aim
+	if exchangeOf(first.Context()).forwarded {
+		find, aim = r.findHost, (*Upstream).aimAsSent
+	}
+	to, target := find(first, asked, absolute(location, asked))
+	if to == nil {
 		return nil, nil
 	}
 	target.Fragment = ""
-	hop := (&http.Request{Method: first.Method, URL: target, Header: http.Header{}}).WithContext(first.Context())
-	if to == r {
-		hop.Header = first.Header.Clone()
-		// Those are the validators of another URL.
-		delete(hop.Header, "If-None-Match")
-		delete(hop.Header, "If-Modified-Since")
-	} else {
-		for _, name := range forwarded {
-			if values, ok := first.Header[name]; ok {
-				hop.Header[name] = values
-			}
-		}
-	}
-	to.aim(&httputil.ProxyRequest{In: &http.Request{URL: target}, Out: hop})
+	hop := (&http.Request{Method: first.Method, URL: target, Header: first.Header.Clone()}).WithContext(first.Context())
+	wire.DeleteHeaders(hop.Header, func(name string) bool {
+		isValidator := name == "If-None-Match" || name == "If-Modified-Since" // of another URL
+		return isValidator || to != r && !wire.Travels(name)
+	})
+	aim(to.Upstream, &httputil.ProxyRequest{In: &http.Request{URL: target}, Out: hop})
 	return to, hop
+}
+
+// findUpstream returns the route that a link leads to, and what a client would ask it for.
+// A first redirect within r is left to the client, who comes back with it.
+func (r *route) findUpstream(first *http.Request, asked *url.URL, link string) (*route, *url.URL) {
+	to, rest := r.proxy.find(link, r)
+	target, err := url.Parse("http://proxy" + rest)
+	if to == nil || err != nil || climbs(target.Path) || to == r && asked == first.URL {
+		return nil, nil
+	}
+	return to, target
+}
+
+// findHost is findUpstream for a forward proxy. That follows only for a package's file,
+// whose signed address on a CDN is never the same twice.
+func (r *route) findHost(first *http.Request, asked *url.URL, link string) (*route, *url.URL) {
+	target, err := url.Parse(link)
+	if err != nil || target.User != nil || !share.IsPackage(first.URL.Path) {
+		return nil, nil
+	}
+	if target.Scheme != "https" && target.Scheme != asked.Scheme || !r.proxy.config.Forwarding.Reaches(target) {
+		return nil, nil
+	}
+	return r.proxy.routeTo(target, !r.unnamed), target
 }

@@ -7,8 +7,12 @@ import (
 	"strconv"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // ReasonHeader tells a client why the proxy gave up on its request.
@@ -23,11 +27,20 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.why }
 
+// Guard returns h behind the rules, and with the access log.
+func (p *Proxy) Guard(h http.Handler, rules access.Rules) http.Handler {
+	log, spaced := p.config.Log, &rate.Sometimes{Interval: time.Minute}
+	return log.Requests(rules.Guard(h, func(req *http.Request, why string) {
+		p.refused.Add(1)
+		spaced.Do(func() { log.Warnings.Printf("refused %s: %s", req.RemoteAddr, why) })
+	}))
+}
+
 // busy refuses a request for which there is no room.
 func (p *Proxy) busy() error {
 	// There should be room when the latest hold ends.
 	retryAt := time.Now().Add(time.Second)
-	if until := p.tally.heldUntil.Load(); until != nil && until.After(retryAt) {
+	if until := p.heldUntil.Load(); until != nil && until.After(retryAt) {
 		retryAt = *until
 	}
 	why := fmt.Sprintf("%d requests are waiting already, which is --max-waiting", p.config.MaxWaiting)
@@ -35,23 +48,34 @@ func (p *Proxy) busy() error {
 }
 
 // fail answers a request that has no response from the upstream.
-func (p *Proxy) fail(w http.ResponseWriter, r *http.Request, err error) {
-	status := http.StatusBadGateway
+func (r *route) fail(x *exchange, err error) {
+	status, h := http.StatusBadGateway, x.w.Header()
 	if e, ok := errors.AsType[*refusal](err); ok {
 		status, err = e.status, e
-		setRetryAfter(w.Header(), e.retryAt)
-		p.tally.refused.Add(1)
-	} else if r.Context().Err() != nil {
+		setRetryAfter(h, e.retryAt)
+		r.proxy.refused.Add(1)
+	} else if x.in.Context().Err() != nil {
 		panic(http.ErrAbortHandler) // the client has left; to return would send a 200
 	} else {
 		if e, ok := errors.AsType[*bide.Error](err); ok {
-			explain(w.Header(), e.Reason, e.RetryAt)
+			explain(h, e.Reason, e.RetryAt)
 			status = statusOf(e)
 		}
-		p.tally.gaveUp.Add(1)
+		if errors.Is(err, wire.ErrExpired) {
+			status = http.StatusServiceUnavailable // at which an SDK signs the request anew
+		}
+		r.tally.update(func(h *HostTotals) {
+			h.GaveUp++
+			h.Unanswered++
+		})
 	}
-	w.Header().Set("Cache-Control", "no-store")
-	http.Error(w, "bide proxy: "+termtext.Line(p.config.Limits.Explain(err)), status)
+	if x.forwarded && status == http.StatusBadGateway {
+		// The client would take our 502 for the host's, and curl would exit with 0.
+		x.unanswered = err
+		return
+	}
+	h.Set("Cache-Control", "no-store")
+	http.Error(x.w, "bide proxy: "+termtext.Line(r.proxy.config.Limits.Explain(err)), status)
 }
 
 func statusOf(e *bide.Error) int {

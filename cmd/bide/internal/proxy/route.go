@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -10,9 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // SourceHeader tells a client where its response came from, as a [share.Source].
@@ -22,35 +26,51 @@ const SourceHeader = "Bide-Cache"
 // One of unknown length is flushed at once.
 const flushAfter = 100 * time.Millisecond
 
-// A route takes the requests of one port to its upstream.
+// A route takes requests to one upstream, or to one host of a forward proxy.
 type route struct {
 	*Upstream
 	proxy   *Proxy
 	reverse *httputil.ReverseProxy
 	group   *share.Group
+	tally   *tally
+	// rejectionLog spaces the warnings about the upstream's credential.
+	rejectionLog rate.Sometimes
 
 	policy    *bide.Policy
+	forReads  *bide.Policy
 	transport http.RoundTripper // the gate and the retry loop
 	wire      *connections
 }
 
-func newRoute(p *Proxy, u *Upstream) (*route, error) {
-	r := &route{Upstream: u, proxy: p}
-	r.group = p.cache.Group(share.Upstream{Send: r.fetch, Identity: u.identity(), SameContent: u.SameContent, Secrets: p.secrets()})
+// newRoute needs p.mu held, once p is in use.
+func (p *Proxy) newRoute(u *Upstream) *route {
+	r := &route{Upstream: u, proxy: p, tally: p.tallyOf(cmp.Or(u.Name, wire.Host(u.url)))}
+	r.rejectionLog.Interval = time.Minute
+	r.group = p.cache.Group(share.Upstream{
+		Send: r.fetch, Identity: u.identity(), Secrets: p.secrets(), SameContent: u.SameContent, Unnamed: u.unnamed,
+		MaxWait: p.config.Limits.MaxWait, IdleTimeout: p.config.IdleTimeout, OnStale: r.logStale,
+	})
 	r.reverse = &httputil.ReverseProxy{
 		Rewrite:       r.rewrite,
 		Transport:     r,
-		ErrorHandler:  p.fail,
-		ErrorLog:      p.config.Log.Logger,
+		ErrorHandler:  func(_ http.ResponseWriter, req *http.Request, err error) { r.fail(exchangeOf(req.Context()), err) },
+		ErrorLog:      p.config.Log.Warnings,
 		BufferPool:    &p.buffers,
 		FlushInterval: flushAfter,
 	}
-	return r, r.connect()
+	r.connect()
+	return r
 }
 
 // An exchange is one client's request, on its way through ReverseProxy.
 type exchange struct {
+	w  http.ResponseWriter
 	in *http.Request
+	// forwarded is set if the client named the host itself, and late if it came
+	// after the proxy was told to stop.
+	forwarded, late bool
+	// unanswered is why a forwarded request has no response.
+	unanswered error
 	// whole is a body from the cache, which goes past ReverseProxy's copy loop so
 	// that the kernel can send a file by itself.
 	whole io.ReadCloser
@@ -61,13 +81,22 @@ type exchangeKey struct{}
 func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{}).(*exchange) }
 
 func (r *route) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	x := &exchange{w: w, in: in}
 	if err := r.check(in); err != nil {
-		r.proxy.fail(w, in, err)
+		r.fail(x, err)
 		return
 	}
-	x := &exchange{in: in}
-	in = in.WithContext(context.WithValue(in.Context(), exchangeKey{}, x))
-	if in.ContentLength != 0 {
+	x.late = !r.proxy.shift.join()
+	if !x.late {
+		defer r.proxy.shift.leave()
+	}
+	r.serve(x)
+}
+
+func (r *route) serve(x *exchange) {
+	w, in := x.w, x.in.WithContext(context.WithValue(x.in.Context(), exchangeKey{}, x))
+	// A forward proxy's one client is trusted to take its time.
+	if in.ContentLength != 0 && !x.forwarded {
 		in.Body = newTimedBody(w, in.Body)
 	}
 	w.Header()["Content-Type"] = nil // or net/http would guess one that the upstream left out
@@ -75,7 +104,8 @@ func (r *route) ServeHTTP(w http.ResponseWriter, in *http.Request) {
 	if x.whole != nil {
 		defer x.whole.Close()
 		n, err := io.Copy(w, x.whole)
-		if r.proxy.tally.cachedBytes.Add(n); err != nil {
+		r.proxy.cachedBytes.Add(n)
+		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
 	}
@@ -88,6 +118,10 @@ func (r *route) rewrite(pr *httputil.ProxyRequest) {
 		delete(h, "Upgrade")
 		delete(h, "Connection")
 		delete(h, "Http2-Settings")
+	}
+	if exchangeOf(pr.In.Context()).forwarded {
+		r.aimAsSent(pr)
+		return
 	}
 	if !r.takesCookies() {
 		delete(h, "Cookie")
@@ -115,16 +149,20 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	x := exchangeOf(req.Context())
-	r.proxy.tally.count(source)
 	resp.Header[SourceHeader] = []string{string(source)}
-	if report, _ := bidehttp.ReportOf(resp); report.GaveUp() {
-		r.proxy.tally.gaveUp.Add(1)
+	report, _ := bidehttp.ReportOf(resp)
+	if report.GaveUp() {
 		explain(resp.Header, report.Reason, report.RetryAt)
 	}
-	if !r.takesCookies() {
-		delete(resp.Header, "Set-Cookie")
+	r.tally.update(func(h *HostTotals) {
+		h.Responses[source]++
+		if report.GaveUp() {
+			h.GaveUp++
+		}
+	})
+	if !x.forwarded {
+		r.localize(resp, req, x.in)
 	}
-	r.localize(resp, req, x.in)
 	if (source == share.Hit || source == share.Stale) && resp.Body != http.NoBody {
 		x.whole, resp.Body = resp.Body, http.NoBody
 	}
@@ -145,6 +183,10 @@ func (r *route) answer(req *http.Request) (*http.Response, share.Source, error) 
 	req, err := withBodyRead(req)
 	if err != nil {
 		return nil, "", err
+	}
+	if x := exchangeOf(req.Context()); p.config.LLM {
+		stop := keepWaiting(x.w, x.in)
+		defer stop()
 	}
 	return r.group.Do(req)
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 )
 
 // No timeout covers a whole exchange, since a hold or a download may take any time.
@@ -23,7 +25,10 @@ type Server struct{ server *http.Server }
 // Serve starts to serve h on l, with TLS unless secure is nil, and logs to p's log.
 // The error that stops it from accepting connections goes to failed, if that has room.
 func (p *Proxy) Serve(l net.Listener, h http.Handler, secure *tls.Config, failed chan<- error) *Server {
-	server := &http.Server{Handler: h, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: p.config.Log.Logger}
+	server := &http.Server{
+		Handler: h, ConnContext: access.WithPeer, ErrorLog: p.config.Log.Warnings,
+		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
+	}
 	if l = (timedListener{l}); secure != nil {
 		// Only HTTP/1.1 is offered, as a stalled HTTP/2 stream would escape the timeouts.
 		l = tls.NewListener(l, secure)

@@ -1,122 +1,94 @@
 package proxy
 
 import (
-	"cmp"
-	"fmt"
-	"slices"
-	"strings"
-	"sync/atomic"
+	"maps"
+	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-	"golang.org/x/time/rate"
-
 	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/cmd/bide/internal/progress"
+	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
-// Totals count what a proxy has done since it started.
-type Totals struct {
-	// Responses has every source.
+// Counts are what a proxy has done for one host, or for all.
+type Counts struct {
+	// Responses counts by source.
 	Responses map[share.Source]int64
-	// Refused counts the requests that were not passed on, and GaveUp those whose
-	// client got a failure that retrying did not cure.
-	Refused, GaveUp int64
-	// Sent counts the attempts at the upstreams, and Held the fetches that waited.
-	Sent, Held  int64
-	LongestHold time.Duration
-	// Waiting counts the requests that have no response yet.
-	Waiting int64
-
-	// CachedBytes were served from the cache, which now takes CacheSize.
-	CachedBytes, CacheSize int64
-	// CacheFaults counts damaged entries and failed writes.
-	CacheFaults int64
-
-	Upstreams []UpstreamTotals
+	// GaveUp counts the requests whose client got a failure that retrying did not cure,
+	// and Unanswered those of them that had no response.
+	GaveUp, Unanswered int64
+	// Passed counts the connections and requests that went through untouched.
+	Passed int64
+	// Sent counts the attempts, Throttled those that were refused for going too fast,
+	// and Held the fetches that waited.
+	Sent, Throttled, Held int64
+	LongestHold           time.Duration
 }
 
-// UpstreamTotals count what one upstream has sent.
-type UpstreamTotals struct {
+// HostTotals are the counts of one upstream or host.
+type HostTotals struct {
+	Counts
 	Name     string        // or its host, if it has none
 	Statuses map[int]int64 // of every attempt
 	Bytes    int64         // in bodies
+	// TimeHeld is how long at least one fetch was waiting.
+	TimeHeld time.Duration
 }
 
-// Totals returns the counts so far.
-func (p *Proxy) Totals() Totals {
-	t := &p.tally
-	totals := Totals{
-		Responses: map[share.Source]int64{},
-		Refused:   t.refused.Load(), GaveUp: t.gaveUp.Load(),
-		Sent: t.sent.Load(), Held: t.held.Load(), LongestHold: time.Duration(t.longestHold.Load()),
-		Waiting:     p.waiting.Load(),
-		CachedBytes: t.cachedBytes.Load(), CacheSize: p.cache.Size(), CacheFaults: t.cacheFaults.Load(),
-	}
-	for i, source := range share.Sources {
-		totals.Responses[source] = t.responses[i].Load()
-	}
-	for _, r := range p.routes {
-		u := UpstreamTotals{cmp.Or(r.Name, r.url.Host), map[int]int64{}, r.wire.bytes.Load()}
-		for status := range r.wire.statuses {
-			if n := r.wire.statuses[status].Load(); n > 0 {
-				u.Statuses[status] = n
-			}
-		}
-		totals.Upstreams = append(totals.Upstreams, u)
-	}
-	return totals
-}
-
-// String sums t up in one line.
-func (t Totals) String() string {
-	var all int64
-	for _, n := range t.Responses {
-		all += n
-	}
-	var sources []string
-	for _, source := range share.Sources {
-		if n := t.Responses[source]; n > 0 || source != share.Revalidated && source != share.Stale {
-			sources = append(sources, fmt.Sprint(n, " ", source))
-		}
-	}
-	text := fmt.Sprintf("%s (%s) for %s", english.Plural(int(all), "response", ""), strings.Join(sources, ", "), english.Plural(int(t.Sent), "upstream request", ""))
-	if t.Held > 0 {
-		text += fmt.Sprintf("; held %d, for up to %v", t.Held, progress.Round(t.LongestHold))
-	}
-	if t.GaveUp > 0 {
-		text += fmt.Sprintf("; gave up on %d", t.GaveUp)
-	}
-	if t.Refused > 0 {
-		text += fmt.Sprintf("; refused %d", t.Refused)
-	}
-	return text
-}
-
+// A tally keeps one host's totals.
 type tally struct {
-	responses                [len(share.Sources)]atomic.Int64
-	refused, gaveUp          atomic.Int64
-	sent, held, longestHold  atomic.Int64
-	heldUntil                atomic.Pointer[time.Time] // when the latest wait is to end
-	cachedBytes, cacheFaults atomic.Int64
-	faultLog                 rate.Sometimes
+	mu       sync.Mutex
+	totals   HostTotals
+	lastHold time.Time // when it ended
 }
 
-func (t *tally) count(source share.Source) {
-	t.responses[slices.Index(share.Sources[:], source)].Add(1)
+// tallyOf returns the tally with that name, which it makes if need be. p.mu must be held.
+func (p *Proxy) tallyOf(name string) *tally {
+	if p.tallies[name] == nil {
+		p.tallies[name] = &tally{totals: HostTotals{Name: name, Statuses: map[int]int64{}, Counts: Counts{Responses: map[share.Source]int64{}}}}
+	}
+	return p.tallies[name]
+}
+
+func (t *tally) update(change func(*HostTotals)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change(&t.totals)
+}
+
+func (t *tally) read() HostTotals {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := t.totals
+	h.Responses, h.Statuses = maps.Clone(h.Responses), maps.Clone(h.Statuses)
+	return h
 }
 
 func (t *tally) observe(e bide.Event) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	h := &t.totals
 	switch {
 	case e.Kind == bide.EventAttempt:
-		t.sent.Add(1)
-	case e.Kind == bide.EventWait:
-		t.heldUntil.Store(new(time.Now().Add(e.Wait)))
+		h.Sent++
 	case e.Kind == bide.EventEnd && e.Waited > 0:
-		t.held.Add(1)
-		for longest := t.longestHold.Load(); int64(e.Waited) > longest; longest = t.longestHold.Load() {
-			t.longestHold.CompareAndSwap(longest, int64(e.Waited))
+		h.Held++
+		h.LongestHold = max(h.LongestHold, e.Waited)
+		// Holds overlap, so only the part of this one since the last is new.
+		h.TimeHeld = max(h.TimeHeld+min(e.Waited, time.Since(t.lastHold)), e.Waited)
+		t.lastHold = time.Now()
+	}
+}
+
+// counting returns retry, which also counts the throttles that it is shown.
+func (t *tally) counting(retry bidehttp.Predicate) bidehttp.Predicate {
+	if retry == nil {
+		retry = bidehttp.DefaultPredicate
+	}
+	return func(o bidehttp.Outcome) bidehttp.Decision {
+		if o.Throttled {
+			t.update(func(h *HostTotals) { h.Throttled++ })
 		}
+		return retry(o)
 	}
 }

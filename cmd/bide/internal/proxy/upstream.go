@@ -3,14 +3,17 @@ package proxy
 import (
 	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 	"github.com/bide-go/bide/internal/redact"
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -26,14 +29,16 @@ type Upstream struct {
 	Authorization string
 	// TLS is nil for the system's roots and no client certificate.
 	TLS *tls.Config
-	// Via picks the forward proxy to reach it through; nil is the environment's.
-	Via func(*http.Request) (*url.URL, error)
+	// Login, if set, adds its headers to the requests that lack them.
+	Login *Login
 	// RewriteLinks points the links in its indexes at the proxy.
 	RewriteLinks bool
 	// SameContent says that every credential gets the same content.
 	SameContent bool
 
 	url *url.URL // without userinfo, or a slash at the end
+	// unnamed marks a host that only a forward proxy's client has asked for.
+	unnamed bool
 }
 
 // ParseUpstream reads an upstream's URL. Its errors quote no part of it, since
@@ -92,7 +97,25 @@ func (u *Upstream) Widen() string {
 
 // HasCredential reports whether the proxy adds a credential, which every client then acts with.
 func (u *Upstream) HasCredential() bool {
-	return u.Authorization != "" || u.url.RawQuery != "" || u.identity() != ""
+	return u.Authorization != "" || u.url.RawQuery != "" || u.Login != nil || u.identity() != ""
+}
+
+// credentials joins all that the proxy adds to prove who it is.
+func (u *Upstream) credentials() string {
+	all := []string{u.Authorization, u.url.RawQuery}
+	if u.TLS != nil && len(u.TLS.Certificates) > 0 {
+		key, _ := x509.MarshalPKCS8PrivateKey(u.TLS.Certificates[0].PrivateKey) // it was read in such a form
+		all = append(all, string(key))
+	}
+	if u.Login != nil {
+		all = append(all, u.Login.first)
+	}
+	return strings.Join(all, "\n")
+}
+
+// lent reports whether req went with the proxy's credential, and not with its client's.
+func (u *Upstream) lent(req *http.Request) bool {
+	return u.HasCredential() && req.Header.Get("Authorization") == u.Authorization
 }
 
 // identity tells the client certificate from others. It is empty if there is none.
@@ -104,6 +127,17 @@ func (u *Upstream) identity() string {
 	return string(sum[:])
 }
 
+// secrets returns the credentials of all the upstreams, since a redirect may lead to any.
+func (p *Proxy) secrets() (secrets []string) {
+	for _, u := range p.config.Upstreams {
+		if u.HasCredential() {
+			secrets = append(secrets, u.credentials())
+		}
+	}
+	slices.Sort(secrets)
+	return slices.Compact(secrets)
+}
+
 // check refuses a request that aims at anything but the upstream.
 func (u *Upstream) check(r *http.Request) error {
 	switch {
@@ -111,6 +145,13 @@ func (u *Upstream) check(r *http.Request) error {
 		return &refusal{status: http.StatusBadRequest, why: "this is not a forward proxy: give the tool this address as its base URL, not as HTTP_PROXY"}
 	case u.url.Path != "" && climbs(r.URL.Path):
 		return &refusal{status: http.StatusBadRequest, why: `a path with ".." could leave the upstream's path`}
+	}
+	return u.checkMethod(r)
+}
+
+func (u *Upstream) checkMethod(r *http.Request) error {
+	if strings.EqualFold(r.Method, http.MethodTrace) && u.HasCredential() {
+		return &refusal{status: http.StatusMethodNotAllowed, why: "TRACE would show the upstream's credential"}
 	}
 	return nil
 }
@@ -137,8 +178,20 @@ func (u *Upstream) aim(r *httputil.ProxyRequest) {
 		}
 	}
 	r.SetURL(u.url)
-	if u.Authorization != "" && r.Out.Header.Get("Authorization") == "" {
-		r.Out.Header.Set("Authorization", u.Authorization)
+	u.lend(r.Out.Header)
+}
+
+// aimAsSent is aim for a request that names the upstream itself.
+func (u *Upstream) aimAsSent(r *httputil.ProxyRequest) {
+	onward.AsSent(r)
+	r.SetURL(&url.URL{Scheme: u.url.Scheme, Host: u.url.Host, RawQuery: u.url.RawQuery})
+	r.Out.Host = r.In.Host // a signature may cover its spelling
+	u.lend(r.Out.Header)
+}
+
+func (u *Upstream) lend(h http.Header) {
+	if u.Authorization != "" && h.Get("Authorization") == "" {
+		h.Set("Authorization", u.Authorization)
 	}
 }
 

@@ -43,7 +43,7 @@ func (a *Admin) measure(p *proxy.Proxy) error {
 		for source, n := range t.Responses {
 			o.ObserveInt64(responses, n, metric.WithAttributes(attribute.String("bide.source", string(source))))
 		}
-		for _, u := range t.Upstreams {
+		for _, u := range t.Hosts {
 			name := attribute.String("bide.upstream", u.Name)
 			o.ObserveInt64(received, u.Bytes, metric.WithAttributes(name))
 			for status, n := range u.Statuses {

@@ -1,57 +1,59 @@
 package recipe
 
 import (
-	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
-	"regexp"
-	"time"
-
-	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"runtime"
+	"slices"
+	"strings"
 )
 
-// forCargo replaces the source of crates.io, which leaves Cargo.lock as it is.
-func forCargo(registry *proxy.Upstream, patience time.Duration) (s *Setup, err error) {
-	if registry == nil {
-		// To assume crates.io would override a company's mirror, or vendored sources.
-		if file := cargoReplacement(); file != "" {
-			return nil, fmt.Errorf("%s replaces crates.io; name the registry's index with --upstream", file)
+// cargoScript stands in for cargo, and adds arguments after any +toolchain. cargo would not
+// hand them to a subcommand that is a program of its own, such as clippy, so the script starts
+// that itself, and has it call back through $CARGO.
+const cargoScript = `#!/bin/sh
+case $1 in +*) export RUSTUP_TOOLCHAIN="${1#+}"; shift;; esac
+if command -v "cargo-$1" >/dev/null; then CARGO=$0 exec "cargo-$1" "$@"; fi
+exec %s %s "$@"
+`
+
+// WithCargoArgs makes each cargo that a command starts take args. It may write to dir, and
+// returns the command to run and the variables that it needs.
+func WithCargoArgs(command, args []string, dir string) (_, env []string, err error) {
+	isCargo := strings.TrimSuffix(filepath.Base(command[0]), ".exe") == "cargo"
+	if runtime.GOOS == "windows" { // which runs no script
+		if isCargo {
+			at := 1 + max(slices.IndexFunc(command, func(arg string) bool { return strings.HasPrefix(arg, "+") }), 0)
+			command = slices.Concat(command[:at], args, command[at:])
 		}
-		if registry, err = proxy.ParseUpstream("https://index.crates.io"); err != nil {
-			return nil, err
-		}
+		return command, nil, nil
 	}
-	registry.RewriteLinks = true // config.json names the host of the files
-	return &Setup{
-		Registry: registry,
-		Roots:    []string{os.Getenv("CARGO_HTTP_CAINFO")},
-		env:      func(string) []string { return []string{inSeconds("CARGO_HTTP_TIMEOUT", patience)} },
-		args: func(url string) []string {
-			return []string{"--config", `source.crates-io.replace-with="bide"`, "--config", `source.bide.registry="sparse+` + url + `/"`}
-		},
-	}, nil
+
+	cargo := "cargo"
+	if isCargo {
+		cargo = command[0]
+	}
+	if cargo, err = exec.LookPath(cargo); err != nil {
+		return nil, nil, err
+	}
+	if cargo, err = filepath.Abs(cargo); err != nil {
+		return nil, nil, err
+	}
+	script := filepath.Join(dir, "cargo")
+	if isCargo {
+		command = append([]string{script}, command[1:]...)
+	}
+	env = []string{"PATH=" + dir + string(os.PathListSeparator) + os.Getenv("PATH")}
+	return command, env, os.WriteFile(script, fmt.Appendf(nil, cargoScript, Quote(cargo), Quote(args...)), 0o700)
 }
 
-// replacesCratesIO matches the setting in its table, or written with dots or braces.
-var replacesCratesIO = regexp.MustCompile(`(?m)^[^#\n]*crates-io["']?[ \t]*(\.|=[ \t]*\{|\](.*\n)(?:[ \t]*(?:[^\[\s].*)?\r?\n)*?)[ \t]*["']?replace-with`)
-
-// cargoReplacement returns the file of cargo's that replaces crates.io, or "" if none
-// does. Only a nightly cargo can be asked.
-func cargoReplacement() string {
-	home, _ := os.UserHomeDir() // without one, there is no file
-	folders := []string{cmp.Or(os.Getenv("CARGO_HOME"), filepath.Join(home, ".cargo"))}
-	dir, _ := os.Getwd()
-	for last := ""; dir != last; dir, last = filepath.Dir(dir), dir {
-		folders = append(folders, filepath.Join(dir, ".cargo"))
+// Quote joins words as sh would read them.
+func Quote(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
-	for _, folder := range folders {
-		for _, name := range []string{"config", "config.toml"} {
-			file := filepath.Join(folder, name)
-			if text, err := os.ReadFile(file); err == nil && replacesCratesIO.Match(text) {
-				return file
-			}
-		}
-	}
-	return ""
+	return strings.Join(quoted, " ")
 }

@@ -1,51 +1,60 @@
 package recipe
 
 import (
-	"errors"
+	"fmt"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/forward"
 )
 
-var goproxyEntry = regexp.MustCompile(`[^,|\s]+`)
-
-// forGo puts the proxy in the place of one entry of GOPROXY, and keeps the others.
-// The go command has no timeout.
-func forGo(registry *proxy.Upstream, _ time.Duration) (*Setup, error) {
-	list, err := ask("go", "env", "GOPROXY")
+// fitGo puts the registry in the place of one entry of GOPROXY, and keeps the others. Where the
+// go command cannot use the forward proxy, it is given a port, and we log in for it.
+func (t *Tool) fitGo(forwarded bool) error {
+	output, err := exec.Command("go", "env", "GOPROXY", "GOAUTH").Output()
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("go env: %w", err)
 	}
-	type entry struct {
-		start, end int
-		*proxy.Upstream
+	list, auth, _ := strings.Cut(strings.ReplaceAll(string(output), "\r", ""), "\n")
+
+	chosen := t.Registry
+	t.after = "," + list
+	if servers := serversIn(list); len(servers) > 0 {
+		i := slices.IndexFunc(servers, func(s server) bool { return chosen != nil && *s.URL() == *chosen.URL() })
+		s := servers[max(i, 0)]
+		t.before, t.after = list[:s.start], list[s.end:]
+		if chosen == nil {
+			chosen, s.Name = s.Upstream, t.Name
+		}
 	}
-	var servers []entry
-	for _, at := range goproxyEntry.FindAllStringIndex(list, -1) {
+	if !forwarded || chosen == nil || forward.ServesGo(chosen.URL()) {
+		return nil
+	}
+	t.Registry, t.ByPort = chosen, true
+	if chosen.URL().Scheme == "https" && !chosen.HasCredential() { // go sends no credential without TLS
+		chosen.Login, err = proxy.NewLogin(goAuth(auth, chosen.URL()))
+	}
+	return err
+}
+
+// A server is an entry of GOPROXY that is one.
+type server struct {
+	*proxy.Upstream
+	start, end int
+}
+
+func serversIn(list string) (servers []server) {
+	for _, at := range regexp.MustCompile(`[^,|\s]+`).FindAllStringIndex(list, -1) {
 		raw := list[at[0]:at[1]]
 		if !strings.Contains(raw, "://") && strings.ContainsAny(raw, ".:/") {
 			raw = "https://" + raw // as the go command reads it
 		}
 		if u, err := proxy.ParseUpstream(raw); err == nil {
-			servers = append(servers, entry{at[0], at[1], u})
+			servers = append(servers, server{u, at[0], at[1]})
 		}
 	}
-
-	before, after := "", ","+list
-	if len(servers) > 0 {
-		i := slices.IndexFunc(servers, func(e entry) bool { return registry != nil && *e.URL() == *registry.URL() })
-		chosen := servers[max(i, 0)]
-		if before, after = list[:chosen.start], list[chosen.end:]; registry == nil {
-			registry = chosen.Upstream
-		}
-	} else if registry == nil {
-		return nil, errors.New("GOPROXY names no server; name one with --upstream")
-	}
-	if registry.URL().Scheme == "https" { // the go command sends no credential without it
-		err = useNetrc(registry)
-	}
-	return &Setup{Registry: registry, env: func(url string) []string { return []string{"GOPROXY=" + before + url + after} }}, err
+	return servers
 }

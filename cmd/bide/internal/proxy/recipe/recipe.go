@@ -1,105 +1,92 @@
-// Package recipe knows how to point each package manager at a proxy.
+// Package recipe knows how to point each package manager at a registry.
 package recipe
 
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"os/exec"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
 )
 
-// A Setup is all that one tool needs.
-type Setup struct {
-	// Registry is the upstream that the tool is pointed at.
-	Registry *proxy.Upstream
-	// Files is the host that a public registry keeps its files on; nil for none.
-	Files *proxy.Upstream
-	// Roots are the files of the certificate authorities that the tool has been told to
-	// trust. Some may be empty, or name no file.
-	Roots []string
-	// Note, if any, is worth telling the user.
-	Note string
+// Names lists the tools that [For] knows.
+var Names = []string{"cargo", "go", "npm", "pip", "uv"}
 
-	env  func(url string) []string
-	args func(url string) []string // for cargo, which has no variable
+// A Tool is one that the user has named.
+type Tool struct {
+	Name string
+	// Registry is the upstream that the tool is pointed at; nil if it chooses its own.
+	Registry *proxy.Upstream
+	// ByPort says that it must be given the proxy's port for that, and not the real URL.
+	ByPort bool
+
+	// before and after surround the registry's URL in the tool's setting.
+	before, after string
 }
 
-// Env returns the variables for a proxy that serves the registry at url.
-func (s *Setup) Env(url string) []string { return s.env(url) }
+// For returns the named Tool, and fits its registry to it. Unless it is to run behind the
+// forward proxy, it needs a registry.
+func For(name string, registry *proxy.Upstream, forwarded bool) (*Tool, error) {
+	t := &Tool{Name: name, Registry: registry, ByPort: !forwarded}
+	switch {
+	case !slices.Contains(Names, name):
+		return nil, errors.New("the tool must be one of " + strings.Join(Names, ", "))
+	case registry == nil && !forwarded:
+		return nil, errors.New("needs a command to run after --, or the registry in --upstream")
+	case name == "go":
+		return t, t.fitGo(forwarded)
+	case registry == nil || name == "npm":
+		return t, nil
+	case name == "pip" || name == "uv":
+		// An index's files lie beside it and not below it, so the proxy serves its whole host.
+		t.after = registry.Widen()
+		if !strings.HasSuffix(t.after, "simple") {
+			t.after += "/simple"
+		}
+	}
+	registry.RewriteLinks = true // on its own port, to lead to the files
+	return t, nil
+}
 
-// Args returns the arguments that the tool needs besides.
-func (s *Setup) Args(url string) []string {
-	if s.args == nil {
+// Agent is the start of the tool's User-Agent. It is empty for go, whose is that of any Go program.
+func (t *Tool) Agent() string {
+	return map[string]string{"npm": "npm/", "pip": "pip/", "uv": "uv/", "cargo": "cargo"}[t.Name]
+}
+
+// Files returns the host on which a public registry keeps its files, or nil.
+func (t *Tool) Files() *proxy.Upstream {
+	if t.Registry == nil {
 		return nil
 	}
-	return s.args(url)
-}
-
-// A preparer is given the user's choice of registry, which may be nil, and how long the
-// tool must be willing to wait for a response.
-type preparer func(registry *proxy.Upstream, patience time.Duration) (*Setup, error)
-
-var recipes = map[string]preparer{"go": forGo, "npm": forNpm, "pip": forPip, "uv": forUv, "cargo": forCargo}
-
-// Names lists the tools that [For] knows.
-func Names() []string { return slices.Sorted(maps.Keys(recipes)) }
-
-// lastAttempt is the time that a tool allows beyond the proxy's longest hold.
-const lastAttempt = time.Minute
-
-// For returns the Setup of the named tool, behind a proxy that holds a request for up
-// to maxWait. If registry is nil, it is the one that the tool would use. A registry
-// without a credential is given the one that the tool would send it.
-func For(name string, registry *proxy.Upstream, maxWait time.Duration) (*Setup, error) {
-	prepare, ok := recipes[name]
-	if !ok {
-		return nil, errors.New("the tool must be one of " + strings.Join(Names(), ", "))
-	}
-	s, err := prepare(registry, maxWait+lastAttempt)
+	hosts := map[string]string{"pypi.org": "https://files.pythonhosted.org", "index.crates.io": "https://static.crates.io"}
+	files, err := proxy.ParseUpstream(hosts[t.Registry.URL().Host])
 	if err != nil {
-		return nil, err
+		return nil
 	}
-	if registry == nil {
-		s.Registry.Name = name
-	}
-	if files, ok := fileHosts[s.Registry.URL().Host]; ok {
-		if s.Files, err = proxy.ParseUpstream(files); err != nil {
-			return nil, err
-		}
-		s.Files.Name = name + "-files"
-	}
-	return s, nil
+	files.Name = t.Name + "-files"
+	return files
 }
 
-var fileHosts = map[string]string{
-	"pypi.org":        "https://files.pythonhosted.org",
-	"index.crates.io": "https://static.crates.io",
-}
-
-// ask runs a tool for one of its settings. Its error leaves out what the tool printed,
-// which may hold a credential.
-func ask(command ...string) (string, error) {
-	output, err := exec.Command(command[0], command[1:]...).Output()
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", strings.Join(command, " "), err)
+// Env returns the variables that point the tool at a registry.
+func (t *Tool) Env(registry string) []string {
+	variable := map[string]string{"go": "GOPROXY", "npm": "npm_config_registry", "pip": "PIP_INDEX_URL", "uv": "UV_DEFAULT_INDEX"}[t.Name]
+	if variable == "" {
+		return nil
 	}
-	return strings.TrimSpace(string(output)), nil
-}
-
-// configured reads the registry that a tool has named.
-func configured(setting, raw string) (*proxy.Upstream, error) {
-	u, err := proxy.ParseUpstream(raw)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; name the registry with --upstream", setting, err)
+	env := []string{variable + "=" + t.before + registry + t.after}
+	if t.Name == "npm" && t.ByPort {
+		// npm then swaps the host as it fetches, and keeps the real one in its lock file.
+		env = append(env, "npm_config_replace_registry_host="+t.Registry.URL().Host)
 	}
-	return u, nil
+	return env
 }
 
-func inSeconds(name string, d time.Duration) string {
-	return fmt.Sprint(name, "=", int64(d/time.Second))
+// Args returns the arguments that do so for cargo, which has no variable. They replace the
+// source of crates.io, which leaves Cargo.lock as it is.
+func (t *Tool) Args(registry string) []string {
+	if t.Name != "cargo" {
+		return nil
+	}
+	return []string{"--config", `source.crates-io.replace-with="bide"`, "--config", fmt.Sprintf(`source.bide.registry="sparse+%s/"`, registry)}
 }

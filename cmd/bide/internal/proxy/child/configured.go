@@ -1,0 +1,43 @@
+package child
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// configuredFiles returns the authorities that a tool's usual files name, if it is the tool
+// whose setting the variable overrides. The variable must then hold them as well.
+func configuredFiles(variable string) (named []string) {
+	home, _ := os.UserHomeDir() // without one, those files are not found
+	config := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), home+"/.config")
+	var key string
+	var files []string
+	switch variable {
+	case "npm_config_cafile":
+		key, files = "cafile", []string{".npmrc", cmp.Or(setting("npm_config_userconfig"), home+"/.npmrc"), setting("npm_config_globalconfig")}
+	case "PIP_CERT":
+		key, files = "cert", []string{os.Getenv("PIP_CONFIG_FILE"), os.Getenv("VIRTUAL_ENV") + "/pip.conf", config + "/pip/pip.conf", home + "/.pip/pip.conf", "/etc/pip.conf"}
+	case "CARGO_HTTP_CAINFO":
+		key, files = "cainfo", []string{".cargo/config.toml", cmp.Or(os.Getenv("CARGO_HOME"), home+"/.cargo") + "/config.toml"}
+	}
+	for _, file := range files {
+		for line := range strings.Lines(strings.TrimPrefix(string(readRegular(file)), "\ufeff")) {
+			name, value, _ := strings.Cut(line, "=")
+			if name = strings.TrimSpace(name); name != key && name != "http."+key {
+				continue
+			}
+			value, _, _ = strings.Cut(value, " #")
+			value = os.ExpandEnv(strings.Trim(value, "\"' \t\r\n"))
+			if below, ok := strings.CutPrefix(value, "~/"); ok {
+				value = filepath.Join(home, below)
+			}
+			// A path that we misread must not take the place of the one that the tool reads.
+			if _, err := os.Stat(value); err == nil {
+				named = append(named, value)
+			}
+		}
+	}
+	return named
+}
