@@ -27,7 +27,9 @@ func callOf(ctx context.Context) call {
 	return c
 }
 
-func isPrompt(req *http.Request) bool { return callOf(req.Context()).prompt.asks }
+func isPrompt(req *http.Request) bool {
+	return callOf(req.Context()).prompt.asks || takesMedia(req.URL.Path)
+}
 
 var errNoNext = errors.New("bidellm: the policy's CallContext must derive its context from the one that it is given")
 
@@ -44,7 +46,7 @@ func (s *sender) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil {
 		return resp, err
 	}
-	if req.Method == http.MethodGet || countsTokens(req.URL.Path) {
+	if req.Method == http.MethodGet || isRepeatable(req.URL.Path) {
 		return whole(req.Context(), resp)
 	}
 	if req.Method != http.MethodPost {

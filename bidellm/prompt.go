@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"hash/maphash"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 )
 
@@ -49,41 +47,6 @@ type prompt struct {
 
 // A span is where something starts and ends in a body or a path.
 type span struct{ start, end int }
-
-// modelInPath finds Gemini's and Vertex's model, Azure's deployment and Bedrock's model.
-var modelInPath = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`/(?:models|tunedModels|endpoints)/([^/:]+):[a-zA-Z]+$|/deployments/([^/]+)/(?:chat/|completions|embeddings|responses|images/|audio/)|/model/([^/]+)/(?:invoke|converse)`)
-})
-
-// findModel returns the place of the model's name in an escaped path, if it has one.
-func findModel(path string) (span, bool) {
-	match := modelInPath().FindStringSubmatchIndex(path)
-	for i := 2; i < len(match); i += 2 {
-		if match[i] >= 0 {
-			return span{match[i], match[i+1]}, true
-		}
-	}
-	return span{}, false
-}
-
-func endsInAny(path string, ends ...string) bool {
-	for _, end := range ends {
-		if strings.HasSuffix(path, end) {
-			return true
-		}
-	}
-	return false
-}
-
-// countsTokens reports whether path takes a prompt and does not run it.
-func countsTokens(path string) bool {
-	return endsInAny(path, "/count_tokens", "/count-tokens", "/count-tokens:rawPredict", "/input_tokens", ":countTokens", ":computeTokens")
-}
-
-// startsJob reports whether path takes work for later, which has limits of its own.
-func startsJob(path string) bool {
-	return endsInAny(path, ":batchGenerateContent", ":asyncBatchEmbedContent", ":predictLongRunning")
-}
 
 // parsePrompt reads a POST of body to u.
 func parsePrompt(u *url.URL, body []byte) prompt {

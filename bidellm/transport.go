@@ -75,7 +75,7 @@ func (t *transport) do(req *http.Request, next sendFunc) (*http.Response, error)
 func (t *transport) start(req *http.Request, c call) (*http.Response, error) {
 	ctx := context.WithValue(req.Context(), callKey{}, c)
 	ctx = withDemand(ctx, c.prompt, &t.sender.history)
-	if countsTokens(req.URL.Path) {
+	if isRepeatable(req.URL.Path) {
 		ctx = bidehttp.WithResend(ctx)
 	}
 	return t.retrying.RoundTrip(req.WithContext(ctx))

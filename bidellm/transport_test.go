@@ -80,7 +80,7 @@ func TestXShouldRetryIsObeyed(t *testing.T) {
 	}
 }
 
-func TestOnlyAPromptOrACountIsResentAfterAFailure(t *testing.T) {
+func TestWhatCreatesSomethingIsNotResentAfterAFailure(t *testing.T) {
 	for _, c := range []struct {
 		path, body, header string
 		sends              int
@@ -89,7 +89,11 @@ func TestOnlyAPromptOrACountIsResentAfterAFailure(t *testing.T) {
 		{"/v1/messages/batches", `{"requests":[{"params":` + hello + `}]}`, "true", 1},
 		{"/v1/agents", `{"model":"large","name":"mine"}`, "true", 1},
 		{"/v1/fine_tuning/jobs", `{"model":"large","training_file":"f"}`, "true", 1},
+		{"/v1/threads/t/messages", `{"content":"Hi"}`, "true", 1},
+		{"/v1/audio/transcriptions", "--a form", "true", 2},
 		{"/v1/messages/count_tokens", hello, "", 2},
+		{"/v1/vector_stores/v/search", `{"query":"a"}`, "", 2},
+		{"/v1/batches/b/cancel", "", "", 2},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			script := bidetest.NewScript(bidetest.Reply{Status: 500, Header: http.Header{"X-Should-Retry": {c.header}}}, bidetest.Reply{})

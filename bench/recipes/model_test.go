@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bide-go/bide"
@@ -14,7 +15,7 @@ import (
 )
 
 func newModelPolicy() (*bide.Policy, error) {
-	policy, err := bide.NewPolicy(bide.InitialDelay(time.Second), bide.MaxFailures(5))
+	policy, err := bide.NewPolicy(bide.InitialDelay(time.Second), bide.MaxFailures(5), bide.AttemptTimeout(10*time.Minute))
 	return policy, err
 }
 
@@ -126,6 +127,29 @@ func TestOneModelsLimitLeavesAnotherFlowing(t *testing.T) {
 		}
 		if !held("large") {
 			t.Error("the other model's call opened the spent one")
+		}
+	})
+}
+
+func TestASilentServerEndsAPromptAndASlowStreamDoesNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := bidetest.NewMemoryServer(bidetest.NewModelServer(bidetest.Models{
+			Limits: map[string]bidetest.ModelLimits{"large": {}},
+			Answer: func(bidetest.Prompt) bidetest.Answer { return bidetest.Answer{Text: "a b", Duration: time.Hour} },
+		}))
+		defer server.Close()
+		ctx, client, start := context.WithValue(t.Context(), inMemory{}, server), newOpenAI(modelPolicy, "key", server.URL), time.Now()
+		if _, err := client.Chat.Completions.New(ctx, chat("large")); err == nil || time.Since(start) != 10*time.Minute {
+			t.Errorf("got %v after %v", err, time.Since(start))
+		}
+		stream := client.Chat.Completions.NewStreaming(ctx, chat("large"))
+		defer stream.Close()
+		var text string
+		for stream.Next() {
+			text += stream.Current().Choices[0].Delta.Content
+		}
+		if text != "a b" || stream.Err() != nil {
+			t.Errorf("got %q, %v", text, stream.Err())
 		}
 	})
 }

@@ -138,6 +138,9 @@ func openAIOperations() []operation {
 		s.operation("openai-go: Chat.Completions.New", answers, ok(openAI.answer), errors, func(ctx context.Context, c openai.Client) error {
 			return errorOf(c.Chat.Completions.New(ctx, chat("large")))
 		}),
+		s.operation("openai-go: Audio.Transcriptions.New", answers, ok(`{"text":"Hi"}`), errors, func(ctx context.Context, c openai.Client) error {
+			return errorOf(c.Audio.Transcriptions.New(ctx, openai.AudioTranscriptionNewParams{Model: "large", File: strings.NewReader("sound")}))
+		}),
 		s.operation("openai-go: Batches.Get", reads, ok(`{"id":"b"}`), errors, func(ctx context.Context, c openai.Client) error {
 			return errorOf(c.Batches.Get(ctx, "b"))
 		}),
