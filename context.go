@@ -23,7 +23,7 @@ func WithPriority(ctx context.Context, n int) context.Context {
 func WithCost(ctx context.Context, n int) context.Context {
 	d := *admit.DemandOf(ctx)
 	n = max(n, 1)
-	d.Cost, d.Estimated = limit.Cost{Units: n, Tokens: n, Input: n, Output: 1}, false
+	d.Cost, d.Estimate = limit.Cost{Units: n, Tokens: n, Input: n, Output: 1}, nil
 	return admit.WithDemand(ctx, d)
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/loop"
 )
 
@@ -47,6 +48,10 @@ type Error struct {
 	Hedges int
 	// Target names the target of the last attempt, if the call had a pool of them.
 	Target string
+	// Limit is what held the call as it ended; zero for nothing.
+	Limit gate.Limit
+	// Model is the model that a call under package bidellm asked for.
+	Model string
 }
 
 // newError returns nil for a success.

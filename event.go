@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/loop"
 )
 
@@ -23,11 +24,19 @@ type Event struct {
 	// Waited is the time that the call has spent waiting so far.
 	Waited time.Duration
 
-	// Wait and Cause describe an [EventWait]. In a queue, Wait is the least
-	// that the gate expects, and Ahead counts the callers already waiting.
+	// Throttles counts the call's attempts that have been refused for going too fast.
+	Throttles int
+	// Model is the model that a call under package bidellm asks for.
+	Model string
+
+	// Wait and Cause describe an [EventWait]. In a queue, Wait is what the gate
+	// expects, and Ahead counts the callers already waiting. In the [EventAttempt]
+	// that follows, Wait is how long the call did queue.
 	Wait  time.Duration
 	Cause WaitCause
 	Ahead int
+	// Limit is what the call waits for, has queued for, was ended by or has disproved.
+	Limit gate.Limit
 
 	// Reason is why the call ended in an [EventEnd]; it is empty for a success.
 	Reason Reason
@@ -46,6 +55,7 @@ const (
 	EventWait          EventKind = "wait"           // a wait starts
 	EventEnd           EventKind = "end"            // the call is over; once a call
 	EventHintPanic     EventKind = "hint panic"     // a hint function panicked, with Err
+	EventDisproved     EventKind = "disproved"      // an attempt got through, although Limit was to hold it
 	EventStoreLost     EventKind = "store lost"     // the gate goes on without its store, because of Err
 	EventStoreRestored EventKind = "store restored" // the gate shares its state again
 )
@@ -75,6 +85,7 @@ func OnEvent(hook func(context.Context, Event)) Option {
 				Status: e.Status, Err: e.Err, Waited: e.Waited,
 				Wait: e.Wait, Cause: WaitCause(e.Cause), Ahead: e.Ahead,
 				Reason: Reason(e.Reason), RetryAt: e.RetryAt,
+				Limit: gate.Limit(e.Limit), Model: e.Model, Throttles: e.Throttles,
 			})
 		})
 		return nil

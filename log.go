@@ -5,7 +5,7 @@ import (
 	"log/slog"
 )
 
-// Logger logs each [Event]: waits and failovers at Info; giving up, a panicking hint
+// Logger logs each [Event]: waits, failovers and disproved limits at Info; giving up, a panicking hint
 // function and a lost store at Warn; the rest at Debug. A nil logger logs nothing.
 func Logger(logger *slog.Logger) Option {
 	if logger == nil {
@@ -20,7 +20,11 @@ func Logger(logger *slog.Logger) Option {
 
 func (e *Event) level() slog.Level {
 	switch e.Kind {
-	case EventWait, EventFailover, EventStoreRestored:
+	case EventAttempt:
+		if e.Wait > 0 {
+			return slog.LevelInfo
+		}
+	case EventWait, EventFailover, EventDisproved, EventStoreRestored:
 		return slog.LevelInfo
 	case EventHintPanic, EventStoreLost:
 		return slog.LevelWarn
@@ -40,6 +44,7 @@ func (e *Event) attrs() []slog.Attr {
 		}
 	}
 	add(e.Target != "", slog.String("target", e.Target))
+	add(e.Model != "", slog.String("model", e.Model))
 	add(true, slog.Int("attempt", e.Attempt))
 	add(e.Status != 0, slog.Int("status", e.Status))
 	if e.Err != nil {
@@ -48,6 +53,10 @@ func (e *Event) attrs() []slog.Attr {
 	}
 	add(e.Kind == EventWait, slog.Duration("wait", e.Wait))
 	add(e.Kind == EventWait, slog.String("cause", string(e.Cause)))
+	add(e.Kind == EventAttempt && e.Wait > 0, slog.Duration("queued", e.Wait))
+	add(e.Limit.Kind != "", slog.String("limit", e.Limit.Kind))
+	add(e.Limit.Quota != "", slog.String("quota", e.Limit.Quota))
+	add(e.Limit.Kind != "", slog.Bool("proven", e.Limit.Proven))
 	add(e.Ahead > 0, slog.Int("ahead", e.Ahead))
 	add(e.Reason != "", slog.String("reason", string(e.Reason)))
 	add(e.Kind == EventEnd, slog.Duration("waited", e.Waited))

@@ -191,7 +191,7 @@ func TestASnapshotShowsTheModelAndItsRoomButNoCredential(t *testing.T) {
 
 func TestABatchFinishesAsWellFromTwoProcessesWithAStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &storetest.Memory{Latency: time.Millisecond}
+		store := storetest.Away(storetest.NewMemory(), time.Millisecond)
 		process := func() *gate.Gate { return must(gate.New(storetest.Share(store, time.Second))) }
 		batch{
 			path: messagesPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 150_000, OutputTokens: 1e6}, least: 1.3, most: 1.3, output: 50,

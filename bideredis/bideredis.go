@@ -41,7 +41,7 @@ func Share(client redis.Scripter, options ...Option) gate.Option {
 		if c.timeout <= 0 {
 			return fmt.Errorf("bideredis: Timeout(%v): must be over 0", c.timeout)
 		}
-		settings.Link = replica.NewLink(&swapStore{client, c.prefix}, c.timeout)
+		settings.Link = replica.NewLink(&redisStore{client, c.prefix}, c.timeout)
 		return nil
 	}))
 }

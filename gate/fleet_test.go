@@ -13,19 +13,29 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/store"
 	"github.com/bide-go/bide/internal/storetest"
 )
 
-const (
-	storeTimeout = 500 * time.Millisecond
-	v1Gap        = 10 * time.Second // between looks for a value of the first format
-)
+const storeTimeout = 500 * time.Millisecond
 
-// process is a client with a gate of its own, which it keeps in store.
-func (n *network) process(t *testing.T, store replica.Store, policy *bide.Policy, options ...gate.Option) *http.Client {
+func newStore(roundTrip time.Duration) *storetest.MemoryStore {
+	m := storetest.NewMemory()
+	m.Delay(roundTrip)
+	return m
+}
+
+func takes(t *testing.T, r result, want time.Duration) {
+	t.Helper()
+	if !r.ok() || (r.took-want).Abs() > time.Second {
+		t.Errorf("got %d, %v after %v; want 200 after %v", r.status, r.err, r.took, want)
+	}
+}
+
+// process is a client with a gate of its own, which it keeps in s.
+func (n *network) process(t *testing.T, s store.Store, policy *bide.Policy, options ...gate.Option) *http.Client {
 	t.Cleanup(func() { time.Sleep(4 * storeTimeout) }) // an operation may outlive the last call
-	return n.client(newGate(t, append(options, storetest.Share(store, storeTimeout))...), policy)
+	return n.client(newGate(t, append(options, storetest.Share(s, storeTimeout))...), policy)
 }
 
 func TestFleetWaitsTogether(t *testing.T) {
@@ -41,7 +51,8 @@ func TestFleetWaitsTogether(t *testing.T) {
 		} {
 			virtual(t, algorithmName+"/"+styleName, func(t *testing.T) {
 				// The store's clock is an hour off, which must not matter.
-				store := &storetest.Memory{Latency: time.Millisecond, Skew: -time.Hour}
+				store := newStore(time.Millisecond)
+				store.Step(-time.Hour)
 				net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 5 * time.Second, Algorithm: algorithm, Style: want.style}), 30*time.Millisecond)
 				began := time.Now()
 				all := make(results, 200)
@@ -67,7 +78,7 @@ func TestFleetWaitsTogether(t *testing.T) {
 func TestBusyProcessStarvesNoOther(t *testing.T) {
 	for name, options := range map[string][]gate.Option{"learned pace": nil, "declared rate": {gate.Rate(10, time.Second)}} {
 		virtual(t, name, func(t *testing.T) {
-			store := &storetest.Memory{Latency: time.Millisecond}
+			store := newStore(time.Millisecond)
 			net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Second, Algorithm: bidetest.TokenBucket}), rtt)
 			batch := make(chan results)
 			go func() { batch <- herd{callers: 600}.run(t.Context(), net.process(t, store, nil, options...)) }()
@@ -86,20 +97,20 @@ func TestOpenKeyIsLookedUpOnceASecond(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		server http.Handler
-		more   int // operations to look for the first format, and to share the quota when it first shows
-	}{"no limit": {bidetest.NewScript(), 1}, "ample quota": {ample(), 3}} {
+		more   int // operations to share the quota when it first shows
+	}{"no limit": {bidetest.NewScript(), 0}, "ample quota": {ample(), 2}} {
 		virtual(t, name, func(t *testing.T) {
-			store := &storetest.Memory{Latency: time.Millisecond}
+			store := newStore(time.Millisecond)
 			began := time.Now()
 			herd{callers: 20, each: 100}.run(t.Context(), newNetwork(c.server, rtt).process(t, store, nil))
-			atMost(t, "store operations", store.Ops(), 1+int(time.Since(began).Seconds())+int(time.Since(began)/v1Gap)+c.more)
+			atMost(t, "store operations", store.Ops(), 1+int(time.Since(began).Seconds())+c.more)
 		})
 	}
 }
 
 func TestWaitingCallersDoNotEachPoll(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &storetest.Memory{Latency: time.Millisecond}
+		store := newStore(time.Millisecond)
 		client := newNetwork(bidetest.NewScript(refusal("60"), bidetest.Reply{}), rtt).process(t, store, newPolicy(t, bide.MaxAttempts(1)))
 		get(t.Context(), client, host)
 		ctx, cancel := context.WithCancel(t.Context())
@@ -113,9 +124,9 @@ func TestCallsGoOnWithoutTheStore(t *testing.T) {
 	for _, frozen := range []bool{false, true} {
 		virtual(t, fmt.Sprint("frozen ", frozen), func(t *testing.T) {
 			var events recorder
-			store := &storetest.Memory{Latency: time.Hour}
+			store := newStore(time.Hour)
 			if !frozen {
-				store.Latency = 0
+				store.Delay(0)
 				store.Fail(errors.New("down"))
 			}
 			net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 10 * time.Second, Style: bidetest.IETF}), rtt)
@@ -133,7 +144,7 @@ func TestCallsGoOnWithoutTheStore(t *testing.T) {
 func TestSharingResumesWhenTheStoreIsBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var events recorder
-		store := new(storetest.Memory)
+		store := newStore(0)
 		server := bidetest.NewScript(bidetest.Reply{}, bidetest.Reply{}, refusal("3600"))
 		net := newNetwork(server, rtt)
 		first := net.process(t, store, newPolicy(t, events.option()))
@@ -165,7 +176,7 @@ func TestFarProcessGetsItsTurnBesideABusyNearOne(t *testing.T) {
 		"learned pace":  {bidetest.Limits{Limit: 200, Window: time.Second, Algorithm: bidetest.TokenBucket}, nil},
 	} {
 		virtual(t, name, func(t *testing.T) {
-			store, net := &storetest.Memory{Latency: time.Millisecond}, newNetwork(bidetest.NewLimiter(c.limits), 10*time.Millisecond)
+			store, net := newStore(time.Millisecond), newNetwork(bidetest.NewLimiter(c.limits), 10*time.Millisecond)
 			batch := make(chan results)
 			go func() {
 				batch <- herd{callers: 20, each: 100}.run(t.Context(), net.process(t, store, nil, c.options...))
@@ -180,7 +191,7 @@ func TestFarProcessGetsItsTurnBesideABusyNearOne(t *testing.T) {
 					since = time.Now().Add(e.Wait)
 				}
 			}))
-			far := net.process(t, storetest.Far{Store: store, Latency: 40 * time.Millisecond}, turns, c.options...)
+			far := net.process(t, storetest.Away(store, 40*time.Millisecond), turns, c.options...)
 			for range 5 {
 				since = time.Now()
 				atLeast(t, "far calls that succeeded %", herd{callers: 1}.run(t.Context(), far).percentOK(), 100)
@@ -190,36 +201,9 @@ func TestFarProcessGetsItsTurnBesideABusyNearOne(t *testing.T) {
 	}
 }
 
-func TestResentWriteSpendsNoSlotTwice(t *testing.T) {
-	for name, option := range map[string]gate.Option{"Rate": gate.Rate(1, 6*time.Second), "CostRate": gate.CostRate(5, 24*time.Second)} {
-		virtual(t, name, func(t *testing.T) {
-			store, net := &storetest.Memory{Latency: time.Millisecond}, newNetwork(bidetest.NewScript(), 0)
-			client, began := net.process(t, storetest.Far{Store: store, Resends: true}, nil, option), time.Now()
-			atLeast(t, "succeeded %", herd{callers: 1, each: 6}.run(t.Context(), client).percentOK(), 100)
-			want := map[string]time.Duration{"Rate": 5 * 6300 * time.Millisecond, "CostRate": 25 * time.Second}[name]
-			atMost(t, "time from the ideal", (time.Since(began) - want).Abs(), 100*time.Millisecond)
-		})
-	}
-}
-
-func TestResentWriteIsKnownAfterManyWritesOfAnother(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		store, net := &storetest.Memory{Latency: time.Millisecond}, newNetwork(bidetest.NewScript(), 0)
-		option, policy := gate.CostRate(101, time.Hour), newPolicy(t, bide.MaxWait(0))
-		far := net.process(t, storetest.Far{Store: store, Resends: true, ResendAfter: 400 * time.Millisecond}, policy, option)
-		first := make(chan result)
-		go func() { first <- get(t.Context(), far, host) }()
-		time.Sleep(820 * time.Millisecond) // it has looked in both formats, and written once
-		atLeast(t, "succeeded %", herd{callers: 1, each: 100}.run(t.Context(), net.process(t, store, policy, option)).percentOK(), 100)
-		if r := <-first; !r.ok() {
-			t.Error(r.err)
-		}
-	})
-}
-
 func TestCostRateIsTheFleets(t *testing.T) {
 	fleet := func(t *testing.T, server http.Handler) (clients []*http.Client) {
-		store, net := &storetest.Memory{Latency: time.Millisecond}, newNetwork(server, 0)
+		store, net := newStore(time.Millisecond), newNetwork(server, 0)
 		for range 4 {
 			clients = append(clients, net.process(t, store, nil, gate.CostRate(4000, 10*time.Second)))
 		}
@@ -243,7 +227,7 @@ func TestCostRateIsTheFleets(t *testing.T) {
 
 func TestMaxInFlightStaysWithEachProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &storetest.Memory{Latency: time.Millisecond}
+		store := newStore(time.Millisecond)
 		net := newNetwork(bidetest.NewScript(bidetest.Reply{Delay: 10 * time.Second}), 0)
 		options := []gate.Option{gate.MaxInFlight(2), gate.Rate(100, time.Second)}
 		time.AfterFunc(9*time.Second, func() {
@@ -258,7 +242,7 @@ func TestMaxInFlightStaysWithEachProcess(t *testing.T) {
 
 func TestBreakerStaysWithEachProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store, options := &storetest.Memory{Latency: time.Millisecond}, []gate.Option{gate.Breaker(), gate.Rate(100, time.Second)}
+		store, options := newStore(time.Millisecond), []gate.Option{gate.Breaker(), gate.Rate(100, time.Second)}
 		healed := time.Now().Add(10 * time.Second)
 		broken := newNetwork(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if time.Now().Before(healed) {
@@ -272,7 +256,6 @@ func TestBreakerStaysWithEachProcess(t *testing.T) {
 		other := newNetwork(bidetest.NewScript(), 0).process(t, store, nil, options...)
 		takes(t, get(t.Context(), other, host), 0)
 
-		// The probe is planned on a state that the other has since changed.
 		time.Sleep(time.Minute)
 		takes(t, get(t.Context(), other, host), 0)
 		time.Sleep(100 * time.Millisecond)

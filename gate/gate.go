@@ -13,6 +13,7 @@ package gate
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/bide-go/bide/internal/admit"
@@ -79,3 +80,19 @@ func MaxInFlight(n int) Option {
 		return nil
 	}))
 }
+
+// Budget sets how many retries of failures each key may make at once, in place of 100. The
+// reserve gains a hundredth each second, and a tenth of a retry for each success. A retry that
+// it cannot pay for waits for the server to come back, for as long as its policy would have gone on.
+func Budget(retries int) Option {
+	return Option(admit.NewOption(func(s *admit.Settings) error {
+		if retries < 1 {
+			return fmt.Errorf("gate: Budget(%d): must be at least 1; NoBudget turns it off", retries)
+		}
+		s.Reserve = float64(retries)
+		return nil
+	}))
+}
+
+// NoBudget turns the retry budget off, so that each call retries its failures as its policy says.
+func NoBudget() Option { return Budget(math.MaxInt) }

@@ -270,7 +270,7 @@ func TestRandomCancellationsStrandNobody(t *testing.T) {
 			}
 			gates := []*gate.Gate{newGate(t, options...)}
 			if seed%2 == 0 {
-				options = append(options, storetest.Share(&storetest.Memory{Latency: 4 * time.Millisecond}, time.Second))
+				options = append(options, storetest.Share(newStore(4*time.Millisecond), time.Second))
 				gates = []*gate.Gate{newGate(t, options...), newGate(t, options...)}
 			}
 

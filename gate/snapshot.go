@@ -15,6 +15,10 @@ type State struct {
 	// Scope is the path under which the limit was seen; empty for the whole key. A
 	// segment that is no plain word, and so may be a token, shows as a star.
 	Scope string
+	// Target is a pool's name for the key, and Model the model under package bidellm.
+	Target, Model string
+	// Limit is what holds the callers back; zero for nothing.
+	Limit Limit
 	// Open is false while a refusal, a spent quota or the breaker holds callers back, and Until
 	// is then when the next may go.
 	Open  bool
@@ -35,8 +39,7 @@ func (s State) Quotas() []Quota { return s.quotas[:s.stated:s.stated] }
 
 // A Quota is one allowance that a server has stated, such as its tokens a minute.
 type Quota struct {
-	// Name is the server's name for it. It is empty if the server gives none, or if
-	// only another process has read it.
+	// Name is the server's name for it. It is empty if the server gives none.
 	Name string
 	// Room is what was last stated to remain, less the attempts in flight. Limit is
 	// the allowance when full, or 0 if not stated.
@@ -50,7 +53,10 @@ type Quota struct {
 func (g *Gate) Snapshot() []State {
 	var states []State
 	for _, s := range (*admit.Gate)(g).Snapshot() {
-		state := State{Key: s.Key, Scope: s.Scope, Open: s.Until.IsZero(), Until: s.Until, Broken: s.Broken, Pace: s.Pace, Waiting: s.Waiting, stated: len(s.Quotas)}
+		state := State{
+			Key: s.Key, Scope: s.Scope, Target: s.Target, Model: s.Model, Limit: Limit(s.Cause),
+			Open: s.Until.IsZero(), Until: s.Until, Broken: s.Broken, Pace: s.Pace, Waiting: s.Waiting, stated: len(s.Quotas),
+		}
 		for i, q := range s.Quotas {
 			state.quotas[i] = Quota(q)
 		}

@@ -13,16 +13,14 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/replica"
-	"github.com/bide-go/bide/internal/storetest"
 )
 
 func TestFrozenStoreDoesNotHoldAReplyPastItsDeadline(t *testing.T) {
 	for _, status := range []int{200, 429} {
 		virtual(t, fmt.Sprint(status), func(t *testing.T) {
-			store := new(storetest.Memory)
+			store := newStore(0)
 			net := newNetwork(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				store.Latency = time.Hour
+				store.Delay(time.Hour)
 				w.Header().Set("Ratelimit", `"a";r=5;t=9`)
 				w.WriteHeader(status)
 			}), rtt)
@@ -39,7 +37,8 @@ func TestFrozenStoreDoesNotHoldAReplyPastItsDeadline(t *testing.T) {
 func TestHoldFromBeforeTheStoreAnsweredKeepsItsLength(t *testing.T) {
 	for _, skew := range []time.Duration{-time.Hour, -20 * time.Second, time.Hour} {
 		virtual(t, fmt.Sprint(skew), func(t *testing.T) {
-			store := &storetest.Memory{Skew: skew}
+			store := newStore(0)
+			store.Step(skew)
 			store.Fail(errors.New("down"))
 			client := newNetwork(bidetest.NewScript(refusal("30"), bidetest.Reply{}), 0).process(t, store, newPolicy(t, bide.MaxAttempts(1)))
 			began := time.Now()
@@ -57,7 +56,7 @@ func TestHoldFromBeforeTheStoreAnsweredKeepsItsLength(t *testing.T) {
 
 func TestWhatWasLearnedWithoutTheStoreSurvivesItsReturn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &storetest.Memory{Latency: time.Millisecond}
+		store := newStore(time.Millisecond)
 		server := bidetest.NewLimiter(bidetest.Limits{Limit: 40, Window: time.Minute, Style: bidetest.IETF})
 		net := newNetwork(server, rtt)
 		first, second := net.process(t, store, nil), net.process(t, store, nil)
@@ -78,7 +77,7 @@ func TestWhatWasLearnedWithoutTheStoreSurvivesItsReturn(t *testing.T) {
 
 func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &storetest.Memory{Latency: 100 * time.Millisecond}
+		store := newStore(100 * time.Millisecond)
 		mux := http.NewServeMux()
 		mux.Handle("/", bidetest.NewLimiter(bidetest.Limits{Limit: 12, Window: time.Hour, Style: bidetest.IETF}))
 		mux.HandleFunc("/slow", func(http.ResponseWriter, *http.Request) { time.Sleep(3 * time.Second) })
@@ -101,7 +100,7 @@ func TestCallerThatLeavesWhileTheStoreIsAskedTakesNoQuota(t *testing.T) {
 func TestSlowRateOfOneProcessShutsOutNoOther(t *testing.T) {
 	for name, options := range map[string][]gate.Option{"a faster rate": {gate.Rate(10, time.Second)}, "no rate": nil} {
 		virtual(t, name, func(t *testing.T) {
-			store, net := new(storetest.Memory), newNetwork(bidetest.NewScript(), 0)
+			store, net := newStore(0), newNetwork(bidetest.NewScript(), 0)
 			get(t.Context(), net.process(t, store, nil, gate.Rate(1, 24*time.Hour)), host)
 			time.Sleep(6 * time.Hour)
 			if r := get(t.Context(), net.process(t, store, nil, options...), host); !r.ok() {
@@ -114,7 +113,7 @@ func TestSlowRateOfOneProcessShutsOutNoOther(t *testing.T) {
 func TestStepOfTheStoresClockChangesNoHold(t *testing.T) {
 	for _, step := range []time.Duration{-10 * time.Minute, 10 * time.Minute} {
 		virtual(t, fmt.Sprint("healthy calls, ", step), func(t *testing.T) {
-			store := &storetest.Memory{Latency: time.Millisecond}
+			store := newStore(time.Millisecond)
 			server := bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 5 * time.Second, Style: bidetest.IETF})
 			net, rate, began := newNetwork(server, rtt), gate.Rate(10, time.Second), time.Now()
 			time.AfterFunc(7*time.Second, func() { store.Step(step) })
@@ -125,7 +124,7 @@ func TestStepOfTheStoresClockChangesNoHold(t *testing.T) {
 			atMost(t, "refused", refused, 0)
 		})
 		virtual(t, fmt.Sprint("a hint, ", step), func(t *testing.T) {
-			store := &storetest.Memory{Latency: time.Millisecond}
+			store := newStore(time.Millisecond)
 			net := newNetwork(bidetest.NewScript(refusal("60"), bidetest.Reply{}), 0)
 			client := net.process(t, store, newPolicy(t, bide.MaxAttempts(1)))
 			get(t.Context(), client, host)
@@ -141,17 +140,11 @@ func TestStepOfTheStoresClockChangesNoHold(t *testing.T) {
 		})
 	}
 	virtual(t, "nobody sees the step back", func(t *testing.T) {
-		store, net := new(storetest.Memory), newNetwork(bidetest.NewScript(refusal("400"), bidetest.Reply{}), 0)
+		store, net := newStore(0), newNetwork(bidetest.NewScript(refusal("400"), bidetest.Reply{}), 0)
 		get(t.Context(), net.process(t, store, nil, gate.Rate(1, 5*time.Second)), host)
 		time.Sleep(410 * time.Second)
 		store.Step(-10 * time.Minute)
 		takes(t, get(t.Context(), net.process(t, store, nil, gate.Rate(1, 5*time.Second)), host), 0)
-	})
-	virtual(t, "a value of the first format is from before the step back", func(t *testing.T) {
-		store := new(storetest.Memory)
-		plantV1(t, store, "hold")
-		store.Step(-10 * time.Minute)
-		takes(t, get(t.Context(), newNetwork(bidetest.NewScript(), 0).process(t, store, nil), host+"/hold/1"), 0)
 	})
 }
 
@@ -165,7 +158,7 @@ func TestStoreIsNoReasonForACallToFail(t *testing.T) {
 			"short deadline": {nil, 200 * time.Millisecond},
 		} {
 			virtual(t, fmt.Sprint(name, " at ", latency), func(t *testing.T) {
-				store := storetest.Far{Store: new(storetest.Memory), Latency: latency}
+				store := newStore(latency)
 				server := bidetest.NewLimiter(bidetest.Limits{Limit: 90, Window: time.Hour, Style: bidetest.IETF})
 				net := newNetwork(server, rtt)
 				var fleet sync.WaitGroup
@@ -190,7 +183,8 @@ func TestStoreIsNoReasonForACallToFail(t *testing.T) {
 
 func TestStoreThatFreezesWhileACallIsQueuedDoesNotCostItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		store := &freezing{at: time.Now().Add(700 * time.Millisecond)}
+		store := newStore(0)
+		time.AfterFunc(700*time.Millisecond, func() { store.Freeze() })
 		client := newNetwork(bidetest.NewScript(), rtt).process(t, store, nil, gate.Rate(1, 800*time.Millisecond))
 		get(t.Context(), client, host)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -201,24 +195,10 @@ func TestStoreThatFreezesWhileACallIsQueuedDoesNotCostItsDeadline(t *testing.T) 
 	})
 }
 
-// freezing is a store that stops answering at a given time.
-type freezing struct {
-	storetest.Memory
-	at time.Time
-}
-
-func (f *freezing) Swap(ctx context.Context, s replica.Swap) (replica.Stored, error) {
-	if time.Now().After(f.at) {
-		<-ctx.Done()
-		return replica.Stored{}, ctx.Err()
-	}
-	return f.Memory.Swap(ctx, s)
-}
-
 func TestStoreThatIsAlwaysOverItsTimeoutIsLostOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var events recorder
-		store := &storetest.Memory{Latency: 2 * storeTimeout}
+		store := newStore(2 * storeTimeout)
 		client := newNetwork(bidetest.NewScript(), rtt).process(t, store, newPolicy(t, events.option()), gate.Rate(100, time.Second))
 		all := herd{callers: 1, each: 200}.run(t.Context(), client)
 		atMost(t, "mean time", all[5:].mean(), 2*rtt)
@@ -232,7 +212,7 @@ func TestStoreThatIsAlwaysOverItsTimeoutIsLostOnce(t *testing.T) {
 func TestSlotsDoNotPileUpDuringTheFirstLook(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server := bidetest.NewLimiter(bidetest.Limits{Limit: 2, Window: 500 * time.Millisecond, Algorithm: bidetest.SlidingWindow})
-		store := &storetest.Memory{Latency: 400 * time.Millisecond}
+		store := newStore(400 * time.Millisecond)
 		herd{callers: 6}.run(t.Context(), newNetwork(server, 0).process(t, store, nil, gate.Rate(2, time.Second)))
 		_, refused := server.Totals()
 		atMost(t, "refused", refused, 0)

@@ -22,12 +22,13 @@ func TestLineAgreesWithASortedSlice(t *testing.T) {
 			want = slices.Delete(want, i, i+1)
 			continue
 		}
-		p := &Permit{demand: &Demand{Priority: dice.IntN(3)}, call: limit.Call{Load: limit.Cost{Tokens: dice.IntN(9)}.Load()}}
-		p.order, p.serial, p.giveUp = limit.Time(dice.IntN(500)), serial, limit.Time(dice.IntN(1000))
+		p := &Permit{demand: &noDemand, send: limit.Send{Load: limit.Cost{Tokens: dice.IntN(9)}.Load()}}
+		p.priority = dice.IntN(3)
+		p.order, p.serial, p.latest = limit.Time(dice.IntN(500)), serial, limit.Time(dice.IntN(1000))
 		l.add(p)
 		i, ahead := 0, limit.Load{}
 		for ; i < len(want) && want[i].before(p); i++ {
-			ahead = ahead.Plus(want[i].call.Load)
+			ahead = ahead.Plus(want[i].send.Load)
 		}
 		want = slices.Insert(want, i, p)
 		if l.len() != len(want) || l.first() != want[0] || l.ahead(p) != ahead ||
@@ -37,11 +38,11 @@ func TestLineAgreesWithASortedSlice(t *testing.T) {
 
 		var late *Permit
 		for place, q := range slices.Backward(want) {
-			if limit.Time(place) > q.giveUp {
+			if limit.Time(place) > q.latest {
 				late = q
 			}
 		}
-		if l.find(func(_ *Permit, s *summary, ahead limit.Load) bool { return limit.Time(ahead.Count()) > s.giveUp }) != late {
+		if l.find(func(_ *Permit, s *summary, ahead limit.Load) bool { return limit.Time(ahead.Count()) > s.latest }) != late {
 			t.Fatalf("found the wrong permit to be late after %d steps", serial)
 		}
 	}
@@ -51,12 +52,13 @@ func TestPermitCountsInFlightUntilItIsReleased(t *testing.T) {
 	g := &Gate{settings: Settings{MaxInFlight: 1}}
 	try := func() (*Permit, Verdict) {
 		p := g.Reserve(&Request{Demand: &noDemand})
-		return p, p.Wait(t.Context(), &Need{Deadline: time.Hour, NoWait: true}, func(Hold) {}).Verdict
+		return p, p.Wait(t.Context(), &Need{Deadline: time.Hour, NoWait: true}, nil).Verdict
 	}
 	first, _ := try()
 	first.Report(&Answer{Outcome: limit.Succeeded})
 	second, verdict := try()
-	if second.Release(); verdict != TooLate {
+	second.Release()
+	if verdict != TooLate {
 		t.Errorf("beside an open body the verdict is %v", verdict)
 	}
 	first.Release()
@@ -73,7 +75,7 @@ func TestKeyInUseOutlivesEverySweep(t *testing.T) {
 			for i := range 3 * fewKeys {
 				r := &Request{Key: Key{Name: strconv.Itoa(i)}, Demand: &noDemand}
 				p, through := g.Ask(r)
-				if !through || g.entry(&r.Key) != p.entry {
+				if !through || g.lookUp(&r.Key) != p.entry {
 					t.Errorf("key %d was dropped while it had a permit", i)
 				}
 				p.Finish(&Answer{Outcome: limit.Succeeded})

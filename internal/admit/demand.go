@@ -2,7 +2,6 @@ package admit
 
 import (
 	"context"
-	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/limit"
 )
@@ -10,14 +9,11 @@ import (
 // A Demand is what a call asks of a gate, beyond one slot. It travels in the context.
 type Demand struct {
 	Priority int
-	// Cost is zero for 1 in each unit. If it is Estimated, the gate corrects it from the
-	// quotas that replies state, and leaves it to the server to say if it can never fit.
-	Cost      limit.Cost
-	Estimated bool
-	// Estimate, if not nil, takes the place of Cost. It may change while the call waits.
+	// Cost is zero for 1 in each unit.
+	Cost limit.Cost
+	// Estimate, if not nil, takes the place of Cost, and may change while the call waits. The
+	// gate corrects it from the quotas that replies state, and never ends a call on its word.
 	Estimate func() limit.Cost
-	// Counted, if not nil, is where a front puts the tokens that a reply says were counted.
-	Counted *atomic.Int64
 	// Label becomes part of the key, and shows in snapshots.
 	Label string
 	// ColdStart lets only a few calls go until the key's first reply has shown its quotas.
@@ -28,7 +24,10 @@ type Demand struct {
 
 type demandKey struct{}
 
-var noDemand Demand
+var (
+	noDemand  Demand
+	oneOfEach = limit.Cost{Units: 1, Tokens: 1, Input: 1, Output: 1}.Load()
+)
 
 // WithDemand makes d the demand of the calls that carry the returned context.
 func WithDemand(ctx context.Context, d Demand) context.Context {
@@ -48,7 +47,7 @@ func (d *Demand) load() limit.Load {
 		return d.Estimate().Load()
 	}
 	if d.Cost == (limit.Cost{}) {
-		return limit.Cost{Units: 1, Tokens: 1, Input: 1, Output: 1}.Load()
+		return oneOfEach
 	}
 	return d.Cost.Load()
 }

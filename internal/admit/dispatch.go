@@ -7,194 +7,226 @@ import (
 	"github.com/bide-go/bide/internal/limit"
 )
 
-// A cold start sends coldSends at once, and then one in each coldGap until a reply comes.
+// A call that has waited agedTime gets every agedShare-th turn, so that a low priority is
+// delayed and not for ever.
 const (
-	coldSends = 4
-	coldGap   = 250 * time.Millisecond
+	agedTime  = 10 * time.Second
+	agedShare = 10
 )
 
 // dispatch lets go whoever may, ends the calls whose turn cannot come, and sets the alarm.
 // It runs after everything that could change either.
 func (e *entry) dispatch(now limit.Time) {
-	next := e.serveDebtors(now)
-	for {
-		p, at := e.nextToGo(now)
-		if p == nil {
-			next = min(next, at)
+	next := limit.Never
+	for len(e.busy) > 0 || e.parked.root != nil || e.debtors.root != nil {
+		next = e.serveOutage(now)
+		l, c := e.choose(now)
+		if c.permit == nil {
 			break
 		}
-		e.grant(now, p)
+		e.declaredHold = e.holdForDeclared(now, l, c.permit)
+		if e.declaredHold.Until > now {
+			next = min(next, e.declaredHold.Until)
+			break
+		}
+		e.grant(now, l, c)
 	}
-	for _, q := range e.queues {
-		next = min(next, e.evict(now, q))
-	}
-	waiting := e.debtors.root != nil || slices.ContainsFunc(e.queues, func(q *queue) bool { return q.waiting.root != nil })
-	if !waiting {
+
+	e.busy = slices.DeleteFunc(e.busy, func(l *lane) bool {
+		next = min(next, e.endLateTurns(now, l))
+		l.listed = l.waiting.root != nil
+		if !l.listed {
+			l.guard.release(now)
+		} else if l.due > now {
+			next = min(next, l.due)
+		}
+		return !l.listed
+	})
+	if len(e.busy) == 0 && e.parked.root == nil && e.debtors.root == nil {
 		next = limit.Never
 	}
-	e.setAlarm(now, min(next, e.hurry(now)))
-	e.open.Store(!waiting && e.gate.settings == Settings{} && e.state.Empty() && e.budget.Full(now))
-	e.replica.Sync(now)
+	e.setAlarm(now, min(next, e.nextLook(now)))
+	e.replica.Start()
 }
 
-// nextToGo returns the permit that may go now or, if none may, when to look again.
-//
-// The queues' heads are taken in the gate's order. One that waits for a limit keeps later
-// ones from that limit, so that a costly call is not starved by cheap ones.
-func (e *entry) nextToGo(now limit.Time) (*Permit, limit.Time) {
-	heads, taken := make([]*Permit, 0, 8), make([]limit.ID, 0, 8)
-	for _, q := range e.queues {
-		if p := e.headOf(now, q); p != nil {
-			heads = append(heads, p)
-		}
-	}
-	slices.SortFunc(heads, func(p, q *Permit) int {
-		if p.before(q) {
-			return -1
-		}
-		return 1
-	})
-
-	next := limit.Never
-	for _, p := range heads {
-		lane := p.queue.lane
-		if slices.Contains(taken, lane.Quota) {
+// choose returns the first, in the gate's order, of the calls that their lanes let go.
+func (e *entry) choose(now limit.Time) (from *lane, first choice) {
+	for i := 0; i < len(e.busy); i++ { // a call that changes lanes may add one
+		l := e.busy[i]
+		if l.due > now {
 			continue
 		}
-		hold := e.state.Next(now, lane, &p.call)
-		if hold.Until() > now && e.state.Doubts(now, lane, p.call.Load, p.maxWait) {
-			hold = limit.Hold{}
-		}
-		due := max(hold.Until(), e.ownHold(p))
-		if e.replica.Shared() {
-			due = e.replica.Turn(now, due, p.since, lane, e.state.Status(now, lane, &p.call).Busy)
-		}
-		switch next = min(next, due); {
-		case due <= now:
-			return p, 0
-		case hold.Pacer > now:
-		case hold.Quota > now:
-			taken = append(taken, lane.Quota)
-		case hold.Declared > now:
-			return nil, next
+		c := e.pick(now, l)
+		if c.permit != nil && (first.permit == nil || c.permit.before(first.permit)) {
+			from, first = l, c
 		}
 	}
-	return nil, next
+	if first.permit == nil && slices.ContainsFunc(e.busy, func(l *lane) bool { return l.due <= now }) {
+		return e.choose(now) // or go back to one that has been passed
+	}
+	return from, first
 }
 
-// headOf returns the first permit in q that there is no reason to end.
-func (e *entry) headOf(now limit.Time, q *queue) *Permit {
-	for {
-		p := q.head(now)
-		if p != nil {
-			p.call.Load = p.demand.load()
+// pick returns the call that l lets go. If there is none, it sets when to look again.
+func (e *entry) pick(now limit.Time, l *lane) choice {
+	for l.waiting.root != nil {
+		head := l.head(now)
+		if e.lanes.find(head) != l {
+			e.enqueue(now, head)
+			continue
+		}
+		if head.send.Estimated {
+			head.send.Load = head.demand.load()
+		}
+		if e.endIfTooCostly(now, l, head) {
+			continue
+		}
+		hold := e.beliefHold(now, l, head)
+		if hold.Until <= now {
+			hold = e.fleetHold(now, l, head)
 		}
 		switch {
-		case p == nil:
-			return nil
-		case e.breaker.Until() > now && !p.replanned():
-			p.resolve(Turn{Verdict: BreakerOpen, Estimate: e.breaker.Until().Sub(now)})
-		case e.exceeds(p):
-		case p.call.Held && now.Add(q.answer) > p.deadline:
-			e.tooLate(now, p, now)
-		case p.patient && max(now, e.state.Turn(now, q.lane, limit.Load{}, p.call.Load)) > e.stalledAt(p):
-			e.tooLate(now, p, now)
-		default:
-			return p
+		case hold.Until <= now:
+			l.guard.release(now)
+			return choice{head, itsTurn}
+		case hold.Cause.Kind == limit.ByStore:
+			l.due = l.waiting.soonest().lastCall
+			l.hold.Until = 0
+			return choice{l.waiting.calledBy(now), itsLastCall}
+		}
+		l.hold = hold
+		c := e.overrule(now, l)
+		if c.permit != nil || l.head(now) == head {
+			return c
 		}
 	}
+	l.due = limit.Never
+	return choice{}
 }
 
-// stalledAt is when a patient call gives up, unless its queue moves first.
-func (e *entry) stalledAt(p *Permit) limit.Time { return max(p.since, p.queue.movedAt).Add(p.maxWait) }
+// head returns the permit whose turn is next, or nil.
+func (l *lane) head(now limit.Time) *Permit {
+	if l.waiting.root != nil && l.overtakes >= agedShare-1 && now.Sub(l.waiting.root.sum.order) >= agedTime {
+		return l.waiting.oldest()
+	}
+	return l.waiting.first()
+}
 
-// exceeds ends p if its cost can never fit.
-func (e *entry) exceeds(p *Permit) bool {
-	size, cost, exceeds := e.state.Exceeds(p.queue.lane, &p.call)
+// beliefHold is until when what this process has learned holds p.
+func (e *entry) beliefHold(now limit.Time, l *lane, p *Permit) (hold limit.Hold) {
+	if l != e.lanes.root {
+		l.Advance(now)
+		hold = l.Next(now, p.send.Load)
+	}
+	if e.isCold(now, l, p) {
+		hold = hold.Later(e.cold.Next(now, p.send.Load))
+	}
+	return hold
+}
+
+func (e *entry) isCold(now limit.Time, l *lane, p *Permit) bool {
+	return p.demand.ColdStart && l.Quota == nil && now.Sub(e.admitted.Last) > limit.Lately
+}
+
+// declaredTurn is when the declared limits let p go, by what this process has sent.
+func (e *entry) declaredTurn(now limit.Time, p *Permit) limit.Time {
+	full := e.counts(p) && e.inFlight >= e.gate.settings.MaxInFlight
+	if _, _, exceeds := e.exceeds(e.lanes.root, p); full || exceeds {
+		return limit.Never
+	}
+	return e.declared.Turn(now, limit.Load{}, p.send.Load)
+}
+
+// exceeds returns the size of a limit that p can never fit in, and p's cost in its unit.
+func (e *entry) exceeds(l *lane, p *Permit) (size, cost int64, exceeds bool) {
+	size, cost = int64(e.declared.Cost.N), p.send.Load[limit.Tokens]
+	switch {
+	case p.send.Estimated:
+		return 0, 0, false
+	case size > 0 && cost > size:
+		return size, cost, true
+	case l.Quota != nil:
+		return l.Quota.Exceeds(p.send.Load)
+	}
+	return 0, 0, false
+}
+
+func (e *entry) endIfTooCostly(now limit.Time, l *lane, p *Permit) bool {
+	size, cost, exceeds := e.exceeds(l, p)
 	if exceeds {
-		p.resolve(Turn{Verdict: TooCostly, Size: size, Cost: cost})
+		p.resolve(now, Turn{Verdict: TooCostly, Size: size, Cost: cost})
 	}
 	return exceeds
 }
 
-// ownHold is until when the limits that this process keeps to itself hold p.
-func (e *entry) ownHold(p *Permit) limit.Time {
-	switch {
-	case e.counts(p) && e.inFlight >= e.gate.settings.MaxInFlight:
+// endLateTurns ends the calls in l to which the declared limits cannot give a turn in time,
+// and returns when the next may run out of it.
+func (e *entry) endLateTurns(now limit.Time, l *lane) limit.Time {
+	if l.due > now && e.declared.Requests.N+e.declared.Cost.N == 0 {
 		return limit.Never
-	case p.demand.ColdStart && !e.warm.Load() && !p.replanned():
-		return e.coldAt
 	}
-	return 0
+	first := now
+	if l.due <= now && e.declaredHold.Until != limit.Never {
+		first = e.declaredHold.Until
+	}
+	var turn limit.Time
+	for {
+		p := l.waiting.find(func(p *Permit, s *summary, ahead limit.Load) bool {
+			var own limit.Load
+			if p != nil {
+				own = s.load
+			}
+			turn = max(e.declared.Turn(now, ahead, own), first)
+			return turn > max(s.latest, now) || l.due <= now && s.latest <= now && e.declaredHold.Cause.Kind == limit.ByDeclared
+		})
+		if p == nil {
+			break
+		}
+		p.tooLate(now, limit.Hold{Until: turn, Cause: byDeclared})
+	}
+	soonest := l.waiting.soonest()
+	switch {
+	case l.due > now:
+		return limit.Never
+	case e.declaredHold.Cause.Kind == limit.ByStore:
+		return max(soonest.lastCall, now.Add(time.Millisecond))
+	}
+	return soonest.latest
 }
 
-func (e *entry) counts(p *Permit) bool { return e.gate.settings.MaxInFlight > 0 && !p.inside }
+var byDeclared = limit.Cause{Kind: limit.ByDeclared, Proven: true}
 
-// evict ends the calls in q whose turn is known to come too late, and returns when the
-// next may run out of time.
-//
-// A call that is held only on a guess, and has never been sent, goes at its last moment
-// instead, as it would have gone without a gate.
-func (e *entry) evict(now limit.Time, q *queue) limit.Time {
-	for q.waiting.root != nil {
-		var turn limit.Time
-		p := q.waiting.find(func(p *Permit, s *summary, ahead limit.Load) bool {
-			if p == nil {
-				turn = e.state.Turn(now, q.lane, ahead.Plus(loadOf(q.resting.root)), limit.Load{})
-			} else {
-				turn = e.state.Turn(now, q.lane, ahead.Plus(q.resting.ahead(p)), p.call.Load)
-			}
-			return turn > q.lastMoment(s) || now >= q.lastMoment(s)
-		})
-		switch {
-		case p == nil:
-			next := q.lastMoment(&q.waiting.root.sum)
-			if head := q.head(now); head.patient {
-				next = min(next, e.stalledAt(head).Add(1))
-			}
-			return next
-		case turn <= now && !p.tried && !p.noWait && now.Add(q.answer) <= p.deadline && e.ownHold(p) != limit.Never:
-			e.grant(now, p)
-		default:
-			e.tooLate(now, p, turn)
+// grant lets a call go, unless the server is down or the call has gone elsewhere.
+func (e *entry) grant(now limit.Time, l *lane, c choice) {
+	p := c.permit
+	l.due = 0
+	if e.keptBack(now, p) {
+		return
+	}
+	if p.claim != nil && !p.claim.CompareAndSwap(nil, p) {
+		p.resolve(now, Turn{Verdict: Left})
+		return
+	}
+
+	l.overtakes++
+	if p.order == l.waiting.root.sum.order {
+		l.overtakes = 0
+	}
+	if c.reason != itsTurn && l.hold.Until > now {
+		l.guard.tested(now)
+		if l.hold.Stated.Sub(now) > limit.Rounding {
+			p.against = l.hold.Cause
 		}
 	}
-	return limit.Never
+	p.send.Load = p.reweigh()
+	e.takeShares(now, l, c)
+	p.resolve(now, Turn{Verdict: Go})
+	e.depart(now, l, p)
 }
 
-func (e *entry) tooLate(now limit.Time, p *Permit, turn limit.Time) {
-	// What has kept it may be a guess, which a turn leaves out.
-	turn = max(turn, e.state.Status(now, p.queue.lane, &p.call).Until)
-	p.resolve(Turn{Verdict: TooLate, Estimate: turn.Sub(now)})
-}
-
-// grant records p's send, and lets it go at once or as soon as the store agrees.
-func (e *entry) grant(now limit.Time, p *Permit) {
-	lane, call := p.queue.lane, p.call
-	p.queue.serve(p)
-	if e.counts(p) {
-		e.inFlight++
-		p.counted = true
+func (p *Permit) reweigh() limit.Load {
+	if p.send.Estimated {
+		return p.demand.load()
 	}
-	if p.demand.ColdStart && !p.replanned() {
-		e.coldAt = max(e.coldAt, now.Add(-(coldSends-1)*coldGap)).Add(coldGap)
-	}
-	e.breaker.Send(now)
-
-	shared, room := e.replica.Shared(), 0
-	if shared {
-		room = e.state.Status(now, lane, &call).Room
-	}
-	p.send = e.state.Send(now, lane, &call)
-	limited := lane != limit.Lane{} || room == 0
-	switch p.agreed = shared && !e.replica.Ample(room); {
-	case shared && !e.replica.Spares(now, room):
-		e.replica.Plan(lane, limited)
-		e.plan(now, p)
-		return
-	case shared && limited:
-		call := call
-		e.replica.Record(func(state *limit.State) { state.Send(now, lane, &call) })
-	}
-	p.resolve(Turn{Verdict: Go})
+	return p.send.Load
 }

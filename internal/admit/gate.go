@@ -1,5 +1,6 @@
-// Package admit is the working part of a gate: it locks, queues and wakes callers.
-// Package limit makes the decisions, and package replica shares them with a fleet.
+// Package admit is the working part of a gate: it queues and wakes callers, and guards them
+// against a wrong belief. Package limit says when a request may go, and package replica shares
+// what is known with other processes.
 //
 // Each attempt needs a [Permit]. A call gets one from [Gate.Ask], waits with
 // [Permit.Wait] unless it may go at once, reports how the attempt went, and releases it.
@@ -10,7 +11,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/replica"
@@ -28,6 +28,7 @@ type Settings struct {
 	Rate, CostRate limit.Rate
 	MaxInFlight    int           // 0 for any number
 	Breaker        limit.Breaker // each key gets a copy
+	Reserve        float64       // of the retry budget; 0 for the default
 	Link           *replica.Link // nil without a store
 }
 
@@ -48,19 +49,8 @@ func (o Option) Apply(g *Gate) error {
 // Waiting counts the callers that are held.
 func (g *Gate) Waiting() int { return int(g.waiting.Load()) }
 
-// Failing reports whether an attempt of key has failed in the last second.
-func (g *Gate) Failing(key *Key) bool {
-	e := g.entry(key)
-	return e.Now().Sub(limit.Time(e.failedAt.Load())) < time.Second
-}
-
-// News returns the oldest change in the link to the store that nobody has been told of.
-func (g *Gate) News() (replica.News, bool) {
-	if g.settings.Link == nil {
-		return replica.News{}, false
-	}
-	return g.settings.Link.News()
-}
+// Link returns the gate's way to its store; nil if it has none.
+func (g *Gate) Link() *replica.Link { return g.settings.Link }
 
 // A Key names the limits that a call counts against. It has a Name, or else an origin.
 type Key struct {

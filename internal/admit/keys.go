@@ -1,29 +1,26 @@
 package admit
 
 import (
-	"hash/maphash"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bide-go/bide/internal/limit"
 )
 
 const (
-	// Keys are swept when one is added, if their number has doubled and is at least
-	// fewKeys, or if sweepTime has passed. So no goroutine is needed.
-	fewKeys   = 1024
-	sweepTime = time.Minute
-
+	// Idle keys are swept by some call once a minute, and when their number has doubled and
+	// is at least fewKeys. So no goroutine is needed.
+	fewKeys = 1024
 	// manyKeys is the most idle keys that are kept, even though they hold a limit.
 	manyKeys = 1 << 15
 )
 
-var seed = maphash.MakeSeed()
-
 // keys are a gate's entries.
 type keys struct {
-	// recent finds the keys in use without a lock, so that parallel callers do not contend.
-	recent [32]atomic.Pointer[entry]
+	// latest spares the usual client, which has one key, the map and its lock.
+	latest atomic.Pointer[entry]
 
 	mu      sync.Mutex
 	all     map[Key]*entry
@@ -31,43 +28,47 @@ type keys struct {
 	sweptAt time.Time
 }
 
-// entry returns the entry of key, which may be dropped at any moment unless a permit
-// is listed in it.
-func (g *Gate) entry(key *Key) *entry {
-	k := &g.keys
-	if e := k.recent[0].Load(); e != nil && e.key == *key {
-		return e // the usual client has one key, and is spared the hash
+// lock returns the entry of key, locked, and the time by its clock.
+func (g *Gate) lock(key *Key) (*entry, limit.Time) {
+	e := g.keys.latest.Load()
+	for {
+		if e == nil || e.key != *key {
+			e = g.lookUp(key)
+		}
+		e.Lock()
+		now := e.Now()
+		if !e.dropped && now < e.lookUpAt {
+			e.usedAt = now
+			e.tidy(now)
+			return e, now
+		}
+		e.lookUpAt = now.Add(limit.IdleTime) // so that the sweep gets its chance
+		e.Unlock()
+		e = nil
 	}
-	hash := maphash.String(seed, key.Host) + maphash.String(seed, key.Name) + uint64(key.Secret[0]) + uint64(len(key.Label))
-	slot := &k.recent[1+hash%uint64(len(k.recent)-1)]
-	if e := slot.Load(); e != nil && e.key == *key {
-		return e
-	}
+}
 
+func (g *Gate) lookUp(key *Key) *entry {
+	k := &g.keys
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if crowded := len(k.all) >= k.sweepAt; crowded || time.Since(k.sweptAt) >= limit.IdleTime {
+		k.sweep(crowded)
+	}
 	e := k.all[*key]
 	if e == nil {
-		if crowded := len(k.all) >= k.sweepAt; crowded || time.Since(k.sweptAt) >= sweepTime {
-			k.sweep(crowded)
-		}
 		// The host is part of a URL, whose secrets must not be kept alive with it.
 		own := Key{strings.Clone(key.Name), strings.Clone(key.Scheme), strings.Clone(key.Host), key.Secret, strings.Clone(key.Label)}
 		e = newEntry(g, own)
 		k.all[own] = e
 	}
-	if !k.recent[0].CompareAndSwap(nil, e) {
-		slot.Store(e)
-	}
+	k.latest.Store(e)
 	return e
 }
 
 // sweep drops idle entries. When crowded, it keeps only those that limit someone.
 // It makes a new map, since a map does not shrink.
 func (k *keys) sweep(crowded bool) {
-	for i := range k.recent {
-		k.recent[i].Store(nil)
-	}
 	kept := make(map[Key]*entry)
 	for key, e := range k.all {
 		if !e.drop(crowded, len(kept) >= manyKeys) {
@@ -82,11 +83,10 @@ func (e *entry) drop(crowded, full bool) bool {
 	e.Lock()
 	defer e.Unlock()
 	now := e.Now()
-	if e.replica.Active(now) || !full && (e.budget.Low(now) || e.breaker.Troubled(now) || e.state.Limiting(now)) {
-		return false
-	}
-	if !full && !crowded && now < max(e.state.Expiry(), e.permits.usedAt().Add(sweepTime)) {
-		return false
-	}
-	return e.permits.close()
+	e.tidy(now)
+	inUse := e.permits > 0 || e.replica.Active(now)
+	limiting := e.declared.Expiry() > now || e.budget.Low(now) || e.breaker.Troubled(now) || e.lanes.limiting(now)
+	recent := now.Sub(e.usedAt) < limit.IdleTime || !e.lanes.empty()
+	e.dropped = !inUse && (full || !limiting && (crowded || !recent))
+	return e.dropped
 }

@@ -17,20 +17,21 @@ type line struct{ root *Permit }
 type node struct {
 	line        *line // nil if it is in none
 	left, right *Permit
+	priority    int
 	order       limit.Time // when the call first joined a line, or last went to the back
-	serial      uint64     // breaks ties
+	serial      uint64     // the same, as a count
 	sum         summary
 }
 
 // A summary describes a permit and those below it.
 type summary struct {
-	load limit.Load
+	load limit.Load // what is sure to be taken
 	// The earliest of each.
-	order, giveUp, deadline limit.Time
+	order, lastCall, latest limit.Time
 }
 
 func (p *Permit) before(q *Permit) bool {
-	return cmp.Or(cmp.Compare(q.demand.Priority, p.demand.Priority), cmp.Compare(p.order, q.order), cmp.Compare(p.serial, q.serial)) < 0
+	return cmp.Or(cmp.Compare(q.priority, p.priority), cmp.Compare(p.serial, q.serial)) < 0
 }
 
 // weight is as good as random, which keeps the treap shallow.
@@ -39,14 +40,24 @@ func (p *Permit) weight() uint64 {
 	return (h ^ h>>32) * 0xd6e8feb86659fd93
 }
 
-func (p *Permit) own() summary { return summary{p.call.Load, p.order, p.giveUp, p.deadline} }
+// own leaves out an estimate, and a call that waits elsewhere too: nobody is ended on their word.
+func (p *Permit) own() summary {
+	s := summary{p.send.Load, p.order, p.lastCall, p.latest}
+	switch {
+	case p.standby:
+		s.load = limit.Load{}
+	case p.demand.Estimate != nil:
+		s.load = limit.Cost{}.Load()
+	}
+	return s
+}
 
 func (p *Permit) resum() *Permit {
 	p.sum = p.own()
 	for _, child := range [...]*Permit{p.left, p.right} {
 		if child != nil {
 			s, c := &p.sum, &child.sum
-			*s = summary{s.load.Plus(c.load), min(s.order, c.order), min(s.giveUp, c.giveUp), min(s.deadline, c.deadline)}
+			*s = summary{s.load.Plus(c.load), min(s.order, c.order), min(s.lastCall, c.lastCall), min(s.latest, c.latest)}
 		}
 	}
 	return p
@@ -102,6 +113,36 @@ func (p *Permit) leaveLine() {
 
 func (l *line) len() int { return loadOf(l.root).Count() }
 
+// prefer returns the first of the first few permits that is good, or else the first of all.
+func (l *line) prefer(good func(*Permit) bool) *Permit {
+	const few = 16
+	seen := 0
+	return cmp.Or(l.find(func(p *Permit, _ *summary, _ limit.Load) bool {
+		if p != nil {
+			seen++
+		}
+		return seen <= few && (p == nil || good(p))
+	}), l.first())
+}
+
+// calledBy returns a permit whose last call comes by the given time; nil for none.
+func (l *line) calledBy(at limit.Time) *Permit {
+	return l.find(func(_ *Permit, s *summary, _ limit.Load) bool { return s.lastCall <= at })
+}
+
+// endedBy returns a permit that cannot go any later than the given time; nil for none.
+func (l *line) endedBy(at limit.Time) *Permit {
+	return l.find(func(_ *Permit, s *summary, _ limit.Load) bool { return s.latest <= at })
+}
+
+// soonest sums up the whole line, which may be empty.
+func (l *line) soonest() summary {
+	if l.root == nil {
+		return summary{lastCall: limit.Never, latest: limit.Never}
+	}
+	return l.root.sum
+}
+
 // first is nil if the line is empty.
 func (l *line) first() *Permit {
 	p := l.root
@@ -129,7 +170,7 @@ func (l *line) oldest() *Permit {
 func (l *line) ahead(p *Permit) (sum limit.Load) {
 	for tree := l.root; tree != nil; {
 		if tree.before(p) {
-			sum, tree = sum.Plus(loadOf(tree.left)).Plus(tree.call.Load), tree.right
+			sum, tree = sum.Plus(loadOf(tree.left)).Plus(tree.own().load), tree.right
 		} else {
 			tree = tree.left
 		}
@@ -153,7 +194,7 @@ func (l *line) find(late func(p *Permit, s *summary, ahead limit.Load) bool) *Pe
 		if own := tree.own(); late(tree, &own, ahead) {
 			return tree
 		}
-		return walk(tree.right, ahead.Plus(tree.call.Load))
+		return walk(tree.right, ahead.Plus(tree.own().load))
 	}
 	return walk(l.root, limit.Load{})
 }

@@ -2,7 +2,6 @@ package admit
 
 import (
 	"sync"
-	"time"
 
 	"github.com/bide-go/bide/internal/limit"
 )
@@ -11,6 +10,7 @@ import (
 type Request struct {
 	Key          Key
 	Method, Path string
+	Target       string // a pool's name for the key
 	Demand       *Demand
 }
 
@@ -20,113 +20,143 @@ type Request struct {
 type Permit struct {
 	entry        *entry
 	method, path string
+	route        limit.Route // zero until some lane needs it
 	demand       *Demand
 	began        limit.Time
 
-	prev, next *Permit // in its stripe
-	stripe     uint8
+	state      state
+	lane       *lane
+	prev, next *Permit // among those in flight
+	send       limit.Send
+	against    limit.Cause // the stated hold that its send defies, if any
+	counted    bool        // against MaxInFlight
+	backlog    bool        // it was held for a limit while the server was up
+	probe      bool        // its send is to find out if the server is back
 
-	flying   bool // its send has left, and has not been reported
-	enrolled bool // the fields below are in use
-	tried    bool // a send has left
-	counted  bool // against MaxInFlight
-	planned  bool // its send waits for the store
-	agreed   bool // the store was asked for its send, and must hear of the reply
-
-	refusals refusals
-	route    limit.Route
-	call     limit.Call
-	send     limit.Send
-	queue    *queue // nil unless it waits, rests or is planned
+	record
 	node
 	waiter
 }
 
+// A state is where a permit is.
+type state uint8
+
+const (
+	resting state = iota // before its first wait, and after each attempt
+	waiting
+	flying
+)
+
+// Recycling spares each call an allocation, which BenchmarkOpenGate shows to be a third of its time.
 var spare = sync.Pool{New: func() any { return new(Permit) }}
 
 // Ask returns a permit, and reports whether its attempt may go without [Permit.Wait].
-// This and [Permit.Finish] are all that a call pays while the server has shown no limit.
-func (g *Gate) Ask(r *Request) (p *Permit, through bool) { return g.ask(r, true) }
+// This and [Permit.Finish] are all that a call pays while no limit holds it.
+func (g *Gate) Ask(r *Request) (p *Permit, through bool) {
+	e, now := g.lock(&r.Key)
+	defer e.Unlock()
+	p = e.newPermit(now, r)
+	l := e.lanes.find(p)
+	through = !l.listed && e.replica == nil && e.breaker.Until() <= now &&
+		e.beliefHold(now, l, p).Until <= now && e.declaredTurn(now, p) <= now
+	if through {
+		e.depart(now, l, p)
+	}
+	return p, through
+}
 
 // Reserve returns a permit that has to [Permit.Wait].
 func (g *Gate) Reserve(r *Request) *Permit {
-	p, _ := g.ask(r, false)
+	e, now := g.lock(&r.Key)
+	defer e.Unlock()
+	return e.newPermit(now, r)
+}
+
+func (e *entry) newPermit(now limit.Time, r *Request) *Permit {
+	p, _ := spare.Get().(*Permit)
+	p.entry, p.method, p.path, p.demand, p.began = e, r.Method, r.Path, r.Demand, now
+	p.send.Load, p.send.Estimated, p.priority = r.Demand.load(), r.Demand.Estimate != nil, r.Demand.Priority
+	e.permits++
+	e.target = r.Target
 	return p
 }
 
-func (g *Gate) ask(r *Request, hurried bool) (p *Permit, through bool) {
-	p, _ = spare.Get().(*Permit)
-	p.method, p.path, p.demand = r.Method, r.Path, r.Demand
-	for {
-		e := g.entry(&r.Key)
-		p.entry, p.began = e, e.Now()
-		s := e.permits.lock(p)
-		if s.closed {
-			s.mu.Unlock()
-			continue
-		}
-		through = hurried && e.open.Load() && (!r.Demand.ColdStart || e.warm.Load())
-		p.flying = through
-		s.add(p)
-		s.mu.Unlock()
-		return p, through
+func (p *Permit) routed() *limit.Route {
+	if p.route.Resource == 0 {
+		p.route = limit.RouteOf(p.method, p.path)
 	}
+	return &p.route
 }
 
-// An Answer is how an attempt went.
-type Answer struct {
-	Outcome limit.Outcome
-	Hint    time.Duration
-	Quotas  []limit.Reading
-	// CutOff is set if the caller's deadline ended it. The outcome is then unknown.
-	CutOff bool
-	// Capped is set if the call may be sent only so many times.
-	Capped bool
+// depart records that p's attempt leaves.
+func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
+	p.state, p.send.At = flying, now
+	p.prev, p.next, e.flying = nil, e.flying, p
+	if p.next != nil {
+		p.next.prev = p
+	}
+	p.lane = e.lanes.root
+	e.move(p, l)
+	if e.isCold(now, l, p) {
+		e.cold.Sent(&p.send)
+	}
+	if e.counts(p) {
+		e.inFlight++
+		p.counted = true
+	}
+	e.declared.Sent(&p.send)
+	e.breaker.Sent(now)
+}
+
+// move puts p's unanswered send under another lane.
+func (e *entry) move(p *Permit, to *lane) {
+	if p.lane == to {
+		return
+	}
+	if p.lane != e.lanes.root {
+		p.lane.Forget(&p.send)
+		p.lane.due = 0
+	}
+	if to != e.lanes.root {
+		to.Sent(&p.send)
+	}
+	p.lane = to
+}
+
+// arrive takes p off the list of those in flight.
+func (e *entry) arrive(p *Permit) {
+	if p.next != nil {
+		p.next.prev = p.prev
+	}
+	if p.prev != nil {
+		p.prev.next = p.next
+	} else {
+		e.flying = p.next
+	}
+	p.state, p.prev, p.next = resting, nil, nil
 }
 
 // Finish is [Permit.Report] and [Permit.Release] in one, for a call's last attempt.
-// Its result is for [Gate.Await].
-func (p *Permit) Finish(a *Answer) (stored <-chan struct{}) {
+func (p *Permit) Finish(a *Answer) Outlook {
 	e := p.entry
-	if a.Outcome.Admitted() && a.Quotas == nil {
-		s := e.permits.of(p)
-		s.mu.Lock()
-		if !p.enrolled && e.open.Load() {
-			s.admitted.Add(p.began)
-			s.remove(p)
-			s.mu.Unlock()
-			p.recycle()
-			return nil
-		}
-		s.mu.Unlock()
-	}
-
 	e.Lock()
-	now := e.age()
-	stored = e.land(now, p, a)
-	e.withdraw(now, p) // it may even be queued, if a hook panicked
+	now := e.Now()
+	outlook := e.land(now, p, a)
+	if p.state == waiting { // a hook has panicked
+		p.resolve(now, Turn{Verdict: Left})
+	}
+	p.giveUp(now)
 	e.free(p)
-	s := e.permits.of(p)
-	s.mu.Lock()
-	s.remove(p)
-	s.mu.Unlock()
+	e.permits--
 	e.dispatch(now)
 	e.Unlock()
-	p.recycle()
-	return stored
+	*p = Permit{}
+	spare.Put(p)
+	return outlook
 }
 
 // Release gives up the permit. An attempt that was not reported teaches nothing.
 func (p *Permit) Release() { p.Finish(&Answer{}) }
-
-func (p *Permit) recycle() {
-	if p.enrolled {
-		*p = Permit{stripe: p.stripe}
-	} else {
-		p.entry, p.path, p.demand, p.prev, p.next = nil, "", nil, nil, nil
-	}
-	spare.Put(p)
-}
 
 // Hedging returns that of the permit's key.
 func (p *Permit) Hedging() *limit.Hedging { return &p.entry.hedging }
@@ -135,25 +165,17 @@ func (p *Permit) Hedging() *limit.Hedging { return &p.entry.hedging }
 // must be kept until its attempt's body is closed.
 func (p *Permit) Counted() bool { return p.counted }
 
-// Linger returns p, which its call will not renew, for whoever closes the body to release.
-func (p *Permit) Linger() *Permit {
-	e := p.entry
-	e.Lock()
-	defer e.Unlock()
-	p.leaveLine()
-	p.queue = nil
-	return p
-}
-
 // Vacate ends the attempt's time in flight, for a call that will make another.
 func (p *Permit) Vacate() {
 	if e := p.entry; p.counted {
 		e.Lock()
 		defer e.Unlock()
 		e.free(p)
-		e.dispatch(e.age())
+		e.dispatch(e.Now())
 	}
 }
+
+func (e *entry) counts(p *Permit) bool { return e.gate.settings.MaxInFlight > 0 && !p.inside }
 
 func (e *entry) free(p *Permit) {
 	if p.counted {

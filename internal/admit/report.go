@@ -1,24 +1,33 @@
 package admit
 
 import (
-	"cmp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/bide-go/bide/internal/limit"
 )
 
-// An Outlook is what a call can expect of a retry.
+// An Answer is how an attempt went.
+type Answer struct {
+	Outcome limit.Outcome
+	Hint    time.Duration
+	Quotas  []limit.Reading
+	// CutOff is set if the caller's deadline ended it. The outcome is then unknown.
+	CutOff bool
+	// Capped is set if the call may be sent only so many times.
+	Capped bool
+}
+
+// An Outlook is what the gate makes of an answer.
 type Outlook struct {
-	// Probing is set if a refusal was the price of finding the limit, and spends no attempt.
-	Probing bool
+	// Free is set if the attempt was the price of finding a limit or a recovery, and is not
+	// the call's to pay.
+	Free bool
 	// Crowded is set if the retry will be released at the gate's pace, among others.
 	Crowded bool
-	// BudgetSpent is set if the budget would refuse the retry of a failure.
-	BudgetSpent bool
-	// Turn is the soonest that it could go, and Broken how long the breaker stays open.
-	Turn, Broken time.Duration
+	// Broken is how long the breaker will turn the retry away.
+	Broken time.Duration
+	// Disproved is the stated hold that the attempt got past, if any.
+	Disproved limit.Cause
 	// Stored is for [Gate.Await].
 	Stored <-chan struct{}
 }
@@ -28,102 +37,85 @@ func (p *Permit) Report(a *Answer) Outlook {
 	e := p.entry
 	e.Lock()
 	defer e.Unlock()
-	now := e.age()
-	o := Outlook{Stored: e.land(now, p, a), BudgetSpent: e.budget.Outage(now), Broken: max(e.breaker.Until().Sub(now), 0)}
-
-	q := e.queueOf(e.state.Lane(&p.route))
-	o.Crowded = q.occupied() && e.state.Status(now, q.lane, &p.call).Room == 0
-	refused := a.Outcome == limit.Throttled
-	// In a large batch, chance alone refuses some call several times in a row.
-	unlucky := p.demand.Patient && q.movedAt > p.began && now.Sub(q.movedAt) < time.Minute
-	o.Probing = refused && (unlucky || e.state.Probing(now, q.lane, a.Hint, p.refusals.count)) && !p.refusals.hopeless()
-	p.refusals.costly = refused && !o.Probing
-	// While refusals cost attempts, the calls take turns at them.
-	if p.serial == 0 || refused && (a.Capped || p.refusals.yields()) {
+	now := e.Now()
+	outlook := e.land(now, p, a)
+	if !p.backlog {
+		outlook.Broken = max(e.breaker.Until().Sub(now), 0)
+	}
+	// The calls take turns at refusals that cost attempts, or that may be of one resource alone.
+	if p.serial == 0 || a.Outcome == limit.Throttled && (a.Capped || !outlook.Free || p.refusals > 1) {
 		e.sendToBack(now, p)
 	}
-	if refused {
-		p.queue = q
-		q.resting.add(p)
-	}
 	e.dispatch(now)
-	o.Turn = e.state.Turn(now, q.lane, q.ahead(p), p.call.Load).Sub(now)
-	return o
+	return outlook
 }
 
-// land takes in the answer to p's send, if that is unanswered. Its result is for [Gate.Await].
-func (e *entry) land(now limit.Time, p *Permit, a *Answer) <-chan struct{} {
-	if !p.flying {
-		return nil
+// land takes in the answer to p's send, if that is unanswered.
+func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
+	if p.state != flying {
+		return outlook
 	}
-	e.enrol(p)
-	r := limit.Reply{Send: p.send, Route: p.route, Outcome: a.Outcome, Hint: a.Hint, Quotas: a.Quotas}
-	if a.CutOff && e.breaker.Overdue(now.Sub(p.send.At)) {
-		r.Outcome = limit.Failed
-	}
-	if e.breaker.Learn(now, p.send.At, r.Outcome); r.Outcome == limit.Failed {
-		e.failedAt.Store(int64(now))
-	}
-	if r.Outcome.Admitted() || r.Quotas != nil {
-		e.warm.Store(true)
-	}
-	if r.Outcome == limit.Throttled {
-		r.Before = e.permits.admitted()
-		r.Crowded = slices.ContainsFunc(e.queues, func(q *queue) bool { return q.waiting.root != nil })
-		r.Again = p.refusals.count > 0
-		e.refused++
-		r.SingledOut = p.refusals.judge(a, score{r.Before.Count, e.refused})
-	}
+	e.readings = append(e.readings[:0], a.Quotas...)
+	r := &e.reply
+	*r = limit.Reply{Send: p.send, Outcome: a.Outcome, Hint: a.Hint, Quotas: e.readings}
+	p.took, p.tried = now.Sub(p.send.At), true
+	e.lanes.root.Timing().Note(p.took, r.Outcome)
 
-	if p.demand.Counted != nil && r.Outcome.Admitted() {
-		r.Counted = p.demand.Counted.Load()
-	}
-
-	var stored <-chan struct{}
-	if r.Counted > 0 || r.Send.Lane != (limit.Lane{}) || r.Quotas != nil || r.Outcome == limit.Throttled {
-		stored = e.learn(now, p, &r)
-	}
-	p.flying, p.tried = false, true
-	q := e.queueOf(p.send.Lane)
-	q.trackStreak(now, p, a)
-	took := now.Sub(p.send.At)
-	if r.Outcome == limit.Throttled {
-		// A probe needs this long at least, or it is cut off and the pause never ends.
-		q.answer = max(q.answer, took)
-	}
+	l := e.laneOf(now, p, r)
+	e.arrive(p)
 	if r.Outcome.Admitted() {
-		q.answer, q.movedAt = (3*cmp.Or(q.answer, took)+took)/4, now
-		s := e.permits.of(p)
-		s.mu.Lock()
-		s.admitted.Add(p.send.At)
-		s.mu.Unlock()
-		e.repay()
+		e.admitted.Add(p.send.At)
+		e.answers++
+		outlook.Disproved = p.against
 	}
-	return stored
+	p.against = limit.Cause{}
+	l.guard.landed(p.send.At, r.Outcome)
+	if l != e.lanes.root {
+		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
+		l.Landed(now, r)
+		outlook.Free = e.judge(now, l, p, r)
+		outlook.Crowded = l.listed || l.Streak() > 1
+		outlook.Stored = e.tell(l, r)
+	}
+	e.stir(l)
+	outlook.Free = e.watch(now, p, a) || outlook.Free
+	return outlook
 }
 
-// learn takes a reply to the limits.
-func (e *entry) learn(now limit.Time, p *Permit, r *limit.Reply) <-chan struct{} {
-	if e.replica.Shared() {
-		kept := *r
-		e.replica.Record(func(state *limit.State) { state.Place(now, &kept) })
+// laneOf returns the lane that is to learn from r, with p's send under it.
+func (e *entry) laneOf(now limit.Time, p *Permit, r *limit.Reply) *lane {
+	if r.Outcome != limit.Throttled && len(r.Quotas) == 0 {
+		e.move(p, e.lanes.find(p))
+		return p.lane
 	}
-	changed := e.state.Place(now, r)
-	if changed {
-		e.reroute()
-		r.Send = p.send
+	r.Resource = p.routed().Resource
+	l, widened := e.lanes.place(p, r)
+	if widened {
+		l.HeardAt, l.untold = now, true
+		e.cover(l)
+		l.Inherit(now, e.admitted)
 	}
-	e.state.Learn(now, r)
-	if q := e.queueOf(p.send.Lane); changed || q.path == nil {
-		q.path = plainWords(p.path)
+	e.move(p, l)
+	return l
+}
+
+// cover moves under a wide lane the sends in flight that it has come to cover. Those of one
+// resource are too few to look for, and move as they land.
+func (e *entry) cover(l *lane) {
+	for p := e.flying; p != nil && l.resource == 0; p = p.next {
+		e.move(p, e.lanes.find(p))
 	}
-	for _, stated := range r.Quotas {
-		if name := limit.Hash(stated.Name); e.names[name] != stated.Name && len(e.names) < limit.MaxLimits {
-			if e.names == nil {
-				e.names = map[uint32]string{}
-			}
-			e.names[name] = strings.Clone(stated.Name)
+	for _, busy := range e.busy {
+		busy.due = 0
+	}
+}
+
+// stir has l's queue looked at again, and that of each lane with the same quota.
+func (e *entry) stir(l *lane) {
+	l.due = 0
+	for _, other := range e.busy {
+		if other.Quota == l.Quota && l.Quota != nil {
+			other.due = 0
 		}
 	}
-	return e.record(now, p, r, changed || r.Outcome == limit.Throttled)
 }

@@ -3,94 +3,102 @@ package admit
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/bide-go/bide/internal/facts"
 	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/replica"
 )
 
-// An entry is the [replica.Owner] of its state.
+// An entry is the [replica.Owner] of its key.
 
-// Planned counts the sends that wait for the store to agree.
-func (e *entry) Planned() int { return len(e.planned) }
+var byStore = limit.Hold{Until: limit.Never, Cause: limit.Cause{Kind: limit.ByStore}}
 
-// Commit lets the first n of them go.
-func (e *entry) Commit(n int) {
-	for _, p := range e.planned[:n] {
-		if p != nil {
-			p.planned = false
-			p.resolve(Turn{Verdict: Go})
+// fleetHold is until when other processes hold p, once its lane lets it go.
+func (e *entry) fleetHold(now limit.Time, l *lane, p *Permit) limit.Hold {
+	if !e.replica.Shared() {
+		return limit.Hold{}
+	}
+	if !e.replica.Fresh(now) {
+		e.holdForDeclared(now, l, p) // so that the same operation reserves its slot
+		return byStore
+	}
+	e.shares = l.Shares(e.shares[:0], l.id, now, p.send.Load)
+	return e.stockHold(now, l, p)
+}
+
+// holdForDeclared is until when the declared limits hold p, in all processes together.
+func (e *entry) holdForDeclared(now limit.Time, l *lane, p *Permit) limit.Hold {
+	own := limit.Hold{Until: e.declaredTurn(now, p), Cause: byDeclared}
+	if own.Until == limit.Never || !e.replica.Shared() {
+		return own
+	}
+	e.shares = e.declared.Shares(e.shares[:0], now, p.send.Load)
+	hold := e.stockHold(now, l, p)
+	if hold == byStore && now >= p.lastCall && p.lastCall > p.since {
+		return own // a slow store fails no call
+	}
+	return hold
+}
+
+// stockHold is until when this process lacks the shares in e.shares.
+func (e *entry) stockHold(now limit.Time, l *lane, p *Permit) (hold limit.Hold) {
+	within := min(p.latest.Sub(now), limit.Longest)
+	if p.noWait {
+		within = 0
+	}
+	for i := range e.shares {
+		s := &e.shares[i]
+		at := e.replica.Next(now, s, loadOf(l.waiting.root)[s.Unit], max(within, 0))
+		if at == limit.Never {
+			hold = byStore
 		}
+		hold = hold.Later(limit.Hold{Until: at, Cause: s.Cause})
 	}
-	e.planned = slices.Delete(e.planned, 0, n)
-	e.dispatch(e.age())
+	return hold
 }
 
-// Replan puts the planned sends back in their queues.
-func (e *entry) Replan() {
-	planned := slices.DeleteFunc(e.planned, func(p *Permit) bool { return p == nil })
-	e.planned = nil
-	for _, p := range planned {
-		p.planned = false
-		e.free(p)
-		e.enqueue(p)
+func (e *entry) takeShares(now limit.Time, l *lane, c choice) {
+	if !e.replica.Shared() {
+		return
 	}
-	e.reroute()
-	e.dispatch(e.age())
-	for _, p := range planned {
-		if !p.planned {
-			p.hurryAt = 0 // it is a limit that holds it now
-		}
+	load := c.permit.send.Load
+	e.shares = e.declared.Shares(e.shares[:0], now, load)
+	if c.reason == itsTurn {
+		e.shares = l.Shares(e.shares, l.id, now, load)
+	} else {
+		e.shares = append(e.shares, limit.TestShare(l.id, now, 0))
+	}
+	for i := range e.shares {
+		e.replica.Take(&e.shares[i])
 	}
 }
 
-// plan has p's send wait for the store, for at most a quarter of the time that it can spare.
-func (e *entry) plan(now limit.Time, p *Permit) {
-	switch {
-	case p.replanned():
-	case p.deadline == limit.Never:
-		p.hurryAt = limit.Never
-	default:
-		p.hurryAt = now.Add(max(p.deadline.Sub(now)-p.queue.answer, 0) / 4)
+// nextLook is when to ask the store what other processes have learned.
+func (e *entry) nextLook(now limit.Time) limit.Time {
+	if len(e.busy) == 0 || !e.replica.Shared() {
+		return limit.Never
 	}
-	e.planned, p.planned, e.hurryAt = append(e.planned, p), true, min(e.hurryAt, p.hurryAt)
+	guessing := func(l *lane) bool { return l.hold.Until > now && l.hold.Stated <= now }
+	return e.replica.NextLook(now, slices.ContainsFunc(e.busy, guessing))
 }
 
-// replanned reports whether p is back in its queue only because another process wrote
-// first. The limits that this process keeps to itself have let it go already.
-func (p *Permit) replanned() bool { return p.hurryAt != 0 }
-
-// hurry lets go the planned sends that can wait for the store no longer, and returns
-// when the next cannot.
-func (e *entry) hurry(now limit.Time) limit.Time {
-	if now >= e.hurryAt || len(e.planned) == 0 {
-		e.hurryAt = limit.Never
-		for i, p := range e.planned {
-			switch {
-			case p == nil:
-			case p.hurryAt <= now:
-				e.unplan(i)
-				p.resolve(Turn{Verdict: Go})
-			default:
-				e.hurryAt = min(e.hurryAt, p.hurryAt)
-			}
-		}
+// tell notes that other processes are to hear of r. It returns a channel that is closed when
+// they can, or nil if that can wait for the next operation.
+func (e *entry) tell(l *lane, r *limit.Reply) <-chan struct{} {
+	urgent := l.untold && !l.told || r.Outcome == limit.Throttled || r.Outcome.Admitted() && l.Scarce(r.Send.Load)
+	l.untold = l.untold || urgent || len(r.Quotas) > 0
+	if !urgent || !e.replica.Shared() {
+		return nil
 	}
-	return e.hurryAt
-}
-
-// unplan is for a planned send that will not wait for the store any longer. Its place is
-// kept empty, since the operation under way has counted it.
-func (e *entry) unplan(i int) {
-	p := e.planned[i]
-	send, call := p.send, p.call
-	e.replica.Unplan(i, func(state *limit.State) { state.Send(send.At, send.Lane, &call) })
-	e.planned[i], p.planned = nil, false
+	return e.replica.Flush()
 }
 
 // Await waits until the store has been told of an answer, so that a process that then
 // exits has shared it. It waits no longer than within, or than the store may take.
 func (g *Gate) Await(ctx context.Context, stored <-chan struct{}, within time.Duration) {
-	timer := time.NewTimer(min(within, g.settings.Link.Patience()))
+	timer := time.NewTimer(min(within, g.settings.Link.LongestSync()))
 	defer timer.Stop()
 	select {
 	case <-stored:
@@ -99,23 +107,89 @@ func (g *Gate) Await(ctx context.Context, stored <-chan struct{}, within time.Du
 	}
 }
 
-// record logs a reply for the store. It returns a channel that is closed when the store
-// has it, or nil if that can wait for the next operation.
-func (e *entry) record(now limit.Time, p *Permit, r *limit.Reply, urgent bool) <-chan struct{} {
-	if !e.replica.Shared() {
-		e.replica.Diverge()
+// Tell returns what other processes have yet to hear.
+func (e *entry) Tell(now limit.Time) replica.Report {
+	report := replica.Report{Key: facts.Key{Key: e.key.String(), Target: e.target, Model: e.key.Label}}
+	for _, l := range e.busy {
+		if cause := e.causeOf(now, l.waiting.root); cause.Kind != limit.ByStore {
+			report.Waiting += l.waiting.len()
+			report.Hold = limit.Hold{Until: max(l.hold.Until, e.declaredHold.Until), Cause: cause}
+		}
+	}
+	for l := range e.lanes.all {
+		if l.Refusing() && l.Cycle() != 0 && (l.listed || l.untold) {
+			report.Counts = append(report.Counts, replica.Count{Lane: l.id, Since: l.Cycle(), N: l.Admissions - l.counted})
+		}
+		l.counted = l.Admissions
+		if !l.untold {
+			continue
+		}
+		told := replica.Lane{ID: l.id, Resource: l.resource, Scope: slices.Clone(l.scope), Path: l.scopeText(), Expiry: l.Expiry(), Facts: l.Facts(now)}
+		if l.Quota != nil {
+			told.QuotaID = l.Quota.ID
+		}
+		if l.told || !told.Empty() {
+			report.Lanes, l.told = append(report.Lanes, told), true
+		}
+		l.untold = false
+	}
+	return report
+}
+
+// Hear takes in what other processes have told. A lane with no facts is one to forget.
+func (e *entry) Hear(now limit.Time, heard []replica.Lane, counts []replica.Count) {
+	for i := range heard {
+		h := &heard[i]
+		l := e.lanes.adopt(h)
+		if l == nil {
+			continue
+		}
+		l.Advance(now)
+		if h.Empty() {
+			l.Drop(now)
+		}
+		l.Adopt(now, &h.Facts)
+		e.cover(l)
+	}
+	for l := range e.lanes.all {
+		i := slices.IndexFunc(counts, func(c replica.Count) bool { return c.Lane == l.id && c.Since == l.Cycle() })
+		if i >= 0 {
+			l.CountAdmitted(counts[i].N + l.Admissions - l.counted)
+		}
+	}
+	for _, l := range e.busy {
+		l.due = 0
+	}
+	e.dispatch(now)
+	for _, p := range e.quiet {
+		p.signal()
+	}
+	e.quiet = nil
+}
+
+// adopt returns the lane that h tells of, widened to cover it; nil if there are too many.
+func (ls *lanes) adopt(h *replica.Lane) (l *lane) {
+	group := ls.group(h.Resource)
+	i := slices.IndexFunc(group, func(l *lane) bool { return l.id == h.ID })
+	switch {
+	case i >= 0:
+		l = group[i]
+	case len(group) >= mostWide || len(h.Scope) == 0 || h.Empty():
 		return nil
+	default:
+		l = ls.add(h.ID, h.Scope[0].Segments[0], h.Resource)
+		l.path = strings.Split(strings.TrimPrefix(h.Path, "/"), "/")
 	}
-	kept := *r
-	kept.Quotas = slices.Clone(r.Quotas)
-	e.replica.Record(func(state *limit.State) { state.Learn(now, &kept) })
-	// The send may have left before its limit was known. Unless the store hears of the
-	// reply before this process exits, the others count it as in flight.
-	if !urgent && !p.agreed && e.replica.Ample(e.state.Status(now, r.Send.Lane, &limit.Call{Load: r.Send.Load}).Room) {
-		return nil
+	l.told = true
+	for _, prefix := range h.Scope {
+		l.scope.Merge(prefix)
 	}
-	if stored := e.replica.Flush(); urgent || r.Outcome != limit.Unknown {
-		return stored
+	if l.Quota == nil && len(h.Quotas) > 0 {
+		quota := limit.NewQuota(h.QuotaID, h.Quotas[0].Hash)
+		if j := slices.IndexFunc(group, func(l *lane) bool { return l.Quota != nil && l.Quota.ID == h.QuotaID }); j >= 0 {
+			quota = group[j].Quota
+		}
+		l.Follow(quota)
 	}
-	return nil
+	return l
 }

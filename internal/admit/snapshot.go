@@ -2,9 +2,11 @@ package admit
 
 import (
 	"cmp"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bide-go/bide/internal/limit"
@@ -12,12 +14,14 @@ import (
 
 // A State describes one lane of one key. Package gate documents its fields.
 type State struct {
-	Key, Scope string
-	Until      time.Time // zero while it is open
-	Broken     bool
-	Pace       float64
-	Waiting    int
-	Quotas     []Quota
+	Key, Scope    string
+	Target, Model string
+	Cause         limit.Cause
+	Until         time.Time // zero while it is open
+	Broken        bool
+	Pace          float64
+	Waiting       int
+	Quotas        []Quota
 }
 
 // A Quota has the fields of gate.Quota.
@@ -44,38 +48,57 @@ func (g *Gate) Snapshot() (states []State) {
 func (e *entry) describe(states []State) []State {
 	e.Lock()
 	defer e.Unlock()
-	now, wall := e.age(), time.Now()
-	lanes := e.state.Lanes()
-	for _, q := range e.queues {
-		if q.waiting.root != nil && !slices.Contains(lanes, q.lane) {
-			lanes = append(lanes, q.lane)
-		}
-	}
-	if len(lanes) == 0 || e.debtors.root != nil && !slices.Contains(lanes, limit.Lane{}) {
-		lanes = append(lanes, limit.Lane{})
+	now, wall := e.Now(), time.Now()
+	forServer := e.parked.len() + e.debtors.len()
+	lanes := slices.Collect(e.lanes.all)
+	if len(lanes) == 0 || e.lanes.root.listed || forServer > 0 {
+		lanes = append(lanes, e.lanes.root)
 	}
 
-	for _, lane := range lanes {
-		q, status := e.queueOf(lane), e.state.Status(now, lane, &limit.Call{Load: noDemand.load()})
-		s := State{Key: e.key.String(), Broken: e.breaker.Open(), Pace: status.Pace, Waiting: q.waiting.len()}
-		if lane == (limit.Lane{}) {
-			s.Waiting += e.debtors.len()
+	for _, l := range lanes {
+		l.Advance(now)
+		s := State{
+			Key: e.key.String(), Scope: l.scopeText(), Target: e.target, Model: e.key.Label,
+			Broken: e.breaker.Open(), Pace: l.Pace(), Waiting: l.waiting.len(),
 		}
-		for _, segment := range q.path[:min(status.Scope.Depth(), len(q.path))] {
-			s.Scope += "/" + segment
+		if gap := e.declared.Requests.Gap(); gap > 0 {
+			s.Pace = min(cmp.Or(s.Pace, math.Inf(1)), 1/gap.Seconds())
 		}
-		if until := max(status.Until, e.breaker.Until()); until > now {
-			s.Until = wall.Add(until.Sub(now))
+		hold := l.Next(now, oneOfEach)
+		hold = hold.Later(limit.Hold{Until: e.breaker.Until(), Cause: limit.Cause{Kind: limit.ByOutage}})
+		if hold.Until > now {
+			s.Cause = hold.Cause
 		}
-		for _, r := range e.state.Rooms(now, lane) {
-			s.Quotas = append(s.Quotas, Quota{e.names[r.Name], r.Left, r.Limit, wall.Add(r.ResetAt.Sub(now))})
+		if hold.Until > now && hold.Until != limit.Never && (hold.Cause.Kind != limit.ByPace || l.Paused()) {
+			s.Until = wall.Add(hold.Until.Sub(now))
+		}
+		first := l.waiting.root
+		if l == e.lanes.root {
+			s.Waiting += forServer
+			first = cmp.Or(e.parked.root, e.debtors.root, first)
+		}
+		if first != nil {
+			s.Cause = e.causeOf(now, first)
+		}
+		for _, q := range l.Quota.Facts() {
+			s.Quotas = append(s.Quotas, Quota{q.Name, int(q.Left), int(q.Limit), wall.Add(q.ResetAt.Sub(now))})
 		}
 		states = append(states, s)
 	}
 	return states
 }
 
-var plainWord = regexp.MustCompile(`^(?:v\d{1,2}(?:alpha\d?|beta\d?)?|[a-z]{1,13}(?:[._-][a-z]{1,13})?)$`)
+// scopeText is the path that all of l's scope has in common.
+func (l *lane) scopeText() (text string) {
+	for _, segment := range l.path[:min(l.scope.Depth(), len(l.path))] {
+		text += "/" + segment
+	}
+	return text
+}
+
+var plainWord = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(?:v\d{1,2}(?:alpha\d?|beta\d?)?|[a-z]{1,13}(?:[._-][a-z]{1,13})?)$`)
+})
 
 // plainWords returns the segments of path, with a star for any that may be a token.
 func plainWords(path string) []string {
@@ -83,7 +106,7 @@ func plainWords(path string) []string {
 	for segment := range strings.SplitSeq(path, "/") {
 		switch {
 		case segment == "" || len(words) == limit.MaxDepth:
-		case plainWord.MatchString(segment):
+		case plainWord().MatchString(segment):
 			words = append(words, strings.Clone(segment))
 		default:
 			words = append(words, "*")

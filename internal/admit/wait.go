@@ -2,7 +2,8 @@ package admit
 
 import (
 	"context"
-	"slices"
+	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/bide-go/bide/internal/limit"
@@ -10,18 +11,22 @@ import (
 
 // A Need describes the attempt that a call is about to make.
 type Need struct {
-	// Patience is how long it can be held now, and MaxWait its policy's bound. If it is
-	// Patient, MaxWait bounds only the time for which its queue does not move.
-	Patience, MaxWait time.Duration
-	Patient           bool
-	// Deadline is the time by which it must have its answer.
-	Deadline time.Duration
-	// SendsLeft is how many sends the caller allows, this one included; 0 for any number.
-	SendsLeft int
+	// MaxWait is how long it may be held. If it is Patient, that bounds only the time for
+	// which the key's queues do not move.
+	MaxWait time.Duration
+	Patient bool
+	// Deadline is the time by which it must have its answer, and SendBy that by which it must leave.
+	Deadline, SendBy time.Duration
+	// Attempts is how many it would still have with no gate, this one included, and Backoff
+	// the waits between them. Horizon is the same, for a policy with very many.
+	Attempts         int
+	Backoff, Horizon time.Duration
 	// AfterFailure is set for a retry that draws on the budget.
 	AfterFailure bool
 	// Inside is set if it continues an attempt that already counts against MaxInFlight.
 	Inside bool
+	// Unsafe is set if it cannot be made again after a failure.
+	Unsafe bool
 	// NoWait is set if the call has elsewhere to go, and Spare if the attempt is worth
 	// making only while the server is not throttling and nobody waits.
 	NoWait, Spare bool
@@ -29,11 +34,11 @@ type Need struct {
 	Cancel <-chan struct{}
 }
 
-// A Hold announces a wait in a queue.
-type Hold struct {
-	ForBudget bool
-	Estimate  time.Duration // at least
-	Ahead     int
+// A Notice announces a wait in a queue.
+type Notice struct {
+	Cause    limit.Cause
+	Estimate time.Duration
+	Ahead    int
 }
 
 // A Verdict says how a wait ended.
@@ -41,19 +46,21 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	pending     Verdict = iota
-	Go                  // the attempt may go
-	TooLate             // its turn is beyond its patience or deadline
-	TooCostly           // its cost is more than a limit ever allows
-	BudgetSpent         // the retry would multiply an outage
-	BreakerOpen         // most attempts are failing
-	Left                // it was cancelled
+	Left        Verdict = iota // it was cancelled
+	Go                         // the attempt may go
+	TooLate                    // its turn is beyond its MaxWait or deadline
+	TooCostly                  // its cost is more than a limit ever allows
+	BudgetSpent                // the retry would multiply an outage
+	BreakerOpen                // most calls are failing
 )
 
 // A Turn is the result of [Permit.Wait].
 type Turn struct {
 	Verdict Verdict
-	Held    time.Duration
+	// Permit is the one whose attempt may go.
+	Permit *Permit
+	Held   time.Duration
+	Cause  limit.Cause
 	// Estimate is how far off the next chance is, at least.
 	Estimate time.Duration
 	// Size and Cost are the figures of TooCostly.
@@ -62,135 +69,234 @@ type Turn struct {
 
 // A waiter is the state of a permit inside [Permit.Wait].
 type waiter struct {
-	since, giveUp, deadline limit.Time
-	patience, maxWait       time.Duration
-	patient, inside, noWait bool
+	since, deadline, maxWaitAt, sendBy limit.Time
+	// It goes against a belief at lastCall, and is of no use after latest.
+	lastCall, latest          limit.Time
+	patience                  time.Duration // all that the call had at first
+	maxWait, backoff, horizon time.Duration
+	attempts                  int
 
-	hurryAt limit.Time // when it stops waiting for the store; zero unless it does wait
+	patient, outOfPatience, inside, unsafe, noWait bool
+	// standby is set if the call waits at another target too. The first permit to get a turn takes claim.
+	standby bool
+	claim   *atomic.Pointer[Permit]
 
-	announced *line // the last that it was told it waits in
+	announced *limit.Cause // nil until the call has been told that it waits
 	turn      Turn
 	wake      chan struct{} // signalled when its line or turn changes; nil until it waits
 }
 
-// Wait waits until an attempt may go, or cannot. It calls announce before each wait,
-// without the lock.
-func (p *Permit) Wait(ctx context.Context, need *Need, announce func(Hold)) Turn {
-	e := p.entry
-	e.Lock()
-	now := e.age()
-	e.enrol(p)
-	if p.leaveLine(); p.serial == 0 {
-		e.sendToBack(now, p)
+// Wait waits until an attempt may go, or cannot. It calls announce before it sleeps, without
+// the lock. The call takes a turn from any of the standby permits if that comes sooner.
+func (p *Permit) Wait(ctx context.Context, need *Need, announce func(Notice), standby ...*Permit) Turn {
+	var claim *atomic.Pointer[Permit]
+	if len(standby) > 0 {
+		claim = new(atomic.Pointer[Permit])
 	}
-	p.call.SendsLeft, p.call.Held = need.SendsLeft, false
-	if need.SendsLeft == 0 && p.refusals.costly {
-		p.call.SendsLeft = max(3-p.refusals.count, 1) // as under the default policy
+	wake := p.join(need, claim, nil)
+	if wake == nil {
+		return p.turn
 	}
-	p.waiter = waiter{
-		since: now, deadline: now.Add(need.Deadline), patience: need.Patience, maxWait: need.MaxWait,
-		patient: need.Patient, inside: need.Inside, noWait: need.NoWait,
+	for _, s := range standby {
+		s.join(need, claim, wake)
 	}
-	switch {
-	case need.Spare && !e.idle(now, p):
-		p.resolve(Turn{Verdict: TooLate})
-	case need.AfterFailure && e.breaker.Until() <= now && !e.budget.Pay(now):
-		p.queue, p.giveUp = nil, now.Add(min(need.Patience, limit.MaxBudgetWait))
-		e.sendToBack(now, p) // so that no call makes two probes
-		e.debtors.add(p)
-	default:
-		e.enqueue(p)
-		e.exceeds(p)
+
+	for left := false; !left; {
+		notice, over := p.check(need)
+		if over || claim != nil && claim.Load() != nil {
+			break
+		}
+		if notice != nil {
+			announce(*notice)
+		}
+		select {
+		case <-wake:
+		case <-ctx.Done():
+			left = true
+		case <-need.Cancel:
+			left = true
+		}
 	}
-	e.dispatch(now)
-	if p.turn.Verdict == pending {
-		p.sleep(ctx, need, announce)
+
+	turn := p.leave()
+	for _, s := range standby {
+		if s.leave().Verdict == Go {
+			turn.Verdict, turn.Permit = Go, s
+		}
 	}
-	turn := p.turn
-	e.Unlock()
 	return turn
 }
 
-// idle reports whether nobody waits in p's lane, and the server has not refused there of late.
-func (e *entry) idle(now limit.Time, p *Permit) bool {
-	q := e.queueOf(e.state.Lane(&p.route))
-	status := e.state.Status(now, q.lane, &p.call)
-	return !q.occupied() && !status.Refusing && e.debtors.root == nil && !e.breaker.Open() &&
-		(!e.replica.Shared() || e.replica.Active(now) && e.replica.Ample(status.Room))
+// join puts p in its queue. It returns the channel that will wake it, or nil if its wait is
+// over already. A standby permit is given the channel of the call's own.
+func (p *Permit) join(need *Need, claim *atomic.Pointer[Permit], wake chan struct{}) chan struct{} {
+	e := p.entry
+	e.Lock()
+	defer e.Unlock()
+	now := e.Now()
+	p.ready(now, need)
+	p.claim, p.wake, p.standby = claim, wake, wake != nil
+	if p.serial == 0 {
+		e.sendToBack(now, p)
+	}
+
+	l := e.lanes.find(p)
+	switch {
+	case need.Spare && (l.listed || l.Refusing() || e.debtors.root != nil || e.down()):
+		p.resolve(now, Turn{Verdict: TooLate})
+	case e.breaker.Until() > now && !p.backlog:
+		p.breakerOpen(now)
+	case e.endIfTooCostly(now, l, p):
+	case p.attempts < 1 && need.Deadline < l.Timing().Usual():
+		p.tooLate(now, l.Next(now, p.send.Load))
+	case need.AfterFailure && !p.backlog && !p.standby && !e.budget.Pay(now):
+		e.owe(now, p)
+	default:
+		e.enqueue(now, p)
+	}
+	e.dispatch(now)
+	if p.state != waiting {
+		return nil
+	}
+	if p.wake == nil {
+		p.wake = make(chan struct{}, 1)
+	}
+	return p.wake
+}
+
+func (p *Permit) ready(now limit.Time, need *Need) {
+	p.state = waiting
+	p.waiter = waiter{
+		since: now, deadline: now.Add(need.Deadline), maxWaitAt: now.Add(need.MaxWait), sendBy: now.Add(need.SendBy),
+		patience: max(p.patience, min(need.MaxWait, need.Deadline)), maxWait: need.MaxWait,
+		attempts: need.Attempts, backoff: need.Backoff, horizon: need.Horizon,
+		patient: need.Patient, inside: need.Inside, unsafe: need.Unsafe, noWait: need.NoWait,
+	}
+	if p.patient {
+		p.maxWaitAt = limit.Never
+	}
+	if p.inside {
+		p.priority = math.MaxInt // those ahead may be waiting for its place in flight
+	}
+}
+
+// sendToBack gives p the last place in the order, among those of its priority.
+func (e *entry) sendToBack(now limit.Time, p *Permit) {
+	e.serial++
+	p.order, p.serial = now, e.serial
 }
 
 // enqueue puts p in the queue of its lane.
-func (e *entry) enqueue(p *Permit) {
+func (e *entry) enqueue(now limit.Time, p *Permit) {
+	l := e.lanes.find(p)
 	p.leaveLine()
-	if p.giveUp = p.since.Add(p.patience); p.patient {
-		p.giveUp = limit.Never
+	p.plan(now, l)
+	p.lane, l.due = l, 0
+	l.waiting.add(p)
+	if !l.listed {
+		l.listed, e.busy = true, append(e.busy, l)
 	}
-	p.queue = e.queueOf(e.state.Lane(&p.route))
-	p.queue.waiting.add(p)
-	p.signal()
 }
 
-// sleep returns when p has a verdict. It holds the lock except while it sleeps or announces.
-func (p *Permit) sleep(ctx context.Context, need *Need, announce func(Hold)) {
+// check reports whether p's wait is over, and returns a notice if the call is to be told of it.
+func (p *Permit) check(need *Need) (_ *Notice, over bool) {
 	e := p.entry
-	p.wake = make(chan struct{}, 1)
-	for p.turn.Verdict == pending {
-		hold, news := e.holdOf(p)
-		e.Unlock()
-		if news {
-			announce(hold)
-		}
-		left := true
-		select {
-		case <-p.wake:
-			left = false
-		case <-ctx.Done():
-		case <-need.Cancel:
-		}
-		e.Lock()
-		if left && p.turn.Verdict == pending {
-			now := e.age()
-			e.withdraw(now, p)
-			e.dispatch(now)
-		}
+	e.Lock()
+	defer e.Unlock()
+	if p.state != waiting {
+		return nil, true
 	}
-}
-
-// holdOf describes p's wait, if p has not been told of it.
-func (e *entry) holdOf(p *Permit) (hold Hold, news bool) {
-	forBudget := p.line == &e.debtors
-	if p.line == nil || p.announced != nil && forBudget == (p.announced == &e.debtors) {
-		return Hold{}, false
-	}
-	if p.announced == nil {
+	now := e.Now()
+	notice := e.notice(now, p)
+	cause := &notice.Cause
+	switch {
+	case cause.Kind == limit.ByStore && !need.Spare:
+		e.quiet = append(e.quiet, p)
+		return nil, false
+	case need.NoWait && cause.Kind == limit.ByBudget:
+		p.resolve(now, Turn{Verdict: BudgetSpent, Cause: *cause})
+	case need.NoWait:
+		p.resolve(now, Turn{Verdict: TooLate, Estimate: notice.Estimate, Cause: *cause})
+	case p.announced == nil:
 		e.gate.waiting.Add(1)
+		p.backlog = p.backlog || cause.Kind != limit.ByBudget && !e.down()
+		fallthrough
+	case cause.Kind == limit.ByOutage && p.announced.Kind != limit.ByOutage:
+		p.announced = cause
+		return notice, false
+	default:
+		return nil, false
 	}
-	if p.announced = p.line; forBudget {
-		return Hold{ForBudget: true, Ahead: e.debtors.ahead(p).Count()}, true
-	}
-	now, ahead := e.Now(), p.queue.ahead(p)
-	p.call.Held = true
-	return Hold{Estimate: e.state.Turn(now, p.queue.lane, ahead, p.call.Load).Sub(now), Ahead: ahead.Count()}, true
+	e.dispatch(now)
+	return nil, true
 }
 
-// withdraw takes p out of wherever it waits.
-func (e *entry) withdraw(now limit.Time, p *Permit) {
-	if p.planned {
-		e.unplan(slices.Index(e.planned, p))
-		p.flying, p.agreed = true, false
-		e.land(now, p, &Answer{}) // or its send would come to count as admitted
+// notice describes p's wait.
+func (e *entry) notice(now limit.Time, p *Permit) *Notice {
+	ahead := p.line.ahead(p)
+	n := &Notice{Ahead: ahead.Count(), Cause: e.causeOf(now, p)}
+	if l := p.lane; l != nil && p.line == &l.waiting {
+		n.Estimate = e.declared.Turn(now, ahead, p.own().load).Sub(now)
+		if until := l.hold.Until; until > now && until != limit.Never {
+			n.Estimate = max(n.Estimate, until.Sub(now)+l.Gap(now, ahead))
+		}
 	}
-	p.resolve(Turn{Verdict: Left})
+	return n
+}
+
+func (e *entry) causeOf(now limit.Time, p *Permit) limit.Cause {
+	switch {
+	case p.line == &e.debtors:
+		return limit.Cause{Kind: limit.ByBudget}
+	case p.line == &e.parked:
+		return limit.Cause{Kind: limit.ByOutage}
+	case p.lane.due <= now:
+		return e.declaredHold.Cause
+	case p.lane.hold.Until > now:
+		return p.lane.hold.Cause
+	}
+	return limit.Cause{Kind: limit.ByStore}
+}
+
+// leave ends p's wait if nothing else has, and returns how it ended.
+func (p *Permit) leave() Turn {
+	e := p.entry
+	e.Lock()
+	defer e.Unlock()
+	if p.state == waiting {
+		now := e.Now()
+		p.resolve(now, Turn{Verdict: Left, Cause: e.causeOf(now, p)})
+		e.dispatch(now)
+	}
+	return p.turn
+}
+
+func (p *Permit) tooLate(now limit.Time, hold limit.Hold) {
+	until := hold.Until
+	if until == limit.Never {
+		until = now
+	}
+	p.resolve(now, Turn{Verdict: TooLate, Estimate: until.Sub(now), Cause: hold.Cause})
 }
 
 // resolve ends p's wait.
-func (p *Permit) resolve(turn Turn) {
+func (p *Permit) resolve(now limit.Time, turn Turn) {
 	if p.announced != nil {
 		p.entry.gate.waiting.Add(-1)
-		turn.Held = p.entry.Now().Sub(p.since)
+		turn.Held = now.Sub(p.since)
 	}
+	if turn.Verdict == Go && p.announced != nil {
+		turn.Cause = *p.announced
+		if turn.Cause.Kind == limit.ByColdStart && p.lane.hold.Cause.Kind != "" {
+			turn.Cause = p.lane.hold.Cause // what the first reply showed has held it since
+		}
+	}
+	if p.lane != nil {
+		p.lane.due = 0
+	}
+	turn.Permit = p
 	p.leaveLine()
-	p.queue, p.announced, p.turn, p.flying = nil, nil, turn, turn.Verdict == Go
+	p.state, p.announced, p.turn = resting, nil, turn
 	p.signal()
 }
 

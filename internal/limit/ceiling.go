@@ -1,36 +1,50 @@
 package limit
 
-import (
-	"math"
-	"time"
-)
+// A ceiling is a guess that the server limits the requests in flight, and not their rate.
+// It applies only while its lane is paced.
+type ceiling struct {
+	flights *flights
+	pacer   *pacer
 
-// longestStall is how long requests that never end can keep the next from going.
-const longestStall = 20 * time.Second
-
-// A Ceiling is a guess that the server limits the requests in flight, and not their rate.
-type Ceiling struct {
-	Size     int // 0 for none
-	Peak     int // the most that have been at work at once
-	Proof    int // refusals that fit the guess, less those that did not
-	Admitted float64
+	size     int     // 0 for none
+	peak     int     // the most that have been at work at once
+	proof    int     // refusals that fit the guess, less those that did not
+	admitted float64 // since the last that fit
 }
 
-// allows lets the ceiling rise as admissions add up, to find out if it still holds.
-func (c *Ceiling) allows(inFlight int) bool {
-	return c.Size == 0 || float64(inFlight) < float64(c.Size)+math.Floor(math.Pow(c.Admitted/max(usualCycle, float64(c.Size)), 2))
+// Next lets the ceiling rise as admissions add up, to find out if it still holds.
+func (c *ceiling) Next(Time, Load) Hold {
+	if !c.pacer.pacing() {
+		c.size = 0
+	}
+	cycles := c.admitted / max(usualCycle, float64(c.size))
+	if c.size == 0 || c.flights.count() < c.size+int(cycles*cycles) {
+		return Hold{}
+	}
+	return Hold{Until: Never, Cause: Cause{Kind: ByCeiling}}
 }
 
-// explains takes in the refusal of a send that left beside so many others. It reports
-// whether refusals keep coming with as many at work as there have ever been.
-func (c *Ceiling) explains(others, inFlight, working int) bool {
-	if working > 0 && others >= max(c.Size, 1) && working >= c.Peak-1 {
-		c.Size, c.Admitted = max(1, min(others, inFlight)), 0
-		c.Proof = min(c.Proof+1, 2)
-		return c.Proof == 2
+func (c *ceiling) Sent(*Send) {}
+
+// Landed explains a refusal that comes, and not for the first time, with as many sends at work
+// as there have ever been.
+func (c *ceiling) Landed(_ Time, r *Reply) {
+	f, others := c.flights, r.Send.others
+	c.peak = max(c.peak, f.working())
+	if r.Outcome != Throttled || r.Hint > Rounding || !f.slow || !c.pacer.pacing() {
+		return
 	}
-	if others < c.Size {
-		c.Size, c.Proof = 0, -2
+	switch {
+	case f.working() > 0 && others >= max(c.size, 1) && f.working() >= c.peak-1:
+		c.size, c.admitted = max(min(others, f.count()), 1), 0
+		c.proof = min(c.proof+1, ceilingProof)
+		r.Explained = c.proof == ceilingProof
+	case others < c.size:
+		c.size, c.proof = 0, -ceilingProof
 	}
-	return false
+	if p := c.pacer; r.Explained { // the ceiling does the holding, and the rate is free again
+		p.phase, p.window, p.probeAt = paced, max(p.window, 1), 0
+		p.bucket.rate, p.bucket.dryAt = 0, 0
+		f.streak--
+	}
 }

@@ -2,27 +2,20 @@ package limit
 
 import "time"
 
-const (
-	// timerSlack is the lateness of a timer that is made up, so that a high rate
-	// is reached. More would let a burst through.
-	timerSlack = time.Millisecond
-
-	// WindowGrain is how many entries record the sends of one period. More would give
-	// their room back a little sooner.
-	WindowGrain = 100
-)
-
 // A Rate is a declared limit of N in any period Per. The zero Rate is none.
 type Rate struct {
 	N   int
 	Per time.Duration
 }
 
-// period is stretched by a twentieth, up to a second, because the network bunches
-// requests that left evenly.
-func (r Rate) period() time.Duration { return r.Per + min(r.Per/20, time.Second) }
+func (r Rate) stretch() time.Duration {
+	return min(time.Duration(float64(r.Per)*stretchShare), mostStretch)
+}
 
-func (r Rate) gap() time.Duration {
+func (r Rate) period() time.Duration { return r.Per + r.stretch() }
+
+// Gap is the time between two sends; 0 for no rate.
+func (r Rate) Gap() time.Duration {
 	if r.N == 0 {
 		return 0
 	}
@@ -31,53 +24,53 @@ func (r Rate) gap() time.Duration {
 
 // Declared holds the limits that the user has declared, and what has been sent under
 // them. Requests are spaced evenly. Costs go as soon as the last period has room.
-//
-// A process that has declared no rate ignores those that have, since it could only
-// lose every slot to them.
 type Declared struct {
 	Requests, Cost Rate
 
-	NextAt Time  // when Requests allows a send
-	Spent  Tally // in the last period of Cost
-	Count  Count
+	nextAt Time  // when Requests allows a send
+	spent  tally // in the last period of Cost
 }
 
-// next is when there is room for load, after the sends that are ahead of it.
-func (d *Declared) next(now Time, ahead, load Load) (at Time) {
+// Next says when load may go.
+func (d *Declared) Next(now Time, load Load) Hold {
+	return Hold{Until: d.Turn(now, Load{}, load), Cause: Cause{Kind: ByDeclared, Proven: true}}
+}
+
+// Turn is when there is room for load, after the sends that are ahead of it.
+func (d *Declared) Turn(now Time, ahead, load Load) Time {
+	at := now
 	if d.Requests.N > 0 {
-		at = max(now, d.NextAt).Add(scale(d.Requests.gap(), float64(ahead.Count())))
+		at = max(now, d.nextAt).Add(scale(d.Requests.Gap(), float64(ahead.Count())))
 	}
-	if n := int64(d.Cost.N); n > 0 {
-		d.Spent.forget(now.Add(1 - d.Cost.period()))
-		wanted := d.Count.weigh(ahead) + min(d.Count.weigh(load), max(n, load[Tokens]))
-		periods := max(wanted-1, 0) / n
-		free := d.Spent.reaches(0, Tokens, float64(d.Spent.Total[Tokens]+wanted-periods*n-n))
-		at = max(at, max(now, free.Add(d.Cost.period())).Add(scale(d.Cost.period(), float64(periods))))
+	if d.Cost.N == 0 {
+		return at
 	}
-	return at
+	n, period := int64(d.Cost.N), d.Cost.period()
+	d.spent.forget(now.Add(1 - period))
+	wanted := ahead[Tokens] + min(load[Tokens], n) // an estimate may be over the whole limit
+	periods := max(wanted-1, 0) / n
+	short := d.spent.total[Tokens] + wanted - periods*n - n
+	free := d.spent.reaches(0, Tokens, float64(short)).Add(period)
+	return max(at, max(now, free).Add(scale(period, float64(periods))))
 }
 
-func (d *Declared) send(now Time, load Load) {
-	switch gap := d.Requests.gap(); {
+// Sent records a send.
+func (d *Declared) Sent(s *Send) {
+	gap := d.Requests.Gap()
+	switch {
 	case d.Requests.N == 0:
-	case now.Sub(d.NextAt) > gap+timerSlack:
-		d.NextAt = now.Add(gap) // nobody was waiting for the slot
+	case s.At.Sub(d.nextAt) > gap+timerSlack, s.At < d.nextAt:
+		d.nextAt = s.At.Add(gap) // nobody was waiting for the slot, or a fleet's store gave it
 	default:
-		d.NextAt = max(d.NextAt, now.Add(-timerSlack)).Add(gap)
+		d.nextAt = max(d.nextAt, s.At.Add(-timerSlack)).Add(gap)
 	}
 	if d.Cost.N > 0 {
-		load[Tokens] = d.Count.weigh(load)
-		d.Spent.addWithin(d.Cost.period()/WindowGrain, now, load)
+		d.spent.addWithin(d.Cost.period()/windowGrain, s.At, s.Load)
 	}
 }
 
-// Declare sets this process's rates on a state that another process wrote. A slower
-// rate of the other's holds this one for no longer than its own would.
-func (d *Declared) Declare(now Time, requests, cost Rate) {
-	if d.Requests, d.Cost = requests, cost; requests.N > 0 {
-		d.NextAt = min(d.NextAt, now.Add(requests.gap()))
-	}
-}
+// Landed learns nothing, since a declared limit is a fact.
+func (d *Declared) Landed(Time, *Reply) {}
 
 // Expiry is when what has been sent no longer holds anyone.
-func (d *Declared) Expiry() Time { return max(d.NextAt, d.Spent.latest().Add(d.Cost.period())) }
+func (d *Declared) Expiry() Time { return max(d.nextAt, d.spent.latest().Add(d.Cost.period())) }

@@ -6,17 +6,6 @@ import (
 	"time"
 )
 
-const (
-	// Each call earns hedgeShare of a hedge, so that a slow server's load is not doubled.
-	// A key starts with firstHedges, and saves up to mostHedges.
-	hedgeShare              = 0.09
-	firstHedges, mostHedges = 5, 10
-
-	// A percentile is taken of the last recentAnswers, once there are fewAnswers, and
-	// again after each fewAnswers more.
-	recentAnswers, fewAnswers = 400, 20
-)
-
 // A Hedging rations the hedges of a key, and knows how long its answers take. The zero
 // Hedging works. It is safe for concurrent use.
 type Hedging struct {
@@ -60,7 +49,8 @@ func (h *Hedging) Note(took time.Duration) {
 		h.recent = append(h.recent, 0)
 	}
 	h.recent[h.answers%recentAnswers] = took
-	if h.answers++; h.answers%fewAnswers == 0 {
+	h.answers++
+	if h.answers%fewAnswers == 0 {
 		h.sorted = append(h.sorted[:0], h.recent...)
 		slices.Sort(h.sorted)
 	}

@@ -2,138 +2,190 @@ package limit
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
-// MaxLedgers bounds a Quota against a server that states very many.
-const MaxLedgers = 8
-
 // A Quota is the quotas that replies state together, and the sends under them.
 type Quota struct {
-	Reach
-	Ledgers []Ledger
-	// Confirmed is set once a reply that was no refusal has stated them. A server that
+	// ID is the same in every process. Name is the hash of the first quota's name.
+	ID, Name uint32
+
+	timing  *Timing
+	ledgers []ledger
+	// confirmed is set once a reply that was no refusal has stated them. A server that
 	// states a quota only when it refuses has given a hint, and no more.
-	Confirmed bool
-	// Spent holds the sends of the last period that were not refused. The first of all
-	// left at Since.
-	Spent Tally
-	Since Time
+	confirmed  bool
+	doubtUntil Time
+	resource   uint32 // of the latest reading
+
+	flights tally
+	burst   int // the most that have been in flight, since none was
+	// spent holds the sends of the last periods that were not refused. The first of all
+	// left at since.
+	spent tally
+	since Time
 }
 
-// QuotaID returns the ID of the quota with a name, or else with a limit.
-func QuotaID(name string, limit int) ID {
-	if name != "" {
-		return ID(Hash(name)) | 1<<32
+// NewQuota returns a quota that has yet to be read.
+func NewQuota(id, name uint32) *Quota { return &Quota{ID: id, Name: name} }
+
+// believed reports whether q, which may be nil, has a say.
+func (q *Quota) believed(now Time) bool { return q != nil && q.confirmed && now >= q.doubtUntil }
+
+func (q *Quota) doubt(now Time) { q.doubtUntil = now.Add(doubtTime) }
+
+// Next says when every ledger has room for load.
+func (q *Quota) Next(now Time, load Load) (hold Hold) {
+	if !q.believed(now) {
+		return hold
 	}
-	return ID(uint32(limit)) | 2<<32 //nolint:gosec // It is a hash.
+	for i := range q.ledgers {
+		hold = hold.Later(q.ledgers[i].hold(now, load))
+	}
+	return hold
 }
 
-// quotaOf returns the ID of the quotas that r states; zero if it names none. Okta's
-// refusals for concurrency, for one, state a quota with neither a name nor a limit.
-func quotaOf(r *Reply) ID {
-	if len(r.Quotas) == 0 {
-		return 0
+// Sent records a send.
+func (q *Quota) Sent(s *Send) {
+	s.sure = q.confirmed && q.Next(s.At, s.Load).Until == 0
+	if q.flights.total.Count() == 0 {
+		q.burst = 0
 	}
-	first := &r.Quotas[0]
-	id := QuotaID(first.Name, first.Limit)
-	if id == QuotaID("", 0) && r.Outcome == Throttled && r.Send.Lane.Quota != id && r.Send.Lane.Quota != 0 {
-		return 0
-	}
-	if first.PerResource {
-		id ^= ID(r.Route.resource())
-	}
-	return id
-}
-
-// next is when load may go; zero if every ledger has room.
-func (q *Quota) next(now Time, t Timing, load Load) (at Time) {
-	for i := range q.Ledgers {
-		at = max(at, q.Ledgers[i].next(view{now, t, q}, load))
-	}
-	return at
-}
-
-// unused is when load must go for the room to be used up evenly by the reset; Never if
-// there is no room, or no such time.
-func (q *Quota) unused(now Time, t Timing, load Load) Time {
-	var at Time
-	for i := range q.Ledgers {
-		l := &q.Ledgers[i]
-		room := -l.short(view{now, t, q}, Load{})
-		if l.Unit == InFlight || l.Refill.UntilFull || room <= 0 || l.ResetAt <= q.SentAt {
-			return Never
-		}
-		at = max(at, q.SentAt.Add(scale(l.ResetAt.Sub(q.SentAt), 1/(room/max(l.weigh(load), 1)+1))))
-	}
-	return cmp.Or(at, Never)
-}
-
-func (q *Quota) depart(s *Send) {
-	q.Reach.depart(s)
+	q.flights.add(s.At, s.Load)
+	q.burst = max(q.burst, q.flights.total.Count())
 	period := q.period()
-	q.Spent.addWithin(period/WindowGrain, s.At, s.Load)
-	q.Spent.forget(q.SentAt.Add(-4 * period))
-	if q.Since == 0 || s.At < q.Since {
-		q.Since = s.At
+	q.spent.addWithin(period/windowGrain, s.At, s.Load)
+	q.spent.forget(s.At.Add(-keptPeriods * period))
+	q.since = min(cmp.Or(q.since, s.At), s.At)
+}
+
+// forget takes out a send that the server has not counted here.
+func (q *Quota) forget(s *Send) {
+	q.flights.remove(s.At, s.Load)
+	if s.At >= q.spent.latest().Add(-keptPeriods*q.period()) {
+		q.spent.remove(s.At, s.Load)
 	}
+}
+
+// Landed reads what r states. A refusal with no hint gets the reset of a spent quota as one.
+func (q *Quota) Landed(now Time, r *Reply) {
+	refused := r.Outcome == Throttled
+	if refused {
+		q.forget(&r.Send)
+	} else {
+		q.flights.remove(r.Send.At, r.Send.Load)
+	}
+	if len(r.Quotas) == 0 {
+		if r.Outcome.Admitted() && !r.Send.sure {
+			q.confirmed = false // it would wait for a reading that never comes
+		}
+		return
+	}
+	if !refused {
+		q.confirmed = true
+		q.keepOnly(r.Quotas)
+	}
+
+	var wait time.Duration
+	for i := range r.Quotas {
+		stated := &r.Quotas[i]
+		l := q.ledger(Hash(stated.Name), stated.Name)
+		if l == nil {
+			continue
+		}
+		if l.disproved(r, stated) {
+			q.doubt(now)
+		}
+		// A reset promises room, so a refusal after it shows that others share the quota.
+		promised := r.Send.sure || l.resetAt != 0 && r.Send.At >= l.resetAt
+		l.read(now, r, stated)
+		if refused && l.lacks(stated, r.Send.Load) {
+			wait = max(wait, stated.Reset)
+			r.Explained = r.Explained || q.believed(now) && !promised && r.Hint <= stated.Reset+Rounding
+		}
+	}
+	q.resource = r.Resource
+	r.Hint = cmp.Or(r.Hint, wait)
+}
+
+// Fits reports whether what r states could be a reading of q, and not of another quota
+// with the same name.
+func (q *Quota) Fits(r *Reply) bool {
+	stated := &r.Quotas[0]
+	i := q.index(Hash(stated.Name))
+	return i < 0 || q.ledgers[i].limit == float64(stated.Limit) && !q.ledgers[i].rose(&r.Send, stated)
+}
+
+// Exceeds returns the size of a quota that load can never fit in, and load's cost in its unit.
+func (q *Quota) Exceeds(load Load) (size, cost int64, exceeds bool) {
+	for i := range q.ledgers {
+		l := &q.ledgers[i]
+		if l.unit != InFlight && l.limit > 0 && float64(load[l.unit]) > max(l.limit, l.refill.top+1) {
+			return int64(l.limit), load[l.unit], true
+		}
+	}
+	return 0, 0, false
+}
+
+func (q *Quota) keepOnly(stated []Reading) {
+	if len(q.ledgers) <= len(stated) {
+		return
+	}
+	q.ledgers = slices.DeleteFunc(q.ledgers, func(l ledger) bool {
+		return !slices.ContainsFunc(stated, func(r Reading) bool { return Hash(r.Name) == l.hash })
+	})
+}
+
+func (q *Quota) index(hash uint32) int {
+	for i := range q.ledgers {
+		if q.ledgers[i].hash == hash {
+			return i
+		}
+	}
+	return -1
+}
+
+// ledger finds or adds a ledger; nil if there are too many.
+func (q *Quota) ledger(hash uint32, name string) *ledger {
+	i := q.index(hash)
+	if i < 0 && len(q.ledgers) == MaxLedgers {
+		return nil
+	}
+	if i < 0 {
+		i = len(q.ledgers)
+		q.ledgers = append(q.ledgers, ledger{quota: q, hash: hash})
+	}
+	if l := &q.ledgers[i]; l.name == "" {
+		l.name = strings.Clone(name)
+	}
+	return &q.ledgers[i]
 }
 
 // period is the longest of the ledgers'.
 func (q *Quota) period() time.Duration {
 	period := Rounding
-	for i := range q.Ledgers {
-		period = max(period, q.Ledgers[i].Period)
+	for i := range q.ledgers {
+		period = max(period, q.ledgers[i].period)
 	}
 	return period
 }
 
-// read takes in the quotas that r states. If r is a refusal, it returns how long they
-// say to wait, and whether they explain it: one is spent, and had not promised room.
-// A reset is such a promise, so a refusal after it shows that others share the quota.
-func (q *Quota) read(now Time, t Timing, r *Reply) (wait time.Duration, explained bool) {
-	refused := r.Outcome == Throttled
-	if !refused {
-		q.Confirmed = true
-		q.Ledgers = slices.DeleteFunc(q.Ledgers, func(l Ledger) bool {
-			return !slices.ContainsFunc(r.Quotas, func(stated Reading) bool { return Hash(stated.Name) == l.Name })
-		})
-	}
-	for _, stated := range r.Quotas {
-		l := q.ledger(Hash(stated.Name))
-		if l == nil {
-			continue
-		}
-		promised := r.Send.sure || l.ResetAt != 0 && r.Send.At >= l.ResetAt
-		l.read(view{now, t, q}, &r.Send, &stated, refused)
-		if refused && (l.Unit == InFlight && stated.Remaining == 0 || l.Unit != InFlight && float64(stated.Remaining) < l.weigh(r.Send.Load)) {
-			wait = max(wait, stated.Reset)
-			explained = explained || !promised && r.Hint <= stated.Reset+Rounding
-			if r.Hint > 0 && r.Hint < stated.Reset-stated.rounding() {
-				l.ResetAt = now.Add(r.Hint) // the reset is the time until it is full
-			}
+// gap is the time that the slowest quota takes to make room for load, in whole periods.
+func (q *Quota) gap(load Load) (gap time.Duration) {
+	for i := range q.ledgers {
+		if l := &q.ledgers[i]; l.unit != InFlight && l.limit > 0 {
+			gap = max(gap, scale(l.period, math.Floor(float64(load[l.unit])/l.limit)))
 		}
 	}
-	return wait, explained
+	return gap
 }
 
-// ledger finds or adds a ledger; nil if there are too many.
-func (q *Quota) ledger(name uint32) *Ledger {
-	i := slices.IndexFunc(q.Ledgers, func(l Ledger) bool { return l.Name == name })
-	if i < 0 {
-		if i = len(q.Ledgers); i == MaxLedgers {
-			return nil
-		}
-		q.Ledgers = append(q.Ledgers, Ledger{Name: name})
+func (q *Quota) lastReset() (at Time) {
+	for i := range q.ledgers {
+		at = max(at, q.ledgers[i].resetAt)
 	}
-	return &q.Ledgers[i]
-}
-
-func (q *Quota) expiry() Time {
-	at := max(q.HeardAt, q.SentAt)
-	for i := range q.Ledgers {
-		at = max(at, q.Ledgers[i].ResetAt)
-	}
-	return at.Add(idleTime)
+	return at
 }

@@ -1,8 +1,3 @@
-// Package limit makes a gate's decisions: who may send now, and what a reply
-// teaches. Each is a small type that is given the time, and never locks, sleeps or
-// sends. Package admit does the queueing, and package replica shares a [State].
-//
-// docs/gate.md explains the rules.
 package limit
 
 import (

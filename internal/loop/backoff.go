@@ -3,6 +3,8 @@ package loop
 import (
 	"math"
 	"time"
+
+	"github.com/bide-go/bide/internal/limit"
 )
 
 const (
@@ -23,6 +25,14 @@ type Wait struct {
 
 // Duration is the length of the pause.
 func (w Wait) Duration() time.Duration { return max(w.Backoff, w.Hint) }
+
+// limit names the hint as the cause of w, unless that is the backoff.
+func (w Wait) limit() limit.Cause {
+	if w.Floor > 0 && w.Hint >= w.Backoff {
+		return limit.Cause{Kind: limit.ByHint}
+	}
+	return limit.Cause{}
+}
 
 // after is what is left of w after some time.
 func (w Wait) after(d time.Duration) Wait {
@@ -74,6 +84,18 @@ func (r *Rules) backoff(n int) time.Duration {
 		return r.MaxDelay
 	}
 	return min(time.Duration(grown), r.MaxDelay)
+}
+
+// backoffs adds up the longest that so many backoffs may be, from that of retry n on.
+func (r *Rules) backoffs(n, count int) (sum time.Duration) {
+	for ; count > 0; n, count = n+1, count-1 {
+		d := r.backoff(n)
+		if d == r.backoff(n+1) {
+			return sum + time.Duration(min(float64(count)*float64(d+r.halfBand(d)), float64(LongestDelay)))
+		}
+		sum = min(sum+d+r.halfBand(d), LongestDelay)
+	}
+	return sum
 }
 
 // floor is the shortest wait that hint allows. A capped hint has its floor at

@@ -3,13 +3,17 @@ package loop
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/redact"
 )
+
+// The backoff grows for the first growingSpared attempts that do not count, as it would with no
+// gate. After that the gate does the spacing.
+const growingSpared = 2
 
 // decide takes in a verdict, and returns the wait before the next attempt if
 // there is to be one.
@@ -23,14 +27,14 @@ func (c *Call) decide(ctx context.Context, v *Verdict) (Wait, bool) {
 		return c.afterFailure(ctx, v)
 	}
 	c.won, c.End.RetryAt = true, time.Time{}
-	switch answer := c.answer(ctx, v); {
-	case c.permit == nil:
-	case c.permit.Counted():
-		c.awaitStore(ctx, c.permit.Report(&answer).Stored)
+	answer := c.answer(ctx, v)
+	switch permit := c.permit; {
+	case permit == nil:
+	case permit.Counted():
+		c.heed(ctx, permit.Report(&answer))
 	default:
-		stored := c.permit.Finish(&answer)
 		c.permit = nil
-		c.awaitStore(ctx, stored)
+		c.heed(ctx, permit.Finish(&answer))
 	}
 	return Wait{}, false
 }
@@ -38,7 +42,8 @@ func (c *Call) decide(ctx context.Context, v *Verdict) (Wait, bool) {
 func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	excused := c.Pool.excuse(v)
 	answer := c.answer(ctx, v)
-	if c.err = redact.Error(v.Err); c.err != nil {
+	c.err = redact.Error(v.Err)
+	if c.err != nil {
 		c.End.remember(c.err)
 	}
 	c.End.RetryAt = time.Time{}
@@ -48,12 +53,12 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	var outlook admit.Outlook
 	if c.permit != nil {
 		outlook = c.permit.Report(&answer)
-		c.awaitStore(ctx, outlook.Stored)
+		c.heed(ctx, outlook)
 	}
 	c.note(v, answer.Outcome)
 	c.outcome = answer.Outcome
 	if !excused { // which happens at most once for each target
-		c.count(v, outlook.Probing)
+		c.count(v, outlook.Free)
 	}
 
 	switch {
@@ -67,11 +72,9 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 	case c.Pool != nil: // what holds this target back may not hold another
 	case outlook.Broken > 0 && !c.Rules.Forever():
 		return Wait{}, c.breakerOpen(outlook.Broken)
-	case outlook.BudgetSpent && c.owesBudget():
-		return Wait{}, c.stop(BudgetSpent, budgetDetail)
 	}
 
-	wait := c.Rules.Wait(max(c.backoffs, 1), v.Hint, rand.Float64())
+	wait := c.Rules.Wait(max(c.backoffs, 1), v.Hint, c.Rules.random())
 	if outlook.Crowded && !c.Rules.CapHints {
 		wait.Hint = wait.Floor // the gate does the spreading
 	}
@@ -79,29 +82,28 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 		c.Pool.rest(wait)
 		return Wait{}, true
 	}
-	wait, ok := c.fit(ctx, wait, v.Hint)
-	if ok && outlook.Turn > wait.Duration() && c.outOfReach(ctx, outlook.Turn, wait.Duration()-wait.Hint) {
-		return wait, c.turnTooLate(ctx, outlook.Turn)
-	}
-	return wait, ok
+	return c.fit(ctx, wait, v.Hint)
 }
 
 // count decides whether an attempt that did not succeed counts against MaxFailures, and
 // whether the backoff grows.
-func (c *Call) count(v *Verdict, probing bool) {
+func (c *Call) count(v *Verdict, free bool) {
 	if c.ranWell() {
-		c.counted, c.backoffs, c.held = 0, 0, 0
+		c.counted, c.spared, c.backoffs, c.held = 0, 0, 0, 0
 	}
 	switch {
-	case v.Pending: // the server is well, so a long poll outlives scattered failures
-		if c.counted, c.backoffs = 0, c.backoffs+1; v.Hint > 0 {
-			c.backoffs = 0
-		}
-	case c.outcome != limit.Throttled || !probing && !c.Pool.exploring():
-		c.counted++
+	case v.Pending && v.Hint > 0: // the server is well, so a long poll outlives scattered failures
+		c.counted, c.spared, c.backoffs = 0, 0, 0
+	case v.Pending:
+		c.counted, c.spared = 0, 0
 		c.backoffs++
-	case c.Rules.MaxAttempts > 0:
-		// With few attempts and a gate that guesses, a call is better off waiting longer.
+	case free || c.outcome == limit.Throttled && c.Pool.exploring():
+		c.spared++
+		if c.spared <= growingSpared || c.Rules.MaxAttempts > 0 {
+			c.backoffs++
+		}
+	default:
+		c.counted++
 		c.backoffs++
 	}
 }
@@ -128,6 +130,9 @@ func (c *Call) owesBudget() bool {
 // fit ends the call unless wait fits in what is left of MaxWait and the deadline.
 func (c *Call) fit(ctx context.Context, wait Wait, asked time.Duration) (Wait, bool) {
 	wait, reason := wait.Fit(c.Rules.MaxWait-c.held, c.toDeadline(ctx))
+	if reason != "" {
+		c.End.Limit = gate.Limit(wait.limit())
+	}
 	switch reason {
 	case WaitTooLong:
 		return wait, c.stop(reason, fmt.Sprintf("server asked for %v, over %s", round(min(asked, LongestDelay)), c.maxWaitLeft()))
@@ -142,6 +147,9 @@ func (c *Call) stop(reason Reason, detail string) bool {
 	c.End.Reason, c.End.Detail = reason, detail
 	return false
 }
+
+// resume takes back the reason to stop.
+func (c *Call) resume() { c.End.Reason, c.End.Detail, c.End.Limit = "", "", gate.Limit{} }
 
 func (c *Call) maxWaitLeft() string {
 	if c.held == 0 {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/bide-go/bide/internal/limit"
 )
 
 // The words below are the values of the public constants in package bide,
@@ -39,6 +41,7 @@ const (
 	KindWait          Kind = "wait"
 	KindEnd           Kind = "end"
 	KindHintPanic     Kind = "hint panic"
+	KindDisproved     Kind = "disproved"
 	KindStoreLost     Kind = "store lost"
 	KindStoreRestored Kind = "store restored"
 )
@@ -53,22 +56,26 @@ const (
 
 // An Event has the fields of bide.Event.
 type Event struct {
-	Kind    Kind
-	Target  string
-	Attempt int
-	Status  int
-	Err     error
-	Waited  time.Duration
-	Wait    time.Duration
-	Cause   Cause
-	Ahead   int
-	Reason  Reason
-	RetryAt time.Time
+	Kind      Kind
+	Target    string
+	Attempt   int
+	Status    int
+	Err       error
+	Waited    time.Duration
+	Wait      time.Duration
+	Cause     Cause
+	Ahead     int
+	Reason    Reason
+	RetryAt   time.Time
+	Limit     limit.Cause
+	Model     string
+	Throttles int
 }
 
 // emit completes e with the state of the call, and hands it to the hooks.
 func (c *Call) emit(ctx context.Context, e Event) {
 	e.Target, e.Status, e.Waited = cmp.Or(e.Target, c.Target), c.status, c.End.Waited
+	e.Model, e.Throttles = c.Request.Key.Label, c.throttles
 	if e.Kind != KindAttempt {
 		e.Attempt = c.End.Attempts
 	}

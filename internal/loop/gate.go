@@ -4,15 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"math"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/redact"
 )
 
-const budgetDetail = "bide held the retry back: too many calls to this server are failing, and the retry budget is spent"
+const (
+	budgetDetail = "bide held the retry back: too many calls to this server are failing, and the retry budget is spent"
+
+	// A held call keeps time for the attempts that it would have had with no gate: for
+	// mostKept at most, and for foreverKept if there is no end to them.
+	mostKept, foreverKept = 10, 3
+	// storeShare of a call's time is the most that it waits for the store to hear of a reply.
+	storeShare = 4
+)
 
 // enter reports whether the next attempt may go, once the gate lets it.
 func (c *Call) enter(ctx context.Context) bool {
@@ -31,9 +40,9 @@ func (c *Call) enter(ctx context.Context) bool {
 
 // outlastBreaker sleeps until a probe may go, for a call that no outage is to end.
 func (c *Call) outlastBreaker(ctx context.Context) bool {
-	c.stop("", "")
+	c.resume()
 	left := time.Until(c.End.RetryAt)
-	wait, ok := c.fit(ctx, c.Rules.Wait(1, left, rand.Float64()), left)
+	wait, ok := c.fit(ctx, c.Rules.Wait(1, left, c.Rules.random()), left)
 	return ok && c.sleep(ctx, wait, time.Now())
 }
 
@@ -53,16 +62,22 @@ func (c *Call) ask(owesBudget bool) (through bool) {
 
 func (c *Call) queue(ctx context.Context) bool {
 	need := c.need(ctx)
-	turn := c.wait(ctx, &need, func(hold admit.Hold) {
+	turn := c.wait(ctx, &need, func(n admit.Notice) {
 		cause := CauseGate
-		if hold.ForBudget {
+		if n.Cause.Kind == limit.ByBudget {
 			cause = CauseBudget
 		}
-		c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: hold.Estimate, Cause: cause, Ahead: hold.Ahead})
+		c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: n.Estimate, Cause: cause, Ahead: n.Ahead, Limit: n.Cause})
 	})
-	c.hold(turn.Held)
+	c.queued, c.queuedFor = turn.Held, turn.Cause
 	c.End.Waited += turn.Held
 	c.End.Queued += turn.Held
+	if turn.Cause.Kind != limit.ByBudget { // that wait stands in for the backoff
+		c.hold(turn.Held)
+	}
+	if turn.Verdict != admit.Go {
+		c.End.Limit = gate.Limit(turn.Cause)
+	}
 
 	switch {
 	case c.interrupted(ctx):
@@ -74,22 +89,37 @@ func (c *Call) queue(ctx context.Context) bool {
 	case turn.Verdict == admit.TooCostly:
 		return c.stop(TooCostly, fmt.Sprintf("a cost of %d can never fit in a limit of %d", turn.Cost, turn.Size))
 	case turn.Verdict == admit.TooLate:
-		return c.turnTooLate(ctx, turn.Estimate)
+		return c.turnTooLate(ctx, turn)
 	}
 	return true
 }
 
 func (c *Call) need(ctx context.Context) admit.Need {
-	return admit.Need{
-		Patience:     max(c.Rules.MaxWait-c.held, 0),
-		MaxWait:      c.Rules.MaxWait,
+	r := c.Rules
+	need := admit.Need{
+		MaxWait:      max(r.MaxWait-c.held, 0),
 		Patient:      c.patient(),
 		Deadline:     c.toDeadline(ctx) - 1,
-		SendsLeft:    max(c.Rules.MaxAttempts-c.End.Attempts, 0),
+		SendBy:       math.MaxInt64,
+		Attempts:     min(r.attemptsLeft(c.End.Attempts, c.counted+c.spared), mostKept),
 		AfterFailure: c.owesBudget(),
 		Inside:       c.Failed != nil,
+		Unsafe:       c.Unsafe,
 		Cancel:       c.Cancel,
 	}
+	if r.Forever() {
+		need.Attempts = foreverKept
+	}
+	need.Backoff = r.backoffs(c.counted+c.spared+1, need.Attempts-1)
+	if need.AfterFailure {
+		need.Horizon = r.backoffs(c.backoffs+1, r.attemptsLeft(c.End.Attempts, c.counted)-1)
+	}
+	if c.SendBy != nil {
+		if by := c.SendBy(); !by.IsZero() {
+			need.SendBy = time.Until(by)
+		}
+	}
+	return need
 }
 
 func (c *Call) patient() bool {
@@ -106,7 +136,8 @@ func (c *Call) hold(d time.Duration) {
 
 func (c *Call) breakerOpen(left time.Duration) bool {
 	c.retryIn(left)
-	return c.stop(BreakerOpen, fmt.Sprintf("the breaker is open, as most attempts at this server have failed; the next probe may go in %v", round(left)))
+	c.End.Limit = gate.Limit{Kind: limit.ByOutage}
+	return c.stop(BreakerOpen, fmt.Sprintf("the breaker is open, as most calls to this server have failed; the next probe may go in %v", round(left)))
 }
 
 func (c *Call) retryIn(d time.Duration) {
@@ -115,25 +146,21 @@ func (c *Call) retryIn(d time.Duration) {
 	}
 }
 
-// outOfReach reports whether a turn is further off than the call can wait. The part of
-// that time that it spends in backoff does not count against MaxWait.
-func (c *Call) outOfReach(ctx context.Context, turn, backoff time.Duration) bool {
-	return turn >= c.toDeadline(ctx) || !c.patient() && turn > max(c.Rules.MaxWait-c.held, 0)+backoff
-}
-
-// turnTooLate ends a call whose turn is at least the given time away.
-func (c *Call) turnTooLate(ctx context.Context, turn time.Duration) bool {
-	c.retryIn(turn)
+// turnTooLate ends a call to which the gate can give no turn in time.
+func (c *Call) turnTooLate(ctx context.Context, turn admit.Turn) bool {
+	away, left, allowed := turn.Estimate, c.toDeadline(ctx), max(c.Rules.MaxWait-c.held, 0)
+	c.retryIn(away)
 	reason, bound := WaitTooLong, "over "+c.maxWaitLeft()
-	if left := c.toDeadline(ctx); left <= c.Rules.MaxWait-c.held || c.patient() && left <= turn {
-		if reason, bound = Deadline, "past the deadline"; turn < left {
-			bound = "too near the deadline for an answer"
-		}
+	switch {
+	case left <= away && (left <= allowed || c.patient()):
+		reason, bound = Deadline, "past the deadline"
+	case left <= allowed || c.patient() && away < allowed:
+		reason, bound = Deadline, "too near the deadline for an answer"
 	}
-	if round(turn) == 0 {
-		return c.stop(reason, fmt.Sprintf("rate limited: the call's turn had not come after %v", round(c.End.Queued)))
+	if round(away) == 0 {
+		return c.stop(reason, fmt.Sprintf("rate limited by %v: the call's turn had not come after %v", turn.Cause, round(c.End.Queued)))
 	}
-	return c.stop(reason, fmt.Sprintf("rate limited: the call's turn is at least %v away, %s", round(turn), bound))
+	return c.stop(reason, fmt.Sprintf("rate limited by %v: the call's turn is at least %v away, %s", turn.Cause, round(away), bound))
 }
 
 // answer is what the gate is told of an attempt, with CapHints applied.
@@ -148,13 +175,19 @@ func (c *Call) answer(ctx context.Context, v *Verdict) admit.Answer {
 	for i := range a.Quotas {
 		a.Quotas[i].Reset = c.Rules.floor(a.Quotas[i].Reset)
 	}
+	if a.Outcome == limit.Throttled {
+		c.throttles++
+	}
 	return a
 }
 
-// awaitStore leaves the caller most of its time, which it needs to read the reply.
-func (c *Call) awaitStore(ctx context.Context, stored <-chan struct{}) {
-	if stored != nil {
-		c.Gate.Await(ctx, stored, c.toDeadline(ctx)/4)
+// heed does what the gate's word on an answer asks for.
+func (c *Call) heed(ctx context.Context, outlook admit.Outlook) {
+	if outlook.Disproved.Kind != "" {
+		c.emit(ctx, Event{Kind: KindDisproved, Limit: outlook.Disproved})
+	}
+	if outlook.Stored != nil {
+		c.Gate.Await(ctx, outlook.Stored, c.toDeadline(ctx)/storeShare)
 	}
 }
 
@@ -164,11 +197,11 @@ func (c *Call) tellOfStore(ctx context.Context) {
 	if c.Gate == nil {
 		return
 	}
-	for news, ok := c.Gate.News(); ok; news, ok = c.Gate.News() {
+	for _, err := range c.Gate.Link().News() {
 		kind := KindStoreRestored
-		if news.Err != nil {
+		if err != nil {
 			kind = KindStoreLost
 		}
-		c.emit(ctx, Event{Kind: kind, Err: redact.Error(news.Err)})
+		c.emit(ctx, Event{Kind: kind, Err: redact.Error(err)})
 	}
 }

@@ -3,63 +3,79 @@ package loop
 import (
 	"sync"
 	"time"
+
+	"github.com/bide-go/bide/internal/limit"
 )
 
-// A silent target is probed after a quarter of the time that it has been silent, within
-// these bounds. A probe that hangs costs its call a hedge or a timeout, so they thin out.
-const soonestProbe, latestProbe = time.Second, 30 * time.Second
+const (
+	// A target that has failed is probed after soonestProbe. A probe costs a call that cannot
+	// be sent again, so after sureFailures such calls leave it for soonestCostlyProbe.
+	soonestProbe, soonestCostlyProbe = time.Second, 4 * time.Second
+	sureFailures                     = 3
+)
 
-// A Health is what a pool's calls know of one target. Above all it tells whether the target
-// has fallen silent: one that hangs reports no failure, so nothing else would turn calls
-// away from it. The zero Health works. It is safe for concurrent use.
+// A Health is what a pool's calls know of one target. Calls avoid one that fails, hangs or
+// cannot be used, but for a probe now and then. The zero Health works. It is safe for
+// concurrent use.
 type Health struct {
 	mu         sync.Mutex
+	born       time.Time
+	state      limit.Health
 	answeredAt time.Time
-	well       bool      // it has served a call, and failed none since
-	since      time.Time // when it fell silent; zero while the target answers
-	probeAt    time.Time
+}
+
+// lock returns the time by h's own clock.
+func (h *Health) lock() limit.Time {
+	h.mu.Lock()
+	if h.born.IsZero() {
+		h.born = time.Now()
+	}
+	return limit.Start.Add(time.Since(h.born))
 }
 
 func (h *Health) answered() {
-	h.mu.Lock()
+	h.lock()
 	defer h.mu.Unlock()
-	h.answeredAt, h.since, h.probeAt = time.Now(), time.Time{}, time.Time{}
+	h.answeredAt = time.Now()
+	h.state.Answered()
 }
 
-func (h *Health) setWell(well bool) {
-	h.mu.Lock()
+func (h *Health) failed() {
+	now := h.lock()
 	defer h.mu.Unlock()
-	h.well = well
-}
-
-func (h *Health) serving() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	return h.well && h.since.IsZero()
+	h.state.Failed(now, now)
 }
 
 // missed records that an attempt was given up for taking too long. If others were answered
 // while it ran, it was only a slow one.
 func (h *Health) missed(sent time.Time) {
-	h.mu.Lock()
+	now := h.lock()
 	defer h.mu.Unlock()
-	if h.since.IsZero() && !h.answeredAt.After(sent) {
-		h.since, h.probeAt = time.Now(), time.Now().Add(soonestProbe)
+	if !h.answeredAt.After(sent) {
+		h.state.Failed(now, now)
 	}
 }
 
-// sent records that an attempt leaves. During a silence, that is its probe.
+// sent records that an attempt leaves. While the target is down, that is its probe.
 func (h *Health) sent() {
-	h.mu.Lock()
+	now := h.lock()
 	defer h.mu.Unlock()
-	if !h.since.IsZero() {
-		h.probeAt = time.Now().Add(min(max(time.Since(h.since)/4, soonestProbe), latestProbe))
-	}
+	h.state.Probed(now)
 }
 
-// avoided reports whether the target is silent, and no probe is due.
-func (h *Health) avoided() bool {
-	h.mu.Lock()
+func (h *Health) well() bool {
+	h.lock()
 	defer h.mu.Unlock()
-	return time.Now().Before(h.probeAt)
+	return h.state.Failures == 0
+}
+
+// avoided reports whether the target is down, and no probe is due.
+func (h *Health) avoided(unsafe bool) bool {
+	now := h.lock()
+	defer h.mu.Unlock()
+	gap := soonestProbe
+	if unsafe && h.state.Failures >= sureFailures {
+		gap = soonestCostlyProbe
+	}
+	return h.state.Failures > 0 && now < h.state.NextProbe(gap)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"time"
@@ -16,6 +15,9 @@ import (
 
 // ErrLost is the cause with which a hedged attempt's context ends.
 var ErrLost = errors.New("cancelled, as another attempt had answered")
+
+// An attempt that has been silent for hungAfter is hedged outside the ration.
+const hungAfter = 10 * time.Second
 
 // A Hedge says when a second attempt starts beside one that has not answered.
 type Hedge struct {
@@ -54,7 +56,8 @@ func startLeg(ctx context.Context, r Runner, a Attempt, permit *admit.Permit) *l
 	go func() {
 		defer close(l.done)
 		defer func() {
-			if l.panicked = recover(); l.panicked != nil {
+			l.panicked = recover()
+			if l.panicked != nil {
 				l.stack = debug.Stack()
 			}
 		}()
@@ -149,14 +152,18 @@ func (c *Call) race(ctx context.Context, f *Front) bool {
 			i = 1
 		case <-timer.C:
 			if hedged {
-				legs[1] = c.hedge(ctx, f, ration)
+				legs[1] = c.hedge(ctx, f, ration, time.Since(began) >= hungAfter)
+			}
+			if hedged && legs[1] == nil {
+				timer.Reset(hungAfter)
 			}
 			continue
 		}
 
 		l := legs[i]
 		legs[i], c.permit, c.Verdict = nil, l.permit, l.verdict
-		if c.aim(l.target); c.Pool != nil {
+		c.aim(l.target)
+		if c.Pool != nil {
 			c.End.Target = c.Target
 		}
 		if !l.returned {
@@ -183,13 +190,21 @@ func (c *Call) race(ctx context.Context, f *Front) bool {
 }
 
 // hedge starts a second attempt, if there is room to spare for one; nil if not.
-func (c *Call) hedge(ctx context.Context, f *Front, hedging *limit.Hedging) *leg {
-	if c.Rules.MaxAttempts > 0 && c.End.Attempts >= c.Rules.MaxAttempts || c.left(ctx) != nil || c.toDeadline(ctx) <= 0 || !hedging.Spend() {
+func (c *Call) hedge(ctx context.Context, f *Front, ration *limit.Hedging, hung bool) *leg {
+	lastAttempt := c.Rules.MaxAttempts > 0 && c.End.Attempts >= c.Rules.MaxAttempts
+	if lastAttempt || c.left(ctx) != nil || c.toDeadline(ctx) <= 0 {
+		return nil
+	}
+	paid := ration.Spend()
+	if !paid && !hung {
 		return nil
 	}
 	runner := f.Fork(true)
 	if runner == nil || !c.enterForHedge(ctx) {
-		if hedging.Refund(); runner != nil {
+		if paid {
+			ration.Refund()
+		}
+		if runner != nil {
 			runner.Drop()
 		}
 		return nil
@@ -212,8 +227,9 @@ func (c *Call) forfeit(ctx context.Context, l *leg) {
 	if answer.Outcome == limit.Failed {
 		c.counted++
 	}
-	if c.note(v, answer.Outcome); c.Pool != nil {
-		c.Pool.rest(c.Rules.Wait(1, v.Hint, rand.Float64()))
+	c.note(v, answer.Outcome)
+	if c.Pool != nil {
+		c.Pool.rest(c.Rules.Wait(1, v.Hint, c.Rules.random()))
 	}
 	if c.permit != nil {
 		c.permit.Finish(&answer)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/limit"
 )
@@ -56,7 +57,12 @@ type Call struct {
 
 	attemptAt time.Time // when the latest attempt began, if HealthyAfter asks
 	counted   int       // attempts that count against MaxFailures
-	backoffs  int       // attempts that have made the backoff grow
+	spared    int       // attempts that would count with no gate, and do not
+	throttles int
+	// The attempt that is about to start has queued so long, for this limit.
+	queued    time.Duration
+	queuedFor limit.Cause
+	backoffs  int // attempts that have made the backoff grow
 }
 
 // A Front makes and judges the attempts of a call.
@@ -144,12 +150,13 @@ func (c *Call) finish(ctx context.Context) {
 	if panicked {
 		c.End.Reason, c.err = NotRetryable, errPanicked
 	}
+	c.End.Model = c.Request.Key.Label
 	if c.observed() {
 		c.tellOfStore(ctx)
-		c.emit(ctx, Event{Kind: KindEnd, Err: c.err, Reason: c.End.Reason, RetryAt: c.End.RetryAt})
+		c.emit(ctx, Event{Kind: KindEnd, Err: c.err, Reason: c.End.Reason, RetryAt: c.End.RetryAt, Limit: limit.Cause(c.End.Limit)})
 	}
 	if c.permit != nil && c.Lasting && c.permit.Counted() && !panicked {
-		c.Permit, c.permit = c.permit.Linger(), nil
+		c.Permit, c.permit = c.permit, nil
 	}
 }
 
@@ -174,7 +181,8 @@ func (c *Call) next(ctx context.Context) Attempt {
 	}
 	if c.observed() {
 		c.tellOfStore(ctx)
-		c.emit(ctx, Event{Kind: KindAttempt, Attempt: a.Number})
+		c.emit(ctx, Event{Kind: KindAttempt, Attempt: a.Number, Wait: c.queued, Limit: c.queuedFor})
+		c.queued, c.queuedFor = 0, limit.Cause{}
 	}
 	if !c.timeout.IsZero() {
 		if left := max(time.Until(c.timeout), 1); a.Timeout == 0 || left < a.Timeout {
@@ -187,10 +195,10 @@ func (c *Call) next(ctx context.Context) Attempt {
 // sleep announces a wait that began a moment ago, and sits out the rest.
 func (c *Call) sleep(ctx context.Context, wait Wait, began time.Time) bool {
 	cause := CauseBackoff
-	if wait.Floor > 0 && wait.Hint >= wait.Backoff {
+	if wait.limit().Kind != "" {
 		cause = CauseHint
 	}
-	c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: wait.Duration(), Cause: cause, RetryAt: c.End.RetryAt})
+	c.emit(ctx, Event{Kind: KindWait, Err: c.err, Wait: wait.Duration(), Cause: cause, RetryAt: c.End.RetryAt, Limit: wait.limit()})
 
 	timer := time.NewTimer(wait.Duration() - time.Since(began))
 	defer timer.Stop()
@@ -201,5 +209,9 @@ func (c *Call) sleep(ctx context.Context, wait Wait, began time.Time) bool {
 	}
 	c.hold(wait.Hint)
 	c.End.Waited += time.Since(began)
-	return !c.interrupted(ctx)
+	if c.interrupted(ctx) {
+		c.End.Limit = gate.Limit(wait.limit())
+		return false
+	}
+	return true
 }

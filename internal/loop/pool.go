@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -67,7 +68,8 @@ func (c *Call) aim(i int) {
 func (c *Call) requestTo(t *Target) admit.Request {
 	r := t.Request
 	if c.Gate != nil {
-		r.Demand, r.Key.Label = c.Request.Demand, c.Request.Demand.Label
+		r.Demand, r.Target = c.Request.Demand, t.Name
+		r.Key.Label = cmp.Or(r.Key.Label, r.Demand.Label)
 	}
 	return r
 }
@@ -92,14 +94,14 @@ func (c *Call) listen(ctx context.Context, v *Verdict) {
 		return
 	}
 	t := &c.Pool.Targets[c.Pool.current]
-	if v.succeeded() || v.OnlyHere || v.outcome() == limit.Failed {
-		t.Health.setWell(v.succeeded())
-	}
 	switch {
-	case v.Status != 0:
-		t.Health.answered()
-	case errors.Is(v.Err, context.DeadlineExceeded), errors.Is(c.left(ctx), context.DeadlineExceeded):
+	case errors.Is(v.Err, context.DeadlineExceeded), v.Status == 0 && errors.Is(c.left(ctx), context.DeadlineExceeded):
 		t.miss()
+	case v.Err != nil && c.left(ctx) != nil:
+	case v.Unusable || v.outcome() == limit.Failed || v.OnlyHere && v.Status == 0:
+		t.Health.failed()
+	case v.outcome() != limit.Unknown:
+		t.Health.answered()
 	}
 }
 
@@ -126,7 +128,7 @@ func (p *Pool) exploring() bool {
 }
 
 // candidates returns the targets that the next attempt may go to: first those that the
-// call has not tried, and of equals those that are neither silent nor have just failed.
+// call has not tried, and of equals those that are not down.
 func (c *Call) candidates() []int {
 	p := c.Pool
 	var ranks [4][]int
@@ -138,7 +140,7 @@ func (c *Call) candidates() []int {
 		if t.sends > 0 {
 			rank += 2
 		}
-		if t.Health.avoided() || c.failing(t) {
+		if t.Health.avoided(c.Unsafe) {
 			rank++
 		}
 		ranks[rank] = append(ranks[rank], i)
@@ -151,11 +153,6 @@ func (c *Call) candidates() []int {
 		return slices.DeleteFunc(all, failed)
 	}
 	return all
-}
-
-func (c *Call) failing(t *Target) bool {
-	key := c.requestTo(t).Key
-	return c.Gate != nil && c.Gate.Failing(&key)
 }
 
 // enterPool finds a target for the next attempt. If there is none, the call's target stays
@@ -187,7 +184,8 @@ func (c *Call) choose(ctx context.Context) bool {
 		soonest := -1
 		for _, i := range c.candidates() {
 			t := &p.Targets[i]
-			if t.heldFor, t.broken = t.rest(), false; t.heldFor == 0 && c.try(ctx, i, false) {
+			t.heldFor, t.broken = t.rest(), false
+			if t.heldFor == 0 && c.try(ctx, i, false) {
 				return true
 			}
 			if soonest < 0 || p.sooner(i, soonest) {
@@ -195,7 +193,7 @@ func (c *Call) choose(ctx context.Context) bool {
 			}
 		}
 		if soonest < 0 {
-			c.End.RetryAt = first.RetryAt
+			c.End.RetryAt, c.End.Limit = first.RetryAt, first.Limit
 			return c.stop(first.Reason, first.Detail)
 		}
 
@@ -210,14 +208,15 @@ func (c *Call) choose(ctx context.Context) bool {
 		case c.enterGate(ctx):
 			return true
 		}
-		if c.release(); c.interrupted(ctx) {
+		c.release()
+		if c.interrupted(ctx) {
 			return false
 		}
 		if first.Reason == "" {
 			first = c.End
 		}
 		t.refused = true
-		c.stop("", "")
+		c.resume()
 	}
 }
 
@@ -250,15 +249,17 @@ func (p *Pool) sooner(i, j int) bool {
 func (c *Call) try(ctx context.Context, i int, hedge bool) bool {
 	c.aim(i)
 	owes := !hedge && c.owesBudget()
-	if c.Gate == nil || c.ask(owes) {
+	if c.Gate == nil || c.ask(owes || hedge) {
 		return true
 	}
-	need := c.needNow(ctx, hedge, owes)
-	turn := c.permit.Wait(ctx, &need, func(admit.Hold) {})
+	need := c.need(ctx)
+	need.NoWait, need.Spare, need.AfterFailure = true, hedge, owes
+	turn := c.permit.Wait(ctx, &need, nil)
 	if turn.Verdict == admit.Go {
 		return true
 	}
-	if c.release(); !hedge {
+	c.release()
+	if !hedge {
 		t := &c.Pool.Targets[i]
 		t.heldFor, t.broken = turn.Estimate, turn.Verdict != admit.TooLate
 		t.owes = t.owes && t.broken // or it has paid
@@ -266,11 +267,32 @@ func (c *Call) try(ctx context.Context, i int, hedge bool) bool {
 	return false
 }
 
-// needNow is the need of an attempt that goes at once or not at all.
-func (c *Call) needNow(ctx context.Context, hedge, owesBudget bool) admit.Need {
-	need := c.need(ctx)
-	need.Patience, need.Patient, need.NoWait, need.Spare, need.AfterFailure = 0, false, true, hedge, owesBudget
-	return need
+// wait waits in the current target's queue. In a pool, it stands by at the others that are well,
+// and takes the first turn: a batch joins its queues before anyone knows how fast each will move.
+func (c *Call) wait(ctx context.Context, need *admit.Need, announce func(admit.Notice)) admit.Turn {
+	if c.Pool == nil {
+		return c.permit.Wait(ctx, need, announce)
+	}
+	others := slices.DeleteFunc(c.candidates(), func(i int) bool {
+		t := &c.Pool.Targets[i]
+		return i == c.Pool.current || t.failed || t.rest() > 0 || !t.Health.well()
+	})
+	standby := make([]*admit.Permit, len(others))
+	for n, i := range others {
+		request := c.requestTo(&c.Pool.Targets[i])
+		standby[n] = c.Gate.Reserve(&request)
+	}
+	defer func() { // also if a hook panics
+		for _, p := range standby {
+			p.Release()
+		}
+	}()
+	turn := c.permit.Wait(ctx, need, announce, standby...)
+	if n := slices.Index(standby, turn.Permit); n >= 0 {
+		c.aim(others[n])
+		c.permit, standby[n] = standby[n], c.permit
+	}
+	return turn
 }
 
 // enterForHedge takes a permit for a hedge, from another target if there is one.

@@ -5,6 +5,8 @@ package loop
 
 import (
 	"context"
+	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -22,6 +24,8 @@ type Rules struct {
 	Hedge                    *Hedge // nil for none
 	RetryIf                  func(error) bool
 	CapHints                 bool
+	// Random gives the jitter, for a run that must be repeatable; nil for math/rand.
+	Random func() float64
 
 	// Which settings were given, so that a default can yield to another.
 	HasInitialDelay, HasMaxDelay, HasMaxWait, HasMaxFailures bool
@@ -33,9 +37,25 @@ type Rules struct {
 // Forever reports whether no number of attempts ends a call.
 func (r *Rules) Forever() bool { return r.MaxAttempts == 0 && r.MaxFailures == 0 }
 
-// spent reports whether a call may make no more attempts, when so many of them count.
-func (r *Rules) spent(attempts, counted int) bool {
-	return r.MaxAttempts > 0 && attempts >= r.MaxAttempts || r.MaxFailures > 0 && counted >= r.MaxFailures
+// attemptsLeft is how many more a call may make, when so many of those that it has made count.
+func (r *Rules) attemptsLeft(attempts, counted int) int {
+	left := math.MaxInt
+	if r.MaxAttempts > 0 {
+		left = r.MaxAttempts - attempts
+	}
+	if r.MaxFailures > 0 {
+		left = min(left, r.MaxFailures-counted)
+	}
+	return left
+}
+
+func (r *Rules) spent(attempts, counted int) bool { return r.attemptsLeft(attempts, counted) <= 0 }
+
+func (r *Rules) random() float64 {
+	if r.Random != nil {
+		return r.Random()
+	}
+	return rand.Float64()
 }
 
 // Policy is the underlying type of bide.Policy. Converting to it lets bide's

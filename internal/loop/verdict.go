@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/limit"
 )
 
@@ -100,11 +101,13 @@ type Ending[R ~string] struct {
 	Cause    error   // the context's error, if the caller's context ended
 	Hedges   int
 	Target   string // of the last attempt, if there is a pool
+	Limit    gate.Limit
+	Model    string
 }
 
 // As returns e with another type of reason.
 func As[R ~string](e *Ending[Reason]) Ending[R] {
-	return Ending[R]{R(e.Reason), e.Detail, e.Attempts, e.Waited, e.Queued, e.RetryAt, e.Errors, e.Cause, e.Hedges, e.Target}
+	return Ending[R]{R(e.Reason), e.Detail, e.Attempts, e.Waited, e.Queued, e.RetryAt, e.Errors, e.Cause, e.Hedges, e.Target, e.Limit, e.Model}
 }
 
 func (e *Ending[R]) remember(err error) {

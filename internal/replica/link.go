@@ -4,31 +4,33 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/bide-go/bide/internal/facts"
+	"github.com/bide-go/bide/internal/store"
 )
 
 const (
 	// reconnectGap is how often a lost store is tried, in the background.
 	reconnectGap = time.Second
-
 	// An operation that has to connect, shake hands and load the script takes up to
 	// handshakeTrips round trips more. It is given them, up to mostTimeouts timeouts in all.
 	handshakeTrips = 8
 	mostTimeouts   = 3
 	// Handshakes do not explain so many operations in a row that outlast the timeout.
 	mostSlow = 4
-
-	// blank is the value of a key that holds nobody, in either format.
-	blank = "{}"
+	// keptNews is the latest loss and return, in case nobody listens.
+	keptNews = 2
 )
 
 // A Link is a gate's way to its store. It is safe for concurrent use.
 type Link struct {
-	store   Store
+	store   store.Store
 	timeout time.Duration
-	process uint64 // tells this gate from the others in the store
+	waiters string // names this gate's fact about its waiting calls
 
 	lost, hasNews atomic.Bool
 
@@ -36,66 +38,61 @@ type Link struct {
 	latency time.Duration // of the last operation; the timeout if that is not known
 	slow    int           // operations in a row that outlasted the timeout
 	slowAt  time.Time     // when the last of them ended
-	lostKey Digest        // tried again, so that one dead node of a cluster does not flap
+	lostKey store.Key     // tried again, so that one dead node of a cluster does not flap
 	triedAt time.Time
 	trying  bool
-	news    []News
+	news    []error
 }
 
 // NewLink returns a link on which an operation that takes longer than timeout has failed.
-func NewLink(store Store, timeout time.Duration) *Link {
-	return &Link{store: store, timeout: timeout, latency: timeout, process: rand.Uint64() | 1}
+func NewLink(s store.Store, timeout time.Duration) *Link {
+	timeout = min(timeout, time.Hour)
+	return &Link{store: s, timeout: timeout, latency: timeout, waiters: facts.WaitersPrefix + strconv.FormatUint(rand.Uint64(), 16)}
 }
 
-// News is a change in a link: the store was lost because of Err, or is back if Err is nil.
-type News struct{ Err error }
+// Store returns the store that l leads to.
+func (l *Link) Store() store.Store { return l.store }
 
-// News returns the oldest change that nobody has been told of.
-func (l *Link) News() (News, bool) {
-	if !l.hasNews.Load() {
-		return News{}, false
+// News returns the changes that nobody has been told of. An error says why the store was
+// lost, and nil that it is back.
+func (l *Link) News() (news []error) {
+	if l == nil || !l.hasNews.Swap(false) {
+		return nil
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.news) == 0 {
-		return News{}, false
-	}
-	news := l.news[0]
-	l.news = l.news[1:]
-	l.hasNews.Store(len(l.news) > 0)
-	return news, true
+	news, l.news = l.news, nil
+	return news
 }
 
-// tell keeps the latest loss and return only, in case nobody listens.
 func (l *Link) tell(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.news) > 2 {
-		l.news = l.news[2:]
+	if len(l.news) > keptNews {
+		l.news = l.news[keptNews:]
 	}
-	l.news = append(l.news, News{err})
+	l.news = append(l.news, err)
 	l.hasNews.Store(true)
 }
 
-// Patience is the longest that one operation may take just now.
-func (l *Link) Patience() time.Duration {
+// LongestSync is the longest that one operation may take just now.
+func (l *Link) LongestSync() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	extra := time.Duration(min(handshakeTrips*float64(l.latency), (mostTimeouts-1)*float64(l.timeout), float64(time.Hour)))
-	return max(l.timeout, l.timeout+extra) // the sum may overflow
+	return min(l.timeout+handshakeTrips*l.latency, mostTimeouts*l.timeout)
 }
 
-// swap does one operation, and fails if the store is too slow.
-func (l *Link) swap(s Swap) (Stored, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), l.Patience())
+// sync does one operation, and fails if the store is too slow.
+func (l *Link) sync(r *store.Request) (*store.Reply, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), l.LongestSync())
 	defer cancel()
-	s.Process = l.process
 	began := time.Now()
-	found, err := l.store.Swap(ctx, s)
+	reply, err := l.store.Sync(ctx, r)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	switch l.latency = time.Since(began); {
+	l.latency = time.Since(began)
+	switch {
 	case err != nil:
 		l.latency = l.timeout
 	case l.latency <= l.timeout:
@@ -106,10 +103,10 @@ func (l *Link) swap(s Swap) (Stored, error) {
 	if err == nil && l.slow >= mostSlow {
 		err = fmt.Errorf("the store keeps taking over %v to answer: %w", l.timeout, context.DeadlineExceeded)
 	}
-	return found, err
+	return reply, err
 }
 
-func (l *Link) lose(key Digest, err error) {
+func (l *Link) lose(key store.Key, err error) {
 	l.mu.Lock()
 	first := !l.lost.Swap(true)
 	if first {
@@ -136,12 +133,8 @@ func (l *Link) up() bool {
 }
 
 // reconnect proves the store with a write, which a read-only or full one refuses.
-// It puts back what it finds, or else an empty state.
-func (l *Link) reconnect(key Digest) {
-	found, err := l.swap(Swap{Key: key, Value: []byte(blank), TTL: reconnectGap})
-	if err == nil && !found.Matched && len(found.Value) > 0 {
-		_, err = l.swap(Swap{Key: key, Version: found.Version, Value: found.Value, TTL: remainingLife(found)})
-	}
+func (l *Link) reconnect(key store.Key) {
+	_, err := l.sync(&store.Request{Key: key, Puts: []store.Fact{{Name: l.waiters, Data: []byte("{}"), Keep: reconnectGap}}})
 	if err == nil {
 		l.tell(nil)
 	}

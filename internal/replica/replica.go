@@ -1,147 +1,179 @@
+// Package replica shares what a gate knows of one key through a store. It tells other
+// processes the facts that this one has learned, hears theirs, and reserves sends in batches.
+// Package facts is the stored format.
 package replica
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
+	"github.com/bide-go/bide/internal/facts"
 	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/store"
 )
 
 const (
-	// lookupGap is how long a copy of the shared state is trusted while it holds nobody.
-	lookupGap = time.Second
-	// A process that waits for the replies of others looks every pollGap or so. It
-	// trades the store's load against slots that stand empty.
+	// lookGap is how long the facts that were last heard are trusted.
+	lookGap = time.Second
+	// A process that waits for what others learn looks every pollGap. It trades the store's
+	// load against slots that stand empty.
 	pollGap = 200 * time.Millisecond
-
-	// A process may use one part in fleetShare of a quota's room without asking, so an
-	// ample quota costs no more than an open key.
-	fleetShare = 100
 )
 
-// An Owner plans the sends of a key. Its lock guards the replica and its state, and is
-// held for every call in either direction.
+// A Digest is the start of a SHA-256 sum.
+type Digest [16]byte
+
+// An Owner queues the calls of a key. Its lock guards the replica, and is held for every call
+// in either direction.
 type Owner interface {
 	sync.Locker
 	Now() limit.Time
-	// Planned counts the sends that wait for the store to agree.
-	Planned() int
-	// Commit lets the first n of them go.
-	Commit(n int)
-	// Replan says that the state was replaced by one without the planned sends.
-	Replan()
+	// Tell returns what other processes have yet to hear.
+	Tell(now limit.Time) Report
+	// Hear takes in what they have told, after each operation.
+	Hear(now limit.Time, lanes []Lane, counts []Count)
 }
 
-// A Replica is one key's standing with the store. A reply changes the local state at
-// once, and is logged to be replayed if another process has written first. A send that
-// could matter to other processes waits until the store has taken it.
-//
-// A nil Replica is that of a gate without a store.
+// A Report is what a process tells others.
+type Report struct {
+	Key     facts.Key
+	Lanes   []Lane
+	Counts  []Count
+	Waiting int
+	Hold    limit.Hold // of those who wait
+}
+
+// A Count is how many sends a lane has had admitted: in a report, by this process since the
+// last one, and in what is heard, by all processes since the given time.
+type Count struct {
+	Lane  uint32
+	Since limit.Time
+	N     int
+}
+
+// A Replica is one key's standing with the store. A nil Replica is that of a gate without one.
 type Replica struct {
 	link  *Link
-	key   Digest
+	key   store.Key
 	owner Owner
-	state *limit.State
 
-	claim  claim
-	rival  uint64   // the last other process whose claim was seen
-	rivals int      // how many there have been since this process last had a slot
-	writes []uint64 // the ID of the latest write of each process that has written of late
-	wrote  uint64   // this process's
-
-	version string
-	readAt  limit.Time    // when the state was last known to be the store's
-	offset  time.Duration // of the store's clock
-	latency time.Duration // of the last operation
-	jitter  float64       // from 0.5 to 1.5, so that processes do not look in step
-	v1      standingV1
-
-	log     []change        // what the store has not seen
-	waiters []chan struct{} // to be closed when it has
-	unasked int             // sends since readAt that did not wait for the store
-	carried int             // planned sends that the operation under way is to settle
-
-	plannedAt limit.Time
-	dirty     bool // the state has changes that are not in the log
-	apart     bool // some were made while the store was lost
-	refetch   bool // the plan must be made again, on what the store holds
-	poll      bool // it is time to look for what others have done
-	rubbish   bool // the store's value is of no use, and that has been reported
-	running   bool
+	stocks   map[limit.Cell]*stock
+	heard    map[string]string // the latest data of each fact, so that none is adopted twice
+	lookedAt limit.Time
+	wanted   bool // there is a reason for an operation
+	running  bool
+	stored   chan struct{} // closed when the next operation is over; nil if nobody waits for that
+	waiting  bool          // others were last told that calls wait here
 }
 
-// A change has been made to the local state, and can be made again to another.
-type change struct {
-	apply func(*limit.State)
-	// carried is set if the operation under way has it, although it was logged later.
-	carried bool
-}
-
-// Replica returns a replica of state; nil if l is nil.
-func (l *Link) Replica(key Digest, owner Owner, state *limit.State) *Replica {
+// Replica returns a key's replica; nil if l is nil.
+func (l *Link) Replica(key Digest, owner Owner) *Replica {
 	if l == nil {
 		return nil
 	}
-	return &Replica{link: l, key: key, owner: owner, state: state, jitter: 1, refetch: true}
+	return &Replica{link: l, key: store.Key(key), owner: owner, stocks: map[limit.Cell]*stock{}}
 }
 
-// Shared reports whether the state is kept in a store just now.
+// Shared reports whether there is a store, and it works.
 func (r *Replica) Shared() bool { return r != nil && r.link.up() }
 
-func (r *Replica) stale(now limit.Time) bool { return now.Sub(r.readAt) >= lookupGap }
+// Active reports whether r must not be dropped: it is at work, or would soon have to look again.
+func (r *Replica) Active(now limit.Time) bool {
+	return r != nil && (r.running || now.Sub(r.lookedAt) < lookGap)
+}
 
-// Active reports whether r must not be dropped: it is at work, or would soon have to
-// look its key up again.
-func (r *Replica) Active(now limit.Time) bool { return r != nil && (r.running || !r.stale(now)) }
+// Fresh reports whether a send may go on the facts that were last heard. A busy key is looked
+// up in the background, just as they go stale.
+func (r *Replica) Fresh(now limit.Time) bool {
+	age := now.Sub(r.lookedAt)
+	r.wanted = r.wanted || age >= lookGap && !r.running
+	return age < lookGap+pollGap
+}
 
-// Ample reports whether one more send could not matter to other processes, when so many
-// more would be sure to go.
-func (r *Replica) Ample(room int) bool { return r.unasked < room/fleetShare }
-
-// Spares reports whether a send need not wait for the store. The caller must
-// [Replica.Record] it. A busy key is looked up in the background, just as it goes stale.
-func (r *Replica) Spares(now limit.Time, room int) bool {
-	if r.stale(now.Add(-pollGap)) || !r.Ample(room) {
-		return false
+// NextLook is when a process that holds calls should look again. It is eager while what
+// another process learns may end the hold at any moment.
+func (r *Replica) NextLook(now limit.Time, eager bool) limit.Time {
+	at := r.lookedAt.Add(lookGap)
+	if eager {
+		at = r.lookedAt.Add(pollGap)
 	}
-	r.unasked++
-	r.poll = r.poll || r.stale(now) && !r.running
-	return true
-}
-
-// Plan notes a send that waits for the store. One that changed the state must be
-// written; another needs only a look at the store.
-func (r *Replica) Plan(lane limit.Lane, changed bool) {
-	if r.dirty = r.dirty || changed; r.claim.by == r.link.process && r.claim.lane == lane {
-		r.claim = claim{}
+	if r.running {
+		return limit.Never
 	}
-}
-
-// Record logs a change that has been made to the state.
-func (r *Replica) Record(apply func(*limit.State)) { r.log = append(r.log, change{apply: apply}) }
-
-// Unplan logs the planned send with the given index, which no longer waits for the store.
-func (r *Replica) Unplan(index int, send func(*limit.State)) {
-	r.log = append(r.log, change{send, index < r.carried})
-}
-
-// Diverge notes a change that has been made while the state is not shared.
-func (r *Replica) Diverge() {
-	if r != nil {
-		r.apart = true
+	if at > now {
+		return at
 	}
+	r.wanted = true
+	return limit.Never
 }
 
-// Flush asks for the log to be stored, and returns a channel that is then closed.
+// Flush asks for an operation, and returns a channel that is closed when it is over.
 func (r *Replica) Flush() <-chan struct{} {
-	stored := make(chan struct{})
-	r.waiters = append(r.waiters, stored)
-	return stored
+	if r.stored == nil {
+		r.stored = make(chan struct{})
+	}
+	r.wanted = true
+	return r.stored
 }
 
-// Poll asks for a look at what other processes have done.
-func (r *Replica) Poll() {
-	if r != nil {
-		r.poll = true
+// Start begins an operation if there is a reason for one.
+func (r *Replica) Start() {
+	if r != nil && r.wanted && !r.running {
+		r.running = true
+		go r.run()
 	}
+}
+
+func (r *Replica) run() {
+	r.owner.Lock()
+	defer r.owner.Unlock()
+	for r.wanted {
+		stored := r.stored
+		r.wanted, r.stored = false, nil
+		r.exchange()
+		if stored != nil {
+			close(stored)
+		}
+	}
+	r.running = false
+	r.owner.Hear(r.owner.Now(), nil, nil) // so that it sets the time of the next look
+}
+
+// exchange does one operation, without the lock.
+func (r *Replica) exchange() {
+	now := r.owner.Now()
+	if !r.link.up() {
+		return
+	}
+	request := &store.Request{Key: r.key, First: r.lookedAt == 0}
+	turns, draws := r.askForStock(now, request)
+	report := r.owner.Tell(now)
+	r.put(now, request, &report)
+
+	r.owner.Unlock()
+	reply, err := r.link.sync(request)
+	r.owner.Lock()
+	if err != nil {
+		r.link.lose(r.key, err)
+		clear(r.stocks)
+		return
+	}
+
+	now = r.owner.Now()
+	r.lookedAt = now
+	for i, s := range turns {
+		s.receive(now, reply.Turns[i])
+	}
+	for i, s := range draws {
+		s.receive(now, reply.Draws[i])
+	}
+	for i := range report.Counts {
+		report.Counts[i].N = int(reply.Draws[len(draws)+i].Drawn)
+	}
+	if reply.Damage != nil {
+		r.link.tell(fmt.Errorf("the store held a value that no gate wrote, which was replaced: %w", reply.Damage))
+		r.link.tell(nil)
+	}
+	r.owner.Hear(now, r.read(now, reply.Facts), report.Counts)
 }

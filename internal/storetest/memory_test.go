@@ -8,7 +8,7 @@ import (
 	"github.com/bide-go/bide/internal/storetest"
 )
 
-func TestMemoryConforms(t *testing.T) { storetest.Run(t, new(storetest.Memory)) }
+func TestMemoryConforms(t *testing.T) { storetest.Run(t, storetest.NewMemory()) }
 
 func TestMemoryKeepsTheContract(t *testing.T) {
 	m := storetest.NewMemory()

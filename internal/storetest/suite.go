@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,138 +16,46 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/facts"
 	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/store"
 )
 
-// Run checks a store, in real time: first its contract, then gates that share it.
-func Run(t *testing.T, store replica.Store) {
+// Run checks gates that share a store, in real time.
+func Run(t *testing.T, s store.Store) {
 	// The tests mostly sleep, so they all run at once, whatever -parallel says.
 	var tests sync.WaitGroup
-	for name, test := range map[string]func(*testing.T, replica.Store){
-		"a swap needs the current version":       swapNeedsVersion,
-		"swaps are atomic":                       swapsAreAtomic,
-		"a lease keeps the next write":           leaseKeepsNextWrite,
-		"the formats are apart":                  formatsAreApart,
-		"values expire":                          valuesExpire,
+	for name, test := range map[string]func(*testing.T, store.Store){
 		"a refusal holds a process started late": refusalHoldsOthers,
 		"processes share a quota":                processesShareQuota,
 		"processes probe as one":                 processesProbeAsOne,
 		"a declared rate is the fleet's":         rateIsTheFleets,
 		"an abandoned send strands nobody":       abandonedSendStrandsNobody,
 	} {
-		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, store) }) })
+		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, s) }) })
 	}
 	tests.Wait()
 }
 
-func newKey() (key replica.Digest) {
-	copy(key[:], rand.Text())
-	return key
-}
-
-func swap(t *testing.T, store replica.Store, key replica.Digest, version string, value []byte, ttl time.Duration) replica.Stored {
-	t.Helper()
-	stored, err := store.Swap(t.Context(), replica.Swap{Key: key, Version: version, Value: value, TTL: ttl})
-	if err != nil {
-		t.Error(err)
-	}
-	return stored
-}
-
-func swapNeedsVersion(t *testing.T, store replica.Store) {
-	key := newKey()
-	if s := swap(t, store, key, "", nil, 0); !s.Matched || s.Version != "" || time.Since(s.Now).Abs() > time.Minute {
-		t.Errorf("reading a new key gave %+v", s)
-	}
-	first := swap(t, store, key, "", []byte("one"), time.Minute)
-	if !first.Matched || first.Version == "" {
-		t.Errorf("the first write gave %+v", first)
-	}
-	if s := swap(t, store, key, "", []byte("two"), time.Minute); s.Matched || s.Version != first.Version || string(s.Value) != "one" {
-		t.Errorf("a stale write gave %+v, want the first value", s)
-	}
-	// Two processes that take the same slot write the same bytes, and one must lose.
-	if s := swap(t, store, key, "", []byte("one"), time.Minute); s.Matched {
-		t.Errorf("a stale write of the value held gave %+v", s)
-	}
-	if s := swap(t, store, key, first.Version, []byte("two"), time.Minute); !s.Matched || s.Version == first.Version {
-		t.Errorf("a current write gave %+v", s)
-	}
-}
-
-func swapsAreAtomic(t *testing.T, store replica.Store) {
-	const writers, each = 4, 25
-	key := newKey()
-	var wg sync.WaitGroup
-	for writer := range writers {
-		wg.Go(func() {
-			var seen replica.Stored
-			for done := 0; done < each && !t.Failed(); {
-				value := []byte(string(seen.Value) + strconv.Itoa(writer))
-				if seen = swap(t, store, key, seen.Version, value, time.Minute); seen.Matched {
-					seen.Value = value
-					done++
-				}
-			}
-		})
-	}
-	wg.Wait()
-	if got := len(swap(t, store, key, "", nil, 0).Value); got != writers*each {
-		t.Errorf("%d writes were kept, want %d", got, writers*each)
-	}
-}
-
-func leaseKeepsNextWrite(t *testing.T, store replica.Store) {
-	key := newKey()
-	version := swap(t, store, key, "", []byte("one"), time.Minute).Version
-	write := func(process uint64, at string, lease time.Duration) bool {
-		s, err := store.Swap(t.Context(), replica.Swap{Key: key, Version: at, Value: []byte(rand.Text()), TTL: time.Minute, Process: process, Lease: lease})
-		if version = s.Version; err != nil {
-			t.Error(err)
-		}
-		return s.Matched
-	}
-	// These two are equal as floating-point numbers.
-	const far, near, long = 1<<63 + 1, 1<<63 + 3, 9 * time.Second
-	if write(far, "stale", long) || write(near, version, long) || !swap(t, store, key, version, nil, 0).Matched {
-		t.Error("a lease must bar the writes of others, and not their reads")
-	}
-	if !write(far, version, 0) || !write(near, version, 0) {
-		t.Error("a lease must end with its process's write")
-	}
-	write(far, "stale", 20*time.Millisecond)
-	if time.Sleep(50 * time.Millisecond); !write(near, version, 0) {
-		t.Error("a lease must end by time")
-	}
-}
-
-func formatsAreApart(t *testing.T, store replica.Store) {
-	key := newKey()
-	swap(t, store, key, "", []byte("new"), time.Minute)
-	if s, err := store.Swap(t.Context(), replica.Swap{Key: key, V1: true}); err != nil || s.Version != "" {
-		t.Errorf("the first format gave %+v, %v", s, err)
-	}
-}
-
-func valuesExpire(t *testing.T, store replica.Store) {
-	key := newKey()
-	swap(t, store, key, "", []byte("brief"), 20*time.Millisecond)
-	time.Sleep(50 * time.Millisecond)
-	if s := swap(t, store, key, "", nil, 0); !s.Matched {
-		t.Errorf("the key still holds %q", s.Value)
-	}
+// Share makes a gate keep its facts in s.
+func Share(s store.Store, timeout time.Duration) gate.Option {
+	return gate.Option(admit.NewOption(func(settings *admit.Settings) error {
+		settings.Link = replica.NewLink(s, timeout)
+		return nil
+	}))
 }
 
 // A fleet is processes that share a store, and call one server of their own.
 type fleet struct {
 	t       *testing.T
-	store   replica.Store
+	store   store.Store
 	url     string
 	handler http.Handler
 }
 
-func newFleet(t *testing.T, store replica.Store, handler http.Handler) *fleet {
-	return &fleet{t, store, "http://" + strings.ToLower(rand.Text()) + ".test/item", handler}
+func newFleet(t *testing.T, s store.Store, handler http.Handler) *fleet {
+	return &fleet{t, s, "http://" + strings.ToLower(rand.Text()) + ".test/item", handler}
 }
 
 func (f *fleet) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -195,24 +102,26 @@ func (f *fleet) herd(processes, callers int, options ...gate.Option) {
 	wg.Wait()
 }
 
-func refusalHoldsOthers(t *testing.T, store replica.Store) {
+func refusalHoldsOthers(t *testing.T, s store.Store) {
 	server := bidetest.NewScript(bidetest.Reply{Status: 429, Header: http.Header{"Retry-After": {"3600"}}})
-	f := newFleet(t, store, server)
-	if err := f.get(t.Context(), f.process()); err == nil {
-		t.Fatal("the first call succeeded")
+	f := newFleet(t, s, server)
+	for range facts.ProvingRefusals {
+		if err := f.get(t.Context(), f.process()); err == nil {
+			t.Fatal("a call succeeded")
+		}
 	}
 	err := f.get(t.Context(), f.process())
 	if e, ok := errors.AsType[*bide.Error](err); !ok || e.Reason != bide.WaitTooLong || time.Until(e.RetryAt) < 59*time.Minute {
-		t.Errorf("the second process got %v, want to be told of the hour's wait", err)
+		t.Errorf("the next process got %v, want to be told of the hour's wait", err)
 	}
-	if n := len(server.Requests()); n != 1 {
-		t.Errorf("%d requests, want 1", n)
+	if n := len(server.Requests()); n != facts.ProvingRefusals {
+		t.Errorf("%d requests, want only those that prove the hold", n)
 	}
 }
 
-func processesShareQuota(t *testing.T, store replica.Store) {
+func processesShareQuota(t *testing.T, s store.Store) {
 	server := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Second, Style: bidetest.XRateLimit})
-	f := newFleet(t, store, server)
+	f := newFleet(t, s, server)
 	f.herd(1, 1)
 	f.herd(4, 7)
 	if _, refused := server.Totals(); refused > 1 {
@@ -220,11 +129,11 @@ func processesShareQuota(t *testing.T, store replica.Store) {
 	}
 }
 
-func processesProbeAsOne(t *testing.T, store replica.Store) {
+func processesProbeAsOne(t *testing.T, s store.Store) {
 	const processes, callers = 6, 10
 	var refused atomic.Int64
 	opens := time.Now().Add(2 * time.Second)
-	newFleet(t, store, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	newFleet(t, s, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		if time.Now().Before(opens) {
 			refused.Add(1)
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -237,11 +146,11 @@ func processesProbeAsOne(t *testing.T, store replica.Store) {
 	}
 }
 
-func rateIsTheFleets(t *testing.T, store replica.Store) {
+func rateIsTheFleets(t *testing.T, s store.Store) {
 	const calls, perSecond = 20, 20
 	server := bidetest.NewScript()
 	began := time.Now()
-	newFleet(t, store, server).herd(4, calls/4, gate.Rate(perSecond, time.Second))
+	newFleet(t, s, server).herd(4, calls/4, gate.Rate(perSecond, time.Second))
 	// A busy machine can only make a request later.
 	for i, r := range server.Requests() {
 		if after, least := r.Time.Sub(began), time.Duration(i)*time.Second/perSecond; after < least {
@@ -250,10 +159,10 @@ func rateIsTheFleets(t *testing.T, store replica.Store) {
 	}
 }
 
-func abandonedSendStrandsNobody(t *testing.T, store replica.Store) {
+func abandonedSendStrandsNobody(t *testing.T, s store.Store) {
 	var requests atomic.Int64
 	taken := make(chan struct{})
-	f := newFleet(t, store, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	f := newFleet(t, s, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch requests.Add(1) {
 		case 1:
 			w.Header().Set("RateLimit", "limit=1, remaining=0, reset=1")

@@ -8,23 +8,24 @@ import (
 
 // minuteRig plays sends of estimated cost against one quota.
 type minuteRig struct {
-	q   Quota
+	q   *Quota
 	now Time
 }
 
+func newMinuteRig() *minuteRig { return &minuteRig{&Quota{timing: new(Timing)}, Start} }
+
 func (r *minuteRig) send(tokens int) Send {
 	s := Send{At: r.now, Load: Cost{1, tokens, tokens, tokens}.Load(), Estimated: true}
-	r.q.depart(&s)
+	r.q.Sent(&s)
 	return s
 }
 
 func (r *minuteRig) reply(s Send, stated ...Reading) {
-	r.q.land(&s)
-	r.q.read(r.now, Timing{}, &Reply{Send: s, Outcome: Succeeded, Quotas: stated})
+	r.q.Landed(r.now, &Reply{Send: s, Outcome: Succeeded, Quotas: stated})
 }
 
 func (r *minuteRig) wait(tokens int) time.Duration {
-	return max(r.q.next(r.now, Timing{}, Cost{1, tokens, tokens, tokens}.Load()).Sub(r.now), 0).Round(time.Millisecond)
+	return max(r.q.Next(r.now, Cost{1, tokens, tokens, tokens}.Load()).Until.Sub(r.now), 0).Round(time.Millisecond)
 }
 
 // perMinute reads as a bucket that refills 1,000 in a second.
@@ -47,17 +48,17 @@ func TestOneReadingShowsAMinuteBucket(t *testing.T) {
 		"a second's bucket":        {Reading{Unit: Requests, Limit: 10, Remaining: 5, Reset: 500 * time.Millisecond}, 0, false},
 		"no limit":                 {Reading{Unit: Tokens, Remaining: 5, Reset: time.Second}, 0, false},
 	} {
-		r := minuteRig{now: Start}
+		r := newMinuteRig()
 		s := r.send(100)
 		r.now = r.now.Add(c.took)
-		if r.reply(s, c.reading); r.q.Ledgers[0].Minute.holds() != c.want {
-			t.Errorf("%s: got %+v", name, r.q.Ledgers[0].Minute)
+		if r.reply(s, c.reading); r.q.ledgers[0].minute.holds() != c.want {
+			t.Errorf("%s: got %+v", name, r.q.ledgers[0].minute)
 		}
 	}
 }
 
 func TestAMinuteBucketKeepsAMarginForEstimates(t *testing.T) {
-	r := minuteRig{now: Start}
+	r := newMinuteRig()
 	r.reply(r.send(100), perMinute("tokens", Tokens, 5500))
 	if got := r.wait(1000); got != 0 {
 		t.Errorf("a send that fits waits %v", got)
@@ -76,31 +77,31 @@ func TestAMinuteBucketKeepsAMarginForEstimates(t *testing.T) {
 
 func TestAMinuteBucketLearnsTheServersCount(t *testing.T) {
 	for _, scale := range []float64{0.1, 0.7, 1.3, 3} {
-		r := minuteRig{now: Start}
+		r := newMinuteRig()
 		for range 200 {
 			r.reply(r.send(int(2000/scale)), perMinute("tokens", Tokens, 10_500))
 			r.now = r.now.Add(2 * time.Second)
 		}
-		if got := r.q.Ledgers[0].Minute.scale(); math.Abs(got/scale-1) > 0.02 {
+		if got := r.q.ledgers[0].minute.scale(); math.Abs(got/scale-1) > 0.02 {
 			t.Errorf("got %.3f, want %v", got, scale)
 		}
 	}
 }
 
 func TestARefillThatOverflowsIsNotTakenForCost(t *testing.T) {
-	r := minuteRig{now: Start}
+	r := newMinuteRig()
 	for range 100 {
 		r.reply(r.send(100), perMinute("tokens", Tokens, 59_900))
 		r.now = r.now.Add(10 * time.Second)
 	}
-	if got := r.q.Ledgers[0].Minute.scale(); got != 1 {
+	if got := r.q.ledgers[0].minute.scale(); got != 1 {
 		t.Errorf("the scale is %v", got)
 	}
 }
 
 func TestAQuotaThatRestatesOthersHoldsNobody(t *testing.T) {
 	for limit, held := range map[int]bool{60_000: false, 120_000: false, 30_000: true} {
-		r := minuteRig{now: Start}
+		r := newMinuteRig()
 		r.reply(r.send(100), perMinute("input", InputTokens, 50_000), perMinute("output", OutputTokens, 50_000),
 			Reading{Name: "tokens", Unit: Tokens, Limit: limit, Reset: time.Minute})
 		if got := r.wait(1000); (got > 0) != held {
@@ -110,12 +111,9 @@ func TestAQuotaThatRestatesOthersHoldsNobody(t *testing.T) {
 }
 
 func TestNoCallIsGivenUpOnAnEstimate(t *testing.T) {
-	r := minuteRig{now: Start}
+	r := newMinuteRig()
 	r.reply(r.send(100), perMinute("requests", Requests, 500), perMinute("tokens", Tokens, 500))
-	queue := Load{Requests: 10_501, Tokens: 1e9}
-	for i, want := range []time.Duration{10 * time.Second, 0} {
-		if got := r.q.Ledgers[i].minuteTurn(r.now, queue).Sub(r.now); got != want {
-			t.Errorf("quota %d: the turn is %v away, want %v", i, got, want)
-		}
+	if hold := r.q.Next(r.now, Load{Requests: 1, Tokens: 1e9}); hold.Until <= r.now || hold.Stated != 0 {
+		t.Errorf("got %+v, want a hold that is no statement of the server's", hold)
 	}
 }

@@ -1,0 +1,241 @@
+package admit
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/bide-go/bide/internal/limit"
+)
+
+// The guard makes a wrong belief cheap, whatever the limits say. A held call goes anyway at
+// its last call, every hold is tested, and only a proven one ends a call unsent.
+const (
+	// keptShare of its time is what a new call always keeps for itself.
+	keptShare = 1.0 / 3
+	// A last call leaves answerMargin times the slowest recent answer, and waitMargin times
+	// each wait, which has jitter.
+	answerMargin, waitMargin = 1.3, 1.1
+
+	// A lane is tested once it has been held for firstTest. The next test waits testGrowth
+	// times as long as it has been held, or urgentGrowth for calls that cannot wait out a
+	// proven hold, and longestTestGap at most.
+	firstTest      = time.Second
+	testGrowth     = 3
+	urgentGrowth   = 0.25
+	longestTestGap = time.Minute
+	// testReward is the tests that an admitted one buys.
+	testReward = 2
+)
+
+// A guard schedules the sends that test a lane's beliefs.
+type guard struct {
+	holding         bool
+	heldAt          limit.Time
+	since, testedAt limit.Time // of this spell of holding
+	credit          int
+	unsettled       []limit.Time // when the tests left that may yet be refused
+}
+
+// A choice is a call that may go, and why.
+type choice struct {
+	permit *Permit
+	reason reason
+}
+
+type reason uint8
+
+const (
+	itsTurn reason = iota
+	itsLastCall
+	asTest
+)
+
+// plan works out until when p may be held in l.
+func (p *Permit) plan(now limit.Time, l *lane) {
+	timing := l.Timing()
+	if l.Admissions == 0 {
+		timing = p.entry.lanes.root.Timing()
+	}
+	p.latest = min(p.deadline.Add(-timing.Usual()), p.maxWaitAt)
+
+	retries := time.Duration(p.attempts - 1)
+	waits := max(p.backoff, retries*min(l.refusals.hint, time.Hour))
+	reserve := share(timing.Slowest(), answerMargin) + share(waits, waitMargin) + retries*timing.Settle()
+	if !p.tried {
+		reserve = max(reserve, share(p.deadline.Sub(p.began), keptShare))
+	}
+	switch {
+	case p.standby || p.noWait:
+		p.lastCall, p.latest = limit.Never, limit.Never
+	case p.attempts < 1: // with no gate it would be over, so it only must not waste a turn
+		p.latest = min(p.deadline.Add(-timing.Slowest()), p.maxWaitAt)
+		p.lastCall = p.latest
+	case l.resigned(p):
+		p.lastCall = now
+	default:
+		p.lastCall = min(p.deadline.Add(-reserve), p.maxWaitAt, p.sendBy)
+	}
+}
+
+func share(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
+
+// overrule returns a call that is to go although l is held, and ends those that never can.
+// If there is none, it sets when to look again.
+func (e *entry) overrule(now limit.Time, l *lane) choice {
+	hold := &l.hold
+	l.Held(now)
+	l.guard.hold(now, hold, l.SentAt)
+	var c choice
+	if hold.Cause.Proven {
+		c, l.due = e.overruleProven(now, l)
+	} else {
+		c, l.due = e.overruleUnproven(now, l)
+	}
+	if c.permit != nil || l.waiting.root == nil {
+		return c
+	}
+
+	at := e.nextTest(now, l)
+	if at <= now {
+		return choice{l.waiting.prefer(func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 }), asTest}
+	}
+	l.due = min(l.due, at, hold.Until, l.NextToSettle(), l.guard.nextToSettle(l))
+	return choice{}
+}
+
+// overruleUnproven lets a call go at its last call, or at once if a stated hold ends later.
+func (e *entry) overruleUnproven(now limit.Time, l *lane) (_ choice, due limit.Time) {
+	by := max(now, l.hold.Stated)
+	for {
+		// A quota that we have counted down, and that is refilling, is a queue that moves.
+		p := l.waiting.calledBy(by)
+		if p == nil && !l.hold.Counted {
+			p = e.stalled(&l.waiting, by)
+		}
+		switch {
+		case p == nil && l.hold.Counted:
+			return choice{}, l.waiting.soonest().lastCall
+		case p == nil:
+			return choice{}, min(l.waiting.soonest().lastCall, e.stallsAt(&l.waiting))
+		case p.attempts > 0:
+			return choice{p, itsLastCall}, 0
+		}
+		p.tooLate(now, l.hold)
+	}
+}
+
+// overruleProven lets the calls that cannot wait take turns as tests, and ends the others.
+func (e *entry) overruleProven(now limit.Time, l *lane) (_ choice, due limit.Time) {
+	hold := &l.hold
+	for {
+		p := cmp.Or(l.waiting.endedBy(hold.Stated-1), e.stalled(&l.waiting, hold.Stated-1))
+		if p == nil {
+			return choice{}, hold.Stated
+		}
+		if p.attempts > 0 && hold.Stated.Sub(now) <= limit.Rounding {
+			return choice{p, itsLastCall}, 0 // the hold may be over already
+		}
+		at := e.testAt(now, l, hold.Since, max(l.SentAt, hold.Since), urgentGrowth, l.Timing().Settle())
+		switch {
+		case p.attempts > 0 && at <= now:
+			return choice{p, asTest}, 0
+		case at == limit.Never && now < p.latest: // the store has yet to say whose test it is
+			return choice{}, p.latest
+		}
+		p.tooLate(now, *hold)
+	}
+}
+
+// nextTest is when a call is to go against l's hold, to find out if it is right.
+func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
+	g := &l.guard
+	g.settle(now, l)
+	switch {
+	case l.hold.Counted && now < l.SentAt.Add(longestTestGap):
+		return l.SentAt.Add(longestTestGap)
+	case g.credit > 0:
+		return now
+	case l.NextToSettle() != limit.Never:
+		return limit.Never // that send is as good as a test
+	}
+	return e.testAt(now, l, g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))
+}
+
+// testAt is when the next test is due, of all processes together. It is Never while the store
+// has yet to say if this process may make it.
+func (e *entry) testAt(now limit.Time, l *lane, since, last limit.Time, growth float64, least time.Duration) limit.Time {
+	gap := min(max(share(last.Sub(since), growth), least), longestTestGap)
+	if at := last.Add(gap); at > now || !e.replica.Shared() || l == e.lanes.root {
+		return at
+	}
+	test := limit.TestShare(l.id, now, gap)
+	return e.replica.Next(now, &test, 1, 0)
+}
+
+// stallsAt is when the first call of a line has been patient for long enough, unless the key's
+// queues move first. It is Never for a call with a MaxWait of its own.
+func (e *entry) stallsAt(l *line) limit.Time {
+	p := l.first()
+	if p == nil || !p.patient {
+		return limit.Never
+	}
+	return max(p.since, e.admitted.Last).Add(p.maxWait)
+}
+
+func (e *entry) stalled(l *line, by limit.Time) *Permit {
+	if e.stallsAt(l) > by {
+		return nil
+	}
+	return l.first()
+}
+
+// hold starts a spell of holding, unless one is under way.
+func (g *guard) hold(now limit.Time, hold *limit.Hold, sentAt limit.Time) {
+	if !g.holding && now.Sub(g.heldAt) > limit.CalmTime {
+		g.since, g.testedAt, g.credit = now, now, 0
+		if hold.Stated > now {
+			g.since, g.testedAt = hold.Since, max(hold.Since, sentAt)
+		}
+	}
+	g.holding = true
+}
+
+// release notes that the lane holds nobody.
+func (g *guard) release(now limit.Time) {
+	if g.holding {
+		g.holding, g.heldAt = false, now
+	}
+}
+
+func (g *guard) tested(now limit.Time) {
+	g.testedAt, g.credit = now, max(g.credit-1, 0)
+	g.unsettled = append(g.unsettled, now)
+}
+
+func (g *guard) nextToSettle(l *lane) limit.Time {
+	if len(g.unsettled) == 0 {
+		return limit.Never
+	}
+	return g.unsettled[0].Add(l.Timing().Settle())
+}
+
+func (g *guard) settle(now limit.Time, l *lane) {
+	for g.nextToSettle(l) <= now {
+		g.unsettled = g.unsettled[1:]
+		g.credit += testReward
+	}
+}
+
+func (g *guard) landed(sent limit.Time, outcome limit.Outcome) {
+	i, isTest := slices.BinarySearch(g.unsettled, sent)
+	switch {
+	case outcome == limit.Throttled:
+		g.credit, g.unsettled = 0, nil
+	case isTest && outcome.Admitted():
+		g.credit += testReward
+		fallthrough
+	case isTest:
+		g.unsettled = slices.Delete(g.unsettled, i, i+1)
+	}
+}

@@ -1,0 +1,150 @@
+package admit
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/bide-go/bide/internal/limit"
+)
+
+const (
+	// outageStreak is the failures in a row that show that a server is down.
+	outageStreak = 3
+	// probeGap is the least time between two probes of a server that is down.
+	probeGap = 250 * time.Millisecond
+	// releasedPerSuccess is how many retries over the budget each success lets go.
+	releasedPerSuccess = 2
+)
+
+// An outage is what keeps a key's calls from being spent on a server that is down.
+type outage struct {
+	health  limit.Health
+	breaker limit.Breaker
+	budget  limit.Budget
+
+	// parked is the backlog that has come to its turn while the server is down, and debtors
+	// are the retries that the budget cannot pay for.
+	parked, debtors line
+	debtProbeAt     limit.Time
+}
+
+func (o *outage) down() bool { return o.health.Failures >= outageStreak || o.breaker.Open() }
+
+// nextProbe is when a call of the backlog may go to see if the server is back.
+func (o *outage) nextProbe() limit.Time {
+	if o.breaker.Open() {
+		return o.breaker.Until()
+	}
+	return o.health.NextProbe(probeGap)
+}
+
+// watch takes in what an answer shows of the server's health. It reports whether it is a
+// probe's failure, which spends no attempt.
+func (e *entry) watch(now limit.Time, p *Permit, a *Answer) (free bool) {
+	outcome := a.Outcome
+	if a.CutOff && e.breaker.Overdue(p.took) {
+		outcome = limit.Failed
+	}
+	e.breaker.Learn(now, p.send.At, outcome, p.failed)
+	free, p.probe = p.probe && outcome == limit.Failed, false
+	switch {
+	case outcome == limit.Failed:
+		e.health.Failed(now, p.send.At)
+		p.failed = true
+	case outcome != limit.Unknown && (!e.down() || e.health.Postdates(p.send.At)):
+		e.health.Answered()
+	}
+	if outcome.Admitted() {
+		e.budget.Earn()
+		p.failed = false
+		for i := 0; i < releasedPerSuccess && e.debtors.root != nil; i++ {
+			e.enqueue(now, e.debtors.first())
+		}
+	}
+	return free
+}
+
+// keptBack parks or ends a call that has come to its turn, if the server is down.
+func (e *entry) keptBack(now limit.Time, p *Permit) bool {
+	canWait := p.backlog && !p.noWait && now < p.lastCall && !p.outOfPatience
+	switch {
+	case p.standby && e.health.Failures > 0:
+		p.resolve(now, Turn{Verdict: Left})
+	case !e.down():
+		return false
+	case p.backlog && now >= e.nextProbe():
+		e.health.Probed(now)
+		p.probe = canWait
+		return false
+	case canWait:
+		e.parked.add(p)
+		p.signal()
+	case e.breaker.Until() > now:
+		p.breakerOpen(now)
+	default:
+		return false
+	}
+	return true
+}
+
+// owe has a retry wait for as long as its own policy would have gone on.
+func (e *entry) owe(now limit.Time, p *Permit) {
+	p.latest = min(p.deadline, p.maxWaitAt)
+	p.lastCall = min(now.Add(p.horizon+time.Duration(max(p.attempts-1, 0))*p.took), p.latest)
+	e.sendToBack(now, p) // so that no call makes two probes in a row
+	e.debtors.add(p)
+}
+
+// serveOutage moves back to their lanes the calls that need wait for the server no longer,
+// and returns when to look again.
+func (e *entry) serveOutage(now limit.Time) limit.Time {
+	return min(e.serveParked(now), e.serveDebtors(now))
+}
+
+func (e *entry) serveParked(now limit.Time) limit.Time {
+	if e.parked.root != nil && e.health.Outlasted(now) {
+		e.health.Answered() // slow work must not keep the backlog waiting
+	}
+	for e.parked.root != nil {
+		p := cmp.Or(e.parked.calledBy(now), e.stalled(&e.parked, now))
+		switch {
+		case p != nil:
+			p.outOfPatience = true
+		case !e.down():
+			p = e.parked.first()
+		case now < e.nextProbe():
+			return min(e.nextProbe(), e.parked.soonest().lastCall, e.stallsAt(&e.parked))
+		default:
+			e.enqueue(now, e.parked.prefer(func(p *Permit) bool { return !p.unsafe }))
+			return now.Add(probeGap)
+		}
+		e.enqueue(now, p)
+	}
+	return limit.Never
+}
+
+// serveDebtors ends a retry only once a send has failed that left after its last attempt would have.
+func (e *entry) serveDebtors(now limit.Time) limit.Time {
+	for e.debtors.root != nil {
+		due := e.debtors.calledBy(now)
+		p := cmp.Or(e.debtors.calledBy(e.health.FailedAt), e.debtors.endedBy(now))
+		switch {
+		case due != nil && !e.down():
+			e.enqueue(now, due)
+		case p != nil && p.maxWaitAt <= now:
+			e.enqueue(now, p)
+		case p != nil:
+			p.resolve(now, Turn{Verdict: BudgetSpent, Cause: limit.Cause{Kind: limit.ByBudget}})
+		case now >= e.debtProbeAt:
+			e.debtProbeAt = now.Add(probeGap)
+			e.enqueue(now, e.debtors.first())
+		default:
+			return min(e.debtProbeAt, e.debtors.soonest().latest)
+		}
+	}
+	return limit.Never
+}
+
+func (p *Permit) breakerOpen(now limit.Time) {
+	p.resolve(now, Turn{Verdict: BreakerOpen, Estimate: p.entry.breaker.Until().Sub(now), Cause: limit.Cause{Kind: limit.ByOutage}})
+}

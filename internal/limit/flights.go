@@ -1,0 +1,58 @@
+package limit
+
+// flights are a lane's unanswered sends. Those that left before settledTo are too old to be
+// refused, and have been counted as admitted.
+type flights struct {
+	tally
+	timing    *Timing
+	settledTo Time
+	unsettled int
+	// streak counts the refusals in a row.
+	streak float64
+	// slow is set once an admitted send has taken longer than a refusal does.
+	slow bool
+}
+
+func (f *flights) count() int { return f.total.Count() }
+
+// working counts the sends that the server has admitted, and has yet to answer.
+func (f *flights) working() int { return f.count() - f.unsettled }
+
+// depart reports whether s has settled already, as one may that left before the lane was known.
+func (f *flights) depart(s *Send) (settled bool) {
+	s.others = f.count()
+	f.add(s.At, s.Load)
+	if s.At >= f.settledTo {
+		f.unsettled++
+	}
+	return s.At < f.settledTo
+}
+
+// land reports whether s had settled.
+func (f *flights) land(s *Send) (settled bool) {
+	f.remove(s.At, s.Load)
+	if s.At >= f.settledTo {
+		f.unsettled--
+	}
+	return s.At < f.settledTo
+}
+
+// nextToSettle is Never if all have.
+func (f *flights) nextToSettle() Time {
+	if f.unsettled == 0 {
+		return Never
+	}
+	return f.from(f.settledTo)[0].At.Add(f.timing.Settle())
+}
+
+// settle calls admit for each send that has become too old to be refused.
+func (f *flights) settle(now Time, admit func(sent Time)) {
+	for f.nextToSettle() <= now {
+		e := f.from(f.settledTo)[0]
+		f.settledTo = e.At + 1
+		for range e.Load.Count() {
+			f.unsettled--
+			admit(e.At)
+		}
+	}
+}

@@ -1,0 +1,120 @@
+package limit
+
+import (
+	"math"
+	"time"
+)
+
+// A Share is what a send must get from a store first, when other processes draw on the same
+// limit. It is a slot if Gap is set, and else an Amount out of an allowance.
+type Share struct {
+	Cell Cell
+	// Slots are Gap apart. One may be used so much Early or Late.
+	Gap, Early, Late time.Duration
+	// All processes together may take Room from Since on. That matters for as long as Keep.
+	Amount, Room int64
+	Since        Time
+	Keep         time.Duration
+	Unit         Unit
+	Cause        Cause
+}
+
+// A Cell names what a [Share] is taken from.
+type Cell struct {
+	Kind     CellKind
+	ID, Part uint32
+}
+
+// A CellKind is a kind of [Cell].
+type CellKind uint8
+
+// The kinds of cell.
+const (
+	RateCell  CellKind = iota // a declared rate
+	CostCell                  // a declared cost rate
+	QuotaCell                 // ID is a quota's, and Part the hash of a ledger's name
+	PaceCell                  // ID is a lane's, here and below
+	TestCell                  // the tests and probes of a hold
+)
+
+// Shares appends what load must get for the declared limits.
+func (d *Declared) Shares(shares []Share, now Time, load Load) []Share {
+	cause := Cause{Kind: ByDeclared, Proven: true}
+	if r := d.Requests; r.N > 0 {
+		shares = append(shares, Share{Cell: Cell{Kind: RateCell}, Gap: max(r.Gap(), 1), Late: scale(r.stretch(), lateShare), Amount: 1, Unit: Requests, Cause: cause})
+	}
+	if r := d.Cost; r.N > 0 {
+		shares = append(shares, Share{
+			Cell: Cell{Kind: CostCell}, Late: scale(r.stretch(), lateShare), Amount: min(load[Tokens], int64(r.N)), Room: int64(r.N),
+			Since: now.Add(-r.period()), Keep: r.period(), Unit: Tokens, Cause: cause,
+		})
+	}
+	return shares
+}
+
+// TestShare is the one send that all processes together may make in a gap, against a lane's hold.
+func TestShare(id uint32, now Time, gap time.Duration) Share {
+	return Share{Cell: Cell{Kind: TestCell, ID: id}, Late: hiccup, Amount: 1, Room: 1, Since: now.Add(-gap), Keep: IdleTime, Unit: Requests, Cause: Cause{Kind: ByPace}}
+}
+
+// Shares appends what load must get in the lane with the given ID, once the lane lets it go.
+func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
+	p := &l.pacer
+	switch {
+	case p.phase == paused && p.hintUntil == 0:
+		shares = append(shares, TestShare(id, now, p.probeGap(now)/2))
+	case p.phase == paced && p.bucket.rate > 0:
+		gap := seconds(1 / p.bucket.pace())
+		shares = append(shares, Share{
+			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Early: scale(gap, max(p.bucket.depth-1, 0)), Late: landingTime,
+			Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
+		})
+	}
+	if !l.Quota.believed(now) {
+		return shares
+	}
+	for i := range l.Quota.ledgers {
+		if ledger := &l.Quota.ledgers[i]; ledger.scarce(load) {
+			shares = append(shares, ledger.share(now, load))
+		}
+	}
+	return shares
+}
+
+// Scarce reports whether what this process does in the lane matters to others.
+func (l *Lane) Scarce(load Load) bool {
+	if l.pacer.phase != open || l.Quota == nil {
+		return l.pacer.phase != open
+	}
+	for i := range l.Quota.ledgers {
+		if l.Quota.ledgers[i].scarce(load) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *ledger) scarce(load Load) bool {
+	return l.unit != InFlight && !l.minute.redundant && l.left < ampleRoom*l.weigh(l.quota.flights.total.Plus(load))
+}
+
+// share gives all processes together what the reading left, and what has come back since.
+func (l *ledger) share(now Time, load Load) Share {
+	amount, room, since := math.Ceil(l.weigh(load)), l.left, l.sentAt
+	switch {
+	case l.minute.holds():
+		since = l.minute.at
+		room = l.minute.level + l.perSecond()*now.Sub(since).Seconds()
+	case l.refills():
+		room += l.refill.rate() * now.Sub(since).Seconds()
+	case now >= l.resetAt || l.short(load) > 0:
+		room, since = l.limit, max(since, now.Add(-max(l.period, Rounding)))
+	}
+	if now.Sub(l.readAt) < landingTime && room == l.left {
+		since = since.Add(-hiccup) // the reading may lack what others sent just before
+	}
+	return Share{
+		Cell: Cell{QuotaCell, l.quota.ID, l.hash}, Late: landingTime, Amount: int64(amount), Room: int64(max(room, amount)),
+		Since: since, Keep: IdleTime, Unit: l.unit, Cause: Cause{Kind: ByQuota, Quota: l.name},
+	}
+}
