@@ -9,6 +9,7 @@
 //	v1/usage           the bytes in all entries, and when they were last counted
 //	v1/writing/ID/     the unfinished entries of one process
 //	v1/writing/ID.lock held for as long as that process lives
+//	v1/fetching/9a….lock held by the process that is fetching an entry
 package cache
 
 import (
@@ -27,20 +28,35 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// version names the subfolder for this format. A new format takes a new name, so
-// that old and new programs can share a folder.
-const version = "v1"
+// layout names the subfolder. Entries of every format lie in it under names of their
+// own, so that old and new programs keep one limit, and a write through either drops all.
+const layout = "v1"
 
-const writingFolder = "writing"
+const (
+	writingFolder = "writing"
+	lockSuffix    = ".lock"
+)
 
-// A Key names an entry. The entries of one Group can be removed together.
-type Key struct{ Group, Name [16]byte }
+// A Key names an entry. The entries of one Group can be removed together, and so can
+// those of one Holder within it.
+type Key struct {
+	Group  [16]byte
+	Holder [4]byte
+	Name   [16]byte
+	// Seal, if not nil, encrypts the head and the body. It must follow from the same
+	// facts as Name, since nothing tells a wrong one.
+	Seal *[32]byte
+}
 
 func (k Key) folder() string { return hex.EncodeToString(k.Group[:1]) }
 
-func (k Key) prefix() string { return hex.EncodeToString(k.Group[:]) + "-" }
+func (k Key) groupPrefix() string { return hex.EncodeToString(k.Group[:]) + "-" }
 
-func (k Key) path() string { return k.folder() + "/" + k.prefix() + hex.EncodeToString(k.Name[:]) }
+func (k Key) holderPrefix() string { return k.groupPrefix() + hex.EncodeToString(k.Holder[:]) + "-" }
+
+func (k Key) path() string {
+	return k.folder() + "/" + k.holderPrefix() + hex.EncodeToString(k.Name[:])
+}
 
 // A Dir is an open cache folder. It is safe for concurrent use.
 type Dir struct {
@@ -55,6 +71,7 @@ type Dir struct {
 
 	unbooked atomic.Int64 // bytes that the usage file does not know of yet
 	booked   atomic.Int64 // what the usage file last said
+	wrote    atomic.Int64 // when this process last added an entry, in Unix nanoseconds
 	changed  chan struct{}
 	stop     context.CancelFunc
 	upkeep   sync.WaitGroup
@@ -64,7 +81,7 @@ type Dir struct {
 // bytes. Faults that only cost an entry, such as a full disk, go to report.
 func Open(dir string, limit int64, report func(error)) (*Dir, error) {
 	d := &Dir{
-		path: filepath.Join(dir, version), limit: limit, report: report,
+		path: filepath.Join(dir, layout), limit: limit, report: report,
 		writing: path.Join(writingFolder, rand.Text()), changed: make(chan struct{}, 1),
 	}
 	d.alive = d.lock(d.writing)
@@ -111,7 +128,7 @@ func (d *Dir) claim() error {
 
 // lock returns the lock that guards the named file or folder.
 func (d *Dir) lock(name string) *flock.Flock {
-	return flock.New(filepath.Join(d.path, name+".lock"))
+	return flock.New(filepath.Join(d.path, name+lockSuffix))
 }
 
 // Close brings the folder within its limit, and drops the unfinished entries.
@@ -127,27 +144,42 @@ func (d *Dir) Close() {
 // Remove removes an entry, if it is there.
 func (d *Dir) Remove(k Key) { d.remove(k.path()) }
 
-// RemoveGroup removes the entries of k's group.
-func (d *Dir) RemoveGroup(k Key) {
+// RemoveGroup removes the entries of k's group, and returns how many there were.
+func (d *Dir) RemoveGroup(k Key) int {
+	return d.removeWithin(k, func(string) bool { return true })
+}
+
+// RemoveHolder removes the entries of k's group that are k's holder's, or may be.
+func (d *Dir) RemoveHolder(k Key) {
+	prefix := k.holderPrefix()
+	d.removeWithin(k, func(name string) bool { return strings.HasPrefix(name, prefix) || isOldName(name) })
+}
+
+func (d *Dir) removeWithin(k Key, match func(name string) bool) (removed int) {
 	folder, err := d.root().Open(k.folder())
 	if err != nil {
-		return
+		return 0
 	}
 	defer folder.Close()
 	names, err := folder.Readdirnames(0)
 	_ = d.fault(err)
-	prefix := k.prefix()
+	prefix := k.groupPrefix()
 	for _, name := range names {
-		if strings.HasPrefix(name, prefix) {
-			d.remove(path.Join(k.folder(), name))
+		if strings.HasPrefix(name, prefix) && match(name) && d.remove(path.Join(k.folder(), name)) {
+			removed++
 		}
 	}
+	return removed
 }
 
-func (d *Dir) remove(name string) {
-	if size := d.weightOf(name); size > 0 && d.fault(d.root().Remove(name)) == nil {
-		d.book(-size)
+// remove reports whether it removed a file.
+func (d *Dir) remove(name string) bool {
+	size := d.weightOf(name)
+	if size == 0 || d.fault(d.root().Remove(name)) != nil {
+		return false
 	}
+	d.book(-size)
+	return true
 }
 
 // fault reports err and returns it. A missing file is no fault, as any process may

@@ -42,10 +42,10 @@ func open(tb testing.TB, dir string, limit int64) *cache.Dir {
 }
 
 func put(d *cache.Dir, k cache.Key, head string, body []byte) {
-	w := must(d.Create(k, []byte(head)))
+	w := must(d.Create(k))
 	defer w.Close()
 	must(w.Write(body))
-	must(0, w.Commit())
+	must(0, w.Commit("label", []byte(head)))
 }
 
 func get(d *cache.Dir, k cache.Key) (head string, body []byte, ok bool) {
@@ -94,16 +94,42 @@ func TestEntriesOutliveARestartAndACopy(t *testing.T) {
 	}
 }
 
-// Folders that users have saved must stay readable.
-func TestTheFormatDoesNotChange(t *testing.T) {
-	dir := t.TempDir()
-	d := open(t, dir, 1<<20)
+func TestABodyIsTheSameHoweverItIsWrittenAndRead(t *testing.T) {
+	d, random := open(t, t.TempDir(), 1<<30), rand.New(rand.NewPCG(1, 2))
 	defer d.Close()
-	put(d, cache.Key{Group: [16]byte{0x3f}, Name: [16]byte{15: 0x9a}}, "head", []byte("body"))
-	const want = "bide v1\n\x00\x00\x00\x00\x00\x00\x00\x04&?\xc9P\x00\x00\x00\x04.P 'headbody"
-	got := must(os.ReadFile(filepath.Join(dir, "v1/3f/3f000000000000000000000000000000-0000000000000000000000000000009a")))
-	if string(got) != want {
-		t.Errorf("the file holds %+q", got)
+	for _, seal := range []*[32]byte{nil, {1}} {
+		for _, size := range []int{1, 256 << 10, cache.CheckedAhead + 17} {
+			k, want := key("a", ""), noise(1, size)
+			k.Seal = seal
+			w := must(d.Create(k))
+			for rest := want; len(rest) > 0; {
+				rest = rest[must(w.Write(rest[:min(len(rest), 1+random.IntN(200<<10))])):]
+			}
+			must(0, w.Commit("", []byte("a long head")))
+			w.Close()
+			must(0, d.Get(k).Renew([]byte("new")))
+
+			body := must(d.Get(k).Open())
+			got := bytes.NewBuffer(must(io.ReadAll(io.LimitReader(body, int64(random.IntN(size))))))
+			must(body.WriteTo(got))
+			body.Close()
+			if head, _, _ := get(d, k); head != "new" || !bytes.Equal(got.Bytes(), want) {
+				t.Errorf("%d bytes came back changed, with the head %q", size, head)
+			}
+		}
+	}
+}
+
+func TestAnEntryInUseOutlastsAStreamOfNewOnes(t *testing.T) {
+	d := open(t, t.TempDir(), 1<<20)
+	defer d.Close()
+	put(d, key("hot", ""), "", nil)
+	for i := range 5 {
+		put(d, key(fmt.Sprint(i), ""), "", noise(0, 10<<10))
+		get(d, key("hot", ""))
+	}
+	if files := d.Files(); files[0].Size == 4<<10 {
+		t.Errorf("it is the first to go, of %v", files)
 	}
 }
 
@@ -118,8 +144,8 @@ func TestADamagedEntryIsAMissAndIsRemoved(t *testing.T) {
 		name := entries(dir)[0]
 		whole := must(os.ReadFile(name))
 
-		damaged := [][]byte{nil, whole[:10], whole[:len(whole)-1], append(slices.Clone(whole), 0), make([]byte, len(whole)), another}
-		for at := range 40 {
+		damaged := [][]byte{nil, whole[:10], whole[:len(whole)-1], make([]byte, len(whole)), another}
+		for at := range 60 {
 			for _, at := range []int{at, len(whole) - 1 - at} {
 				flipped := slices.Clone(whole)
 				flipped[at] ^= 0x80
@@ -197,7 +223,7 @@ func TestTheLeastRecentlyUsedGiveWay(t *testing.T) {
 	if len(entries(dir)) != 2 || d.Get(key("3", "")) == nil || d.Get(key("large", "")) == nil {
 		t.Errorf("left: %v", entries(dir))
 	}
-	w := must(d.Create(key("huge", ""), nil))
+	w := must(d.Create(key("huge", "")))
 	if _, err := w.Write(make([]byte, 1<<20)); err == nil {
 		t.Error("an entry outgrew the cache")
 	}
@@ -252,7 +278,8 @@ func TestOnlyAKilledWritersFilesAreSwept(t *testing.T) {
 	if dir := os.Getenv(asWriter); dir != "" {
 		d := open(t, dir, 1<<20)
 		put(d, key("a", ""), "old", nil)
-		must(must(d.Create(key("a", ""), []byte("new"))).Write(noise(0, 500<<10)))
+		must(must(d.Create(key("a", ""))).Write(noise(0, 500<<10)))
+		d.Lease(t.Context(), key("a", ""), func() bool { return true })
 		fmt.Println("writing")
 		time.Sleep(time.Minute)
 		d.Close()
@@ -270,6 +297,10 @@ func TestOnlyAKilledWritersFilesAreSwept(t *testing.T) {
 	must(0, writer.Process.Kill())
 	_ = writer.Wait()
 	d := open(t, dir, 1<<20)
+	d.Lease(t.Context(), key("a", ""), func() bool { return true })()
+	if left := must(os.ReadDir(filepath.Join(dir, "v1", "fetching"))); len(left) > 0 {
+		t.Errorf("its lease was not taken over: %v", left)
+	}
 	head, _, _ := get(d, key("a", ""))
 	if d.Close(); head != "old" || bytesIn(dir) > 1<<10 || d.Size() != 4<<10 {
 		t.Errorf("the head is %q, with %d bytes left and %d booked", head, bytesIn(dir), d.Size())
@@ -284,10 +315,10 @@ func FuzzEntry(f *testing.F) {
 	name := entries(dir)[0]
 	whole := must(os.ReadFile(name))
 	f.Add(whole)
-	f.Add([]byte("bide v1\n" + strings.Repeat("\xff", 20)))
+	f.Add([]byte("bide v2\n" + strings.Repeat("\xff", 20)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		must(0, os.WriteFile(name, data, 0o600))
-		if _, _, ok := get(d, key("a", "")); ok != bytes.Equal(data, whole) {
+		if _, _, ok := get(d, key("a", "")); ok != bytes.HasPrefix(data, whole) {
 			t.Errorf("served: %v", ok)
 		}
 	})
@@ -303,11 +334,11 @@ func TestACacheThatIsDeletedWhileOpenFillsAgain(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(dir, deleted)); err == nil {
 			t.Fatalf("%s is still there", deleted)
 		}
-		w := must(d.Create(key("a", ""), nil))
+		w := must(d.Create(key("a", "")))
 		must(w.Write([]byte("body")))
 		// A newcomer must not take the unfinished entry for a dead process's.
 		open(t, dir, 1<<20).Close()
-		must(0, w.Commit())
+		must(0, w.Commit("", nil))
 		w.Close()
 		if _, body, _ := get(d, key("a", "")); string(body) != "body" || len(entries(dir)) != 1 {
 			t.Errorf("without %s, got %q and the files %v", deleted, body, entries(dir))

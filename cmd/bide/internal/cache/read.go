@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -17,154 +15,153 @@ import (
 const (
 	// A look-up reads a file of up to bufferSize whole. One of up to smallFile gets
 	// memory of its own, so that many look-ups at once hold little.
-	bufferSize = 128 << 10
+	bufferSize = checkedBlock
 	smallFile  = 8 << 10
 
-	// touchAfter spares most reads a write. Entries that were used within this time
-	// of each other may be dropped in either order.
-	touchAfter = time.Hour
+	// A use is written down if an entry was added since the last, or after touchAfter.
+	// That keeps the order of eviction, and spares a run of hits a write each.
+	touchAfter = time.Minute
 )
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// A heldBody is a body in memory.
-type heldBody struct {
-	bytes.Reader
-	sum    uint32
-	buffer *[bufferSize]byte // nil unless it is the pool's
-}
-
-func (b *heldBody) Close() error {
-	if b.Reset(nil); b.buffer != nil {
-		buffers.Put(b.buffer)
-		b.buffer = nil
-	}
-	return nil
-}
+var errReplaced = errors.New("the entry has been replaced")
 
 // An Entry is what a look-up found. It holds no file open, and is safe for concurrent use.
 type Entry struct {
-	// Head is what was given to [Dir.Create].
+	// Head is what was given to [Writer.Commit].
 	Head []byte
 
-	dir      *Dir
-	key      Key
-	preamble preamble
-	// body is set if the look-up has read it, until the first Open takes it.
-	body atomic.Pointer[heldBody]
+	preamble
+	dir   *Dir
+	name  string
+	label string
+	seal  seal
+	start []byte // of the file, which tells it from one that has replaced it
+
+	bodyAt int64
+	sums   []byte
+	block  int64  // the bytes under each sum
+	seed   uint32 // of each sum
+
+	// held is set if the look-up has read the body, until the first Open takes it.
+	held atomic.Pointer[heldBody]
 }
 
 // Get returns nil if there is no entry, or its head is damaged.
 func (d *Dir) Get(k Key) *Entry {
-	name := k.path()
-	file, info, err := d.open(name)
+	e := &Entry{dir: d, name: k.path(), seal: sealOf(k)}
+	return e.load(e.read)
+}
+
+// load fills e from its file, and returns nil if it cannot.
+func (e *Entry) load(read func(file *os.File, size int64) error) *Entry {
+	d := e.dir
+	file, err := d.open(e.name, os.O_RDONLY)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	e := &Entry{dir: d, key: k}
-	if err := e.read(file, info.Size()); err != nil {
-		_ = d.discard(name, err)
+	var info fs.FileInfo
+	for range 2 { // the first read may have met a renewal
+		if info, err = file.Stat(); err != nil {
+			break
+		}
+		if err = read(file, info.Size()); err == nil {
+			break
+		}
+	}
+	if err != nil {
+		_ = d.discard(e.name, err)
 		return nil
 	}
-	if now := time.Now(); now.Sub(info.ModTime()).Abs() > touchAfter {
-		_ = d.root().Chtimes(name, now, now) // at worst it is dropped early
+	if used := info.ModTime(); used.UnixNano() < d.wrote.Load() || time.Since(used).Abs() > touchAfter {
+		d.touch(e.name)
 	}
 	return e
 }
 
-func (d *Dir) open(name string) (*os.File, fs.FileInfo, error) {
-	// The flag changes nothing for a file, but saves the calls with which os would set it.
-	file, err := d.root().OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, nil, d.fault(err)
-	}
-	info, err := file.Stat()
-	if err != nil {
-		file.Close()
-		return nil, nil, d.fault(err)
-	}
-	return file, info, nil
+func (d *Dir) touch(name string) {
+	now := time.Now()
+	_ = d.root().Chtimes(name, now, now) // at worst the file passes for idle
+}
+
+func (d *Dir) open(name string, flag int) (*os.File, error) {
+	// O_NONBLOCK changes nothing for a file, but saves the calls with which os would set it.
+	file, err := d.root().OpenFile(name, flag|syscall.O_NONBLOCK, 0)
+	return file, d.fault(err)
 }
 
 func (e *Entry) read(file *os.File, size int64) (err error) {
 	var data []byte
-	body := new(heldBody)
+	held := new(heldBody)
 	switch {
 	case size <= smallFile:
 		data = make([]byte, size)
 	case size <= bufferSize:
-		body.buffer = buffers.Get().(*[bufferSize]byte)
-		data = body.buffer[:size]
+		held.buffer = buffers.Get().(*[bufferSize]byte)
+		data = held.buffer[:size]
 	default:
 		data = make([]byte, preambleSize)
 	}
-	if _, err := io.ReadFull(file, data); err != nil {
+	if _, err := file.ReadAt(data, 0); err != nil {
 		return err
 	}
 	if e.preamble, err = decodePreamble(data, size); err != nil {
 		return err
 	}
-	if at := e.preamble.bodyAt(); size <= bufferSize {
-		e.Head, body.sum = bytes.Clone(data[preambleSize:at]), crc32.Checksum(data[at:], castagnoli)
-		body.Reset(data[at:])
-		e.body.Store(body)
+	var end []byte // the sums and the tail
+	if size <= bufferSize {
+		end, held.data = data[e.sumsAt():], data[preambleSize:e.sumsAt()]
+		e.held.Store(held)
 	} else {
-		e.Head = make([]byte, e.preamble.headSize)
-		if _, err := io.ReadFull(file, e.Head); err != nil {
+		end = make([]byte, min(size, e.tailAt()+maxTail)-e.sumsAt())
+		if _, err := file.ReadAt(end, e.sumsAt()); err != nil {
 			return err
 		}
 	}
-	if e.preamble.sumOf(e.key, e.Head) != e.preamble.sum {
-		return errDamaged
-	}
-	return nil
+	tailAt := e.tailAt() - e.sumsAt()
+	e.start, e.sums = e.encode(), bytes.Clone(end[:tailAt])
+	e.bodyAt, e.block, e.seed = preambleSize, checkedBlock, e.preamble.seed()
+	e.label, e.Head, err = e.decodeTail(e.name, end[tailAt:], e.seal)
+	return err
 }
 
 // Size is the length of the body.
-func (e *Entry) Size() int64 { return e.preamble.bodySize }
+func (e *Entry) Size() int64 { return e.bodySize }
 
-// Open checks the whole body before it returns any of it, so that the caller can
-// still turn elsewhere. It also fails if the entry was removed or replaced since Get.
-// A large body is an [*os.File], which the kernel can send without a copy.
-func (e *Entry) Open() (io.ReadCloser, error) {
-	if body := e.body.Swap(nil); body != nil {
-		if body.sum != e.preamble.bodySum {
-			return nil, e.dir.discard(e.key.path(), errDamaged)
-		}
-		return body, nil
-	}
-	file, info, err := e.dir.open(e.key.path())
+// reopen fails if the entry was removed or replaced since the look-up.
+func (e *Entry) reopen(flag int) (*os.File, error) {
+	file, err := e.dir.open(e.name, flag)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.check(file, info.Size()); err != nil {
+	start := make([]byte, len(e.start))
+	if _, err := file.ReadAt(start, 0); err != nil || !bytes.Equal(start, e.start) {
 		file.Close()
-		return nil, err
+		return nil, errReplaced
 	}
 	return file, nil
 }
 
-// check leaves file at the start of the body.
-func (e *Entry) check(file *os.File, size int64) error {
-	buf := buffers.Get().(*[bufferSize]byte)
-	defer buffers.Put(buf)
-	if _, err := io.ReadFull(file, buf[:preambleSize]); err != nil {
+// Renew replaces the head for later look-ups, and leaves the body where it is.
+func (e *Entry) Renew(head []byte) error {
+	if len(head) > maxHead || !bytes.HasPrefix(e.start, []byte(magic)) {
+		return errors.ErrUnsupported
+	}
+	file, err := e.reopen(os.O_RDWR)
+	if err != nil {
 		return err
 	}
-	if p, err := decodePreamble(buf[:], size); err != nil || p != e.preamble {
-		return errors.New("the entry has been replaced")
+	defer file.Close()
+	before := e.dir.weightOf(e.name)
+	if _, err := file.WriteAt(e.encodeTail(e.name, e.label, head, e.seal), e.tailAt()); err != nil {
+		return e.dir.fault(err)
 	}
-	sum := crc32.New(castagnoli)
-	_, err := io.CopyBuffer(sum, io.NewSectionReader(file, e.preamble.bodyAt(), e.Size()), buf[:])
-	if err == nil && sum.Sum32() != e.preamble.bodySum {
-		err = errDamaged
+	if grown := e.dir.weightOf(e.name) - before; grown > 0 {
+		e.dir.book(grown)
 	}
-	if err != nil {
-		return e.dir.discard(e.key.path(), err)
-	}
-	_, err = file.Seek(e.preamble.bodyAt(), io.SeekStart)
-	return err
+	return nil
 }
 
 // discard removes an entry that cannot be read.

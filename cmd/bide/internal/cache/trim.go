@@ -1,14 +1,10 @@
 package cache
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,6 +73,7 @@ func (d *Dir) keepUp(ctx context.Context) {
 
 // sweep drops the unfinished entries of dead processes, and reports if it found any.
 func (d *Dir) sweep() (found bool) {
+	d.sweepLeases()
 	files, _ := fs.ReadDir(d.root().FS(), writingFolder) // if it is gone, so are they
 	for _, file := range files {
 		name := path.Join(writingFolder, file.Name())
@@ -96,7 +93,7 @@ func (d *Dir) sweep() (found bool) {
 func (d *Dir) dropWriting(name string, lock *flock.Flock) {
 	_ = d.fault(d.root().RemoveAll(name))
 	lock.Close()
-	_ = d.fault(d.root().Remove(name + ".lock"))
+	_ = d.fault(d.root().Remove(name + lockSuffix))
 }
 
 // settle books this process's changes in the usage file. It counts the entries only
@@ -137,35 +134,19 @@ func (d *Dir) readUsage() (size int64, counted time.Time, trusted bool) {
 // trim counts the entries. If they are over the limit, it drops the least recently
 // used until a tenth is free, so that a count is rare. It returns what is left.
 func (d *Dir) trim() (size int64) {
-	type file struct {
-		name         string
-		weight, used int64
-	}
-	var files []file
-	for i := range 256 {
-		folder := Key{Group: [16]byte{byte(i)}}.folder()
-		if info, err := d.root().Lstat(folder); err != nil || !info.IsDir() {
-			continue
-		}
-		entries, err := os.ReadDir(filepath.Join(d.path, folder))
-		_ = d.fault(err)
-		for _, entry := range entries {
-			if info, err := entry.Info(); err == nil {
-				files = append(files, file{path.Join(folder, entry.Name()), weight(info.Size()), info.ModTime().UnixNano()})
-				size += weight(info.Size())
-			}
-		}
+	files := d.Files()
+	for _, f := range files {
+		size += f.Size
 	}
 	if size <= d.limit {
 		return size
 	}
-	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.used, b.used) })
 	for i, f := range files {
 		if size <= d.limit-d.limit/10 || size <= d.limit && i == len(files)-1 {
 			break
 		}
 		if d.fault(d.root().RemoveAll(f.name)) == nil {
-			size -= f.weight
+			size -= f.Size
 		}
 	}
 	return size

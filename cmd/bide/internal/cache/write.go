@@ -1,95 +1,123 @@
 package cache
 
 import (
+	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path"
+	"slices"
 	"strconv"
+	"time"
 )
 
 var errTooLarge = errors.New("the entry is too large for the cache")
 
 // A Writer writes one entry. ReadAt and Close may be called during a Write.
 type Writer struct {
-	dir      *Dir
-	key      Key
-	head     []byte
-	name     string
-	file     *os.File
-	bodyAt   int64
-	preamble preamble
+	preamble
+	dir    *Dir
+	key    Key
+	seal   seal
+	name   string
+	file   *os.File
+	sums   []byte // the last is of its block so far
+	sealed []byte // the latest Write, as stored
 }
 
 // Create starts an entry, which look-ups find after [Writer.Commit]. The caller
 // must close the Writer.
-func (d *Dir) Create(k Key, head []byte) (*Writer, error) {
-	if len(head) > MaxHead {
-		return nil, errTooLarge
-	}
-	w := &Writer{dir: d, key: k, head: head, name: path.Join(d.writing, strconv.FormatInt(d.files.Add(1), 10))}
-	w.preamble.headSize = uint32(len(head))
-	w.bodyAt = w.preamble.bodyAt()
-	err := d.inFolder(d.claim, func() (err error) {
+func (d *Dir) Create(k Key) (*Writer, error) {
+	w := &Writer{dir: d, key: k, seal: sealOf(k), name: path.Join(d.writing, strconv.FormatInt(d.files.Add(1), 10))}
+	w.id = newNonce()
+	err := inFolder(d.claim, func() (err error) {
 		w.file, err = d.root().OpenFile(w.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 		return err
 	})
 	if err != nil {
+		d.report(err)
 		return nil, err
 	}
 	return w, nil
 }
 
 // inFolder runs create again if its folder had to be made first.
-func (d *Dir) inFolder(makeFolder, create func() error) error {
-	err := create()
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = makeFolder(); err == nil {
-			err = create()
-		}
+func inFolder(makeFolder, create func() error) error {
+	if err := create(); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	if err != nil {
-		d.report(err)
+	if err := makeFolder(); err != nil {
+		return err
 	}
-	return err
+	return create()
 }
 
 // Write adds to the body. After an error the entry must not be committed, but
 // what was written before can still be read.
 func (w *Writer) Write(p []byte) (int, error) {
-	end := w.bodyAt + w.preamble.bodySize
-	if weight(end+int64(len(p))) > w.dir.limit {
+	if weight(w.tailAt()+int64(len(p))) > w.dir.limit {
 		return 0, errTooLarge
 	}
-	if _, err := w.file.WriteAt(p, end); err != nil {
+	if w.key.Seal != nil {
+		w.sealed = append(w.sealed[:0], p...)
+		p = w.sealed
+		w.seal.apply(w.id, w.bodySize, p)
+	}
+	if _, err := w.file.WriteAt(p, w.sumsAt()); err != nil {
 		if !errors.Is(err, fs.ErrClosed) {
 			w.dir.report(err)
 		}
 		return 0, err
 	}
-	w.preamble.bodySize += int64(len(p))
-	w.preamble.bodySum = crc32.Update(w.preamble.bodySum, castagnoli, p)
+	w.count(p)
 	return len(p), nil
 }
 
-// ReadAt reads the body so far, before or after Commit.
-func (w *Writer) ReadAt(p []byte, at int64) (int, error) { return w.file.ReadAt(p, w.bodyAt+at) }
+// count adds stored bytes to the length and the sums.
+func (w *Writer) count(p []byte) {
+	for len(p) > 0 {
+		filled := int(w.bodySize % checkedBlock)
+		if filled == 0 {
+			w.sums = binary.BigEndian.AppendUint32(w.sums, w.seed())
+		}
+		n, sum := min(len(p), checkedBlock-filled), w.sums[len(w.sums)-sumSize:]
+		binary.BigEndian.PutUint32(sum, checksum(binary.BigEndian.Uint32(sum), p[:n]))
+		w.bodySize += int64(n)
+		p = p[n:]
+	}
+}
 
-// Commit puts the entry in the place of any that has its key. It does not wait for
-// the disk: a file that a power cut tears fails its checksums.
-func (w *Writer) Commit() error {
+// ReadAt reads what has been written of the body, before or after Commit.
+func (w *Writer) ReadAt(p []byte, at int64) (int, error) {
+	n, err := w.file.ReadAt(p, preambleSize+at)
+	w.seal.apply(w.id, at, p[:n])
+	return n, err
+}
+
+// Commit puts the entry in the place of any that has its key. The label tells an
+// operator what it is, and is never sealed. Commit does not wait for the disk: a file
+// that a power cut tears fails its checksums.
+func (w *Writer) Commit(label string, head []byte) error {
 	d, name := w.dir, w.key.path()
-	w.preamble.sum = w.preamble.sumOf(w.key, w.head)
-	if _, err := w.file.WriteAt(append(w.preamble.encode(), w.head...), 0); err != nil {
+	if len(head) > maxHead {
+		return errTooLarge
+	}
+	end := slices.Concat(w.sums, w.encodeTail(name, label, head, w.seal))
+	if _, err := w.file.WriteAt(end, w.sumsAt()); err != nil {
 		return d.fault(err)
 	}
+	if _, err := w.file.WriteAt(w.encode(), 0); err != nil {
+		return d.fault(err)
+	}
+	d.wrote.Store(time.Now().UnixNano())
+	d.touch(w.name) // the kernel's own clock is too coarse to order uses
 	replaced := d.weightOf(name)
 	makeFolder := func() error { return d.root().MkdirAll(w.key.folder(), 0o700) }
-	if err := d.inFolder(makeFolder, func() error { return d.root().Rename(w.name, name) }); err != nil {
+	if err := inFolder(makeFolder, func() error { return d.root().Rename(w.name, name) }); err != nil {
+		d.report(err)
 		return err
 	}
-	d.book(weight(w.bodyAt+w.preamble.bodySize) - replaced)
+	d.book(weight(w.sumsAt()+int64(len(end))) - replaced)
 	return nil
 }
 

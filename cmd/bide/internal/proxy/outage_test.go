@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
 )
@@ -65,37 +66,136 @@ func TestA304ForAnotherVersionRenewsNothing(t *testing.T) {
 	})
 }
 
-func TestAStaleReplyIsServedAtOnceIfTheUpstreamFailsOrHoldsUs(t *testing.T) {
+// patient retries for as long as the command does.
+func patient(c *proxy.Config) {
+	c.Transport.Policy = must(c.Transport.Policy.With(bide.MaxAttempts(12)))
+}
+
+func TestAStaleReplyWaitsForAnOutageAndThenComesAtOnce(t *testing.T) {
 	for name, c := range map[string]struct {
-		fault        bidetest.Reply
-		first, later time.Duration
+		fault           bidetest.Reply
+		soonest, latest time.Duration // for the first client
 	}{
-		"a hang-up":   {fault: bidetest.Reply{Drop: true}},
-		"a 500":       {fault: bidetest.Reply{Status: 500}},
-		"a 501":       {fault: bidetest.Reply{Status: 501}},
-		"a bare 503":  {fault: bidetest.Reply{Status: 503}},
-		"a hold":      {fault: refusal(60)},
-		"a long hold": {fault: refusal(3600)},
-		"silence":     {bidetest.Reply{Delay: time.Hour}, 3 * time.Second, 250 * time.Millisecond},
+		"a hang-up":         {bidetest.Reply{Drop: true}, 5 * time.Second, 6 * time.Second},
+		"a 500":             {bidetest.Reply{Status: 500}, 5 * time.Second, 6 * time.Second},
+		"a bare 503":        {bidetest.Reply{Status: 503}, 5 * time.Second, 6 * time.Second},
+		"a 503 with a hint": {bidetest.Reply{Status: 503, Header: header("Retry-After: 8")}, 8 * time.Second, 12 * time.Second},
+		"silence":           {bidetest.Reply{Delay: time.Hour}, 10 * time.Second, 11 * time.Second},
+		"hold upon hold":    {refusal(60), 2 * time.Minute, proxy.DefaultMaxWait},
+		"a long hold":       {refusal(3600), 0, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			const files = 16
+			const files = 8
 			dir := withDir(t.TempDir())
 			before := newRig(t, bidetest.NewScript(version("old")), dir)
 			for i := range files {
 				before.get(fmt.Sprint("/", i))
 			}
 			time.Sleep(time.Minute)
-			r := newRig(t, bidetest.NewScript(c.fault), dir)
-			for i, within := 0, c.first; i < 2*files; i, within = i+1, c.later {
+			r := newRig(t, bidetest.NewScript(c.fault), dir, patient)
+			soonest, latest := c.soonest, c.latest
+			for i := range 2 * files {
 				began := time.Now()
 				got := r.get(fmt.Sprint("/", i%files), "Cache-Control: max-age=0")
-				if r.wantBody(got, "stale old"); time.Since(began) > within || got.header.Get(proxy.ReasonHeader) != "" {
-					t.Errorf("request %d took %v, and got %v", i, time.Since(began), got.header)
+				r.wantBody(got, "stale old")
+				if took := time.Since(began); took < soonest || took > latest || got.header.Get(proxy.ReasonHeader) != "" {
+					t.Fatalf("request %d took %v, and got %v", i, took, got.header)
+				}
+				if soonest, latest = 0, time.Second; i > 0 {
+					latest = 250 * time.Millisecond
 				}
 			}
 		})
 	}
+}
+
+func TestABlipOrAWaitThatFitsGivesNoStaleReply(t *testing.T) {
+	for name, replies := range map[string][]bidetest.Reply{
+		"a hold":            {refusal(1), version("new")},
+		"a minute's hold":   {refusal(60), version("new")},
+		"a 503 with a hint": {{Status: 503, Header: header("Retry-After: 20")}, version("new")},
+		"two failures":      {{Status: 502}, {Drop: true}, version("new")},
+		"a slow upstream":   {{Status: 502}, {Body: "new", Delay: 8 * time.Second}},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			r := newRig(t, bidetest.NewScript(append([]bidetest.Reply{version("old")}, replies...)...), withDir(t.TempDir()))
+			r.get("/a")
+			time.Sleep(time.Minute)
+			r.wantBody(r.get("/a"), "fetched new")
+		})
+	}
+}
+
+func TestOneBadURLMakesNoOtherStale(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		script := bidetest.NewScript(version("old"), version("old"), bidetest.Reply{Status: 501}, bidetest.Reply{Body: "new", Delay: 4 * time.Second})
+		r := newRig(t, script, withDir(t.TempDir()))
+		r.get("/bad")
+		r.get("/good")
+		time.Sleep(time.Minute)
+		r.wantBody(r.get("/bad"), "stale old")
+		r.wantBody(r.get("/good"), "fetched new")
+	})
+}
+
+func TestAClientThatCouldNotOutlastAHoldGetsAStaleReplyNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, bidetest.NewScript(version("old"), refusal(100)), withDir(t.TempDir()))
+		r.get("/a")
+		time.Sleep(time.Minute)
+		ctx, cancel := context.WithTimeout(t.Context(), 15*time.Second)
+		defer cancel()
+		<-r.start(r.request(ctx, http.MethodGet, "/a", nil))
+		synctest.Wait()
+		began := time.Now()
+		if r.wantBody(r.get("/a"), "stale old"); time.Since(began) > time.Second {
+			t.Errorf("it took %v", time.Since(began))
+		}
+	})
+}
+
+func TestAStaleReplyIsBoundedByItsAgeAndItsClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, bidetest.NewScript(version("old", "Etag: 1"), bidetest.Reply{Status: 501}), withDir(t.TempDir()),
+			func(c *proxy.Config) { c.Cache.MaxStale = time.Hour })
+		r.get("/a")
+		time.Sleep(59 * time.Minute)
+		r.want(r.get("/a", "Cache-Control: no-cache"), 501)
+		r.wantBody(r.get("/a"), "stale old")
+		time.Sleep(time.Minute)
+		r.want(r.get("/a"), 501)
+	})
+}
+
+func TestAHeadARedirectAndA404StandInToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		moved := bidetest.Reply{Status: 302, Header: header("Location: http://elsewhere.test/b")}
+		script := bidetest.NewScript(version("got", "Etag: 1"), version("", "Etag: 2"), version("", "Etag: 3"), moved, bidetest.Reply{Status: 404}, bidetest.Reply{Status: 501})
+		r := newRig(t, script, withDir(t.TempDir()))
+		head := func(path string) result { return <-r.start(r.request(t.Context(), http.MethodHead, path, nil)) }
+		r.get("/got", "Accept-Encoding: gzip")
+		head("/tag")
+		r.want(head("/tag"), 200, "Bide-Cache: fetched", "Etag: 3")
+		r.get("/moved")
+		r.get("/simple/absent/")
+		r.want(head("/got"), 200, "Bide-Cache: stale", "Etag: 1", "Content-Length: 3")
+		r.want(head("/tag"), 200, "Bide-Cache: stale", "Etag: 3")
+		r.want(r.get("/tag"), 501)
+		r.want(r.get("/moved"), 302, "Bide-Cache: stale", "Location: http://elsewhere.test/b")
+		r.want(r.get("/simple/absent/"), 404, "Bide-Cache: stale")
+	})
+}
+
+func TestAJobThatTookAStaleReplyStillHearsASlowUpstream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, script := withDir(t.TempDir()), bidetest.NewScript(version("old"), bidetest.Reply{Body: "new", Delay: 15 * time.Second})
+		newRig(t, script, dir).get("/a")
+		time.Sleep(time.Minute)
+		job := newRig(t, script, dir)
+		job.wantBody(job.get("/a"), "stale old")
+		job.Close()
+		job.wantBody(newRig(t, script, dir).get("/a"), "hit new")
+	})
 }
 
 func TestAStaleReplyNeedsAFolderOrTheUpstreamsConsent(t *testing.T) {
@@ -125,15 +225,13 @@ func TestAStaleReplyNeedsAFolderOrTheUpstreamsConsent(t *testing.T) {
 
 func TestAnEntryIsRenewedAfterItsClientTookItStale(t *testing.T) {
 	inBothStores(t, "", func(t *testing.T, store func(*proxy.Config)) {
-		script := bidetest.NewScript(version("old", "Cache-Control: max-age=1, stale-if-error=600"), refusal(20), version("new"))
+		script := bidetest.NewScript(version("old", "Cache-Control: max-age=1, stale-if-error=600"), bidetest.Reply{Body: "new", Delay: 14 * time.Second})
 		r := newRig(t, script, store)
 		r.get("/a")
-		for range 3 {
-			time.Sleep(5 * time.Second)
-			r.wantBody(r.get("/a"), "stale old")
-		}
-		time.Sleep(25 * time.Second)
-		if r.wantBody(r.get("/a"), "hit new"); len(script.Requests()) != 3 {
+		time.Sleep(5 * time.Second)
+		r.wantBody(r.get("/a"), "stale old")
+		time.Sleep(10 * time.Second)
+		if r.wantBody(r.get("/a"), "hit new"); len(script.Requests()) != 2 {
 			t.Errorf("the upstream got %v", script.Requests())
 		}
 	})

@@ -23,70 +23,111 @@ func resourceOf(req *http.Request) resource {
 	return resource{wire.Origin(req.URL), req.URL.Path, req.URL.RawQuery}
 }
 
-func writes(req *http.Request) bool {
-	switch req.Method {
-	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
-		return false
-	}
-	return true
-}
-
-// An ask is a request that may share a reply.
+// An ask is a GET or a HEAD, with the terms on which it takes another's reply.
 type ask struct {
+	group    *Group
 	req      *http.Request
-	upstream *Upstream
 	resource resource
-	// key covers the path as sent, and every header not known to be harmless.
+	kind     kind
+	// key covers the method, the path as sent, and every header not known to be harmless.
 	key digest
-	// credential covers the headers that SameContent leaves out of the key.
-	credential digest
-	// immutable is set for a file that its registry never changes.
-	immutable bool
+	// holder covers the usual credentials among those headers, and credential the
+	// ones that SameContent leaves out.
+	holder, credential digest
+	// private is set if a header or the upstream's settings may hold a credential.
+	private bool
+	// apart is set for a request that shares nothing.
+	apart bool
+
 	// maxAge is the age at which a reply is too old for the client. With 0, it
 	// takes only the reply to a request that is yet to be sent.
 	maxAge time.Duration
+	// byHabit is set if the client doubts every reply, and so says nothing of this one.
+	byHabit bool
+	// noStale is set if the client would rather fail than take a stale reply.
+	noStale bool
+	// mustAsk is set if no reply is fresh enough, though one in flight will do.
+	mustAsk bool
+	// An apt index must have been confirmed since its release file was first seen, and
+	// wants a stale reply if that file was one.
+	confirmedSince time.Time
+	wantsStale     bool
 
 	// These are set once the client has waited for a fetch in vain.
 	vary  []string
 	since time.Time
 }
 
-// askOf reports false for a request that shares nothing.
-func (g *Group) askOf(req *http.Request) (*ask, bool) {
-	if req.Method != http.MethodGet || req.Body != nil && req.Body != http.NoBody {
-		return nil, false
+func (g *Group) askOf(req *http.Request) *ask {
+	a := &ask{group: g, req: req, resource: resourceOf(req), kind: kindOf(req)}
+	a.apart = req.Body != nil && req.Body != http.NoBody
+	a.readHeaders()
+	a.readDirectives()
+	a.mustAsk = a.kind == aptRelease || req.Method == http.MethodHead
+	if a.kind == aptIndex {
+		g.suites.matchRelease(a)
 	}
+	return a
+}
+
+func (a *ask) readHeaders() {
+	h, u := a.req.Header, &a.group.upstream
 	names, credentials := make([]string, 0, 16), []string(nil)
-	for name := range req.Header {
+	a.private = a.group.secrets != "" || u.Identity != ""
+	for name := range h {
 		switch {
 		case harmless(name) || name == ifNoneMatch || name == ifModifiedSince:
 		case name == "Range" || name == "Upgrade" || strings.HasPrefix(name, "If-"):
-			return nil, false
-		case g.upstream.SameContent && slices.Contains(wire.CredentialHeaders[:], name):
-			credentials = append(credentials, name)
+			a.apart = true
+		case slices.Contains(wire.CredentialHeaders[:], name):
+			credentials, a.private = append(credentials, name), true
 		default:
-			names = append(names, name)
+			names, a.private = append(names, name), a.private || !public(name)
 		}
 	}
-	slices.Sort(names)
-	a := &ask{req: req, upstream: &g.upstream, resource: resourceOf(req), immutable: immutable(req.URL.Path)}
+	slices.Sort(credentials)
 
 	// A client with no credential stays apart, as it must see the 401 that says where to get one.
-	holder := ""
-	if len(credentials) > 0 {
-		slices.Sort(credentials)
-		holder, a.credential = "any", digestOf(req.Header, credentials)
+	anyToken := ""
+	switch {
+	case len(credentials) == 0:
+	case u.SameContent:
+		anyToken, a.credential, a.holder = "any", digestOf(h, credentials), digestOf(nil, nil, "any")
+	default:
+		names, a.holder = append(names, credentials...), digestOf(h, credentials, a.resource.path)
 	}
-	a.key = digestOf(req.Header, names, req.URL.EscapedPath(), g.upstream.Identity, holder)
+	slices.Sort(names)
+	a.key = digestOf(h, names, a.req.URL.EscapedPath(), u.Identity, anyToken)
+	if a.req.Method == http.MethodHead {
+		a.key = digestOf(nil, nil, http.MethodHead, string(a.key[:]))
+	}
+}
 
-	var ok bool
-	switch a.maxAge, ok = maxAgeOf(req.Header); {
-	case a.immutable:
-		a.maxAge, ok = math.MaxInt64, true
-	case a.maxAge == 0 && alwaysDoubts(req.UserAgent()):
-		a.maxAge, ok = g.cache.limits.TTL, true
+func (a *ask) sharesAcrossTokens() bool { return a.credential != digest{} }
+
+func (a *ask) readDirectives() {
+	h := a.req.Header
+	a.maxAge = math.MaxInt64
+	if len(h["Cache-Control"])+len(h["Pragma"]) == 0 {
+		return
 	}
-	return a, ok
+	text, ok := cacheControl(h)
+	cc, err := cacheobject.ParseRequestCacheControl(text)
+	unshared := !ok || err != nil || cc.NoStore
+	switch {
+	case unshared || cc.NoCache || pragmaNoCache(h):
+		a.maxAge = 0
+	case cc.MaxAge >= 0:
+		a.maxAge = seconds(cc.MaxAge)
+	}
+	switch {
+	case a.maxAge == 0 && doubtsByHabit(a.req.UserAgent()):
+		a.maxAge, a.byHabit = a.group.cache.limits.TTL, true
+	case unshared:
+		a.apart = true
+	default:
+		a.noStale = cc.NoCache
+	}
 }
 
 // harmless reports whether a header only describes the client or its wishes for
@@ -99,21 +140,6 @@ func harmless(name string) bool {
 		return true
 	}
 	return false
-}
-
-// maxAgeOf reports false if the client forbids storing, or is not understood.
-func maxAgeOf(h http.Header) (time.Duration, bool) {
-	text, ok := cacheControl(h)
-	cc, err := cacheobject.ParseRequestCacheControl(text)
-	switch {
-	case !ok || err != nil || cc.NoStore:
-		return 0, false
-	case cc.NoCache || pragmaNoCache(h):
-		return 0, true
-	case cc.MaxAge >= 0:
-		return seconds(cc.MaxAge), true
-	}
-	return math.MaxInt64, true
 }
 
 // pragmaNoCache reads the HTTP/1.0 form, which yields to Cache-Control.

@@ -31,6 +31,8 @@ type ownBody struct{ *place }
 
 func (b *ownBody) Read(p []byte) (int, error) { return b.flight.resp.Body.Read(p) }
 
+func (b *ownBody) WriteTo(w io.Writer) (int64, error) { return io.Copy(w, b.flight.resp.Body) }
+
 func (b *ownBody) Close() error {
 	b.flight.closeBody()
 	b.leave()
@@ -55,7 +57,7 @@ func (b *sharedBody) Read(p []byte) (n int, err error) {
 			return n, err
 		}
 		b.leave()
-		if b.own, err = b.catchUp(); err != nil {
+		if b.own, err = b.ask.catchUp(b.flight.reply.status, b.flight.reply.header.unpack(), b.given, &b.hash); err != nil {
 			return 0, fmt.Errorf("%w, and a fetch of its own failed: %w", errLeftBehind, err)
 		}
 	}
@@ -79,22 +81,21 @@ var versionHeaders = []string{
 	"Content-Digest", "Repr-Digest", "Digest", "Content-Md5", "Docker-Content-Digest",
 }
 
-// catchUp fetches the body again and skips what the client has. Such a body often
-// has no validator, so the skipped bytes must be the same too.
-func (b *sharedBody) catchUp() (io.ReadCloser, error) {
-	f := b.flight
-	resp, err := f.group.upstream.Send(b.ask.req, time.Time{})
+// catchUp fetches a body again, and skips what the client was given under this status
+// and header. Such a body often has no validator, so the skipped bytes must be the same too.
+func (a *ask) catchUp(status int, header http.Header, given int64, hash *maphash.Hash) (io.ReadCloser, error) {
+	resp, err := a.send(a.req, time.Time{})
 	if err != nil {
 		return nil, err
 	}
 	var skipped maphash.Hash
 	skipped.SetSeed(hashSeed)
-	first := f.reply.header.unpack()
-	if resp.StatusCode != f.resp.StatusCode {
+	differs := func(name string) bool { return !slices.Equal(header[name], resp.Header[name]) }
+	if resp.StatusCode != status {
 		err = fmt.Errorf("the upstream answered %d", resp.StatusCode)
-	} else if slices.ContainsFunc(versionHeaders, func(name string) bool { return !slices.Equal(first[name], resp.Header[name]) }) {
+	} else if slices.ContainsFunc(versionHeaders, differs) {
 		err = errChanged
-	} else if _, err = io.CopyN(&skipped, resp.Body, b.given); errors.Is(err, io.EOF) || err == nil && skipped.Sum64() != b.hash.Sum64() {
+	} else if _, err = io.CopyN(&skipped, resp.Body, given); errors.Is(err, io.EOF) || err == nil && skipped.Sum64() != hash.Sum64() {
 		err = errChanged
 	}
 	if err != nil {

@@ -3,14 +3,13 @@ package share
 import (
 	"context"
 	"hash/maphash"
-	"io"
-	"net/http"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/bide-go/bide/cmd/bide/internal/cache"
 )
 
 // Limits say what is kept, and where.
@@ -57,15 +56,24 @@ type shard struct {
 	flights map[resource][]*flight // oldest first
 }
 
-// A store keeps entries. The changes to one resource's entries do not overlap.
+// A store keeps entries. The changes to one resource's entries do not overlap, as
+// their callers hold its shard's lock.
 type store interface {
 	// get returns the entry that suits a, fresh or not, or else nil.
 	get(a *ask) *entry
+	// lease waits for any other process that is fetching a's reply, as [cache.Dir.Lease] does.
+	lease(ctx context.Context, a *ask, gettingOn func() bool) (release func())
 	// begin returns the file to write the body of r to, or nil to hold it in memory.
-	begin(a *ask, r *reply) *draft
+	begin(a *ask, r *reply) *cache.Writer
+	// crowded reports that no more large bodies should be held in memory for now.
+	crowded() bool
 	// put stores r as the answer to a, with the body that begin chose.
-	put(a *ask, r *reply, body [][]byte, file *draft)
+	put(a *ask, r *reply, body parts, file *cache.Writer)
+	// renew gives e, which is a's, the head r.
+	renew(a *ask, e *entry, r *reply)
+	// drop removes a's entry, withdraw those of all who have its credentials, and forget all.
 	drop(a *ask)
+	withdraw(a *ask)
 	forget(r resource)
 	size() int64
 	close()
@@ -93,13 +101,11 @@ func NewCache(limits Limits, report func(error)) (*Cache, error) {
 	return c, nil
 }
 
-// Group returns the Group that shares u's replies through c.
-func (c *Cache) Group(u Upstream) *Group { return &Group{upstream: u, cache: c} }
-
 // Size returns the bytes that the entries take.
 func (c *Cache) Size() int64 { return c.store.size() }
 
-// Close ends the fetches that have no client, and the cache's upkeep.
+// Close ends the cache's upkeep, and the fetches that have no client. It waits a
+// little for those that a slow upstream may yet answer.
 func (c *Cache) Close() {
 	c.close()
 	_ = c.refreshes.Wait() // they return no errors
@@ -135,17 +141,14 @@ func (c *Cache) retire(f *flight, keep func()) {
 	keep()
 }
 
-// land gives f's outcome to its clients, and drops the entry if it is now obsolete.
-// If f has an answer to share, the clients of earlier flights that hang come over to f.
-func (c *Cache) land(f *flight, answered, obsolete bool) {
+// land gives f's outcome to its clients. If f has an answer to share, the clients of
+// earlier flights that hang come over to f.
+func (c *Cache) land(f *flight, answered bool) {
 	r := f.ask.resource
 	s := c.shardOf(r)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	close(f.landed)
-	if obsolete {
-		c.store.drop(f.ask)
-	}
 	if i := slices.Index(s.flights[r], f); answered && i > 0 {
 		earlier := slices.DeleteFunc(slices.Clone(s.flights[r][:i]), func(old *flight) bool {
 			if old.ask.key != f.ask.key || !old.hung() {
@@ -167,21 +170,23 @@ func (c *Cache) forget(r resource) {
 	c.store.forget(r)
 }
 
-// An entry is a whole 200 reply. It does not change.
-type entry struct {
-	*reply
-	length int64
-	open   func() (io.ReadCloser, error)
+// withdraw drops the replies for a's resource and credentials, in every variant. Others'
+// stay, or a stranger's 401 would empty the cache.
+func (c *Cache) withdraw(a *ask) {
+	s := c.shardOf(a.resource)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	flights := slices.DeleteFunc(s.flights[a.resource], func(f *flight) bool { return f.ask != a && f.ask.holder == a.holder })
+	if s.flights[a.resource] = flights; len(flights) == 0 {
+		delete(s.flights, a.resource)
+	}
+	c.store.withdraw(a)
 }
 
-// response returns nil if the body is damaged or gone.
-func (e *entry) response(req *http.Request) *http.Response {
-	body, err := e.open()
-	if err != nil {
-		return nil
-	}
-	h := e.header.unpack()
-	h["Age"] = []string{strconv.FormatInt(int64(e.age()/time.Second), 10)}
-	h["Content-Length"] = []string{strconv.FormatInt(e.length, 10)}
-	return &http.Response{StatusCode: http.StatusOK, Header: h, Body: body, ContentLength: e.length, Request: req}
+// change calls the store with the lock of r's shard.
+func (c *Cache) change(r resource, call func()) {
+	s := c.shardOf(r)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	call()
 }

@@ -1,9 +1,12 @@
 package share_test
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -43,6 +46,12 @@ func TestAReplyIsKeptAsLongAsItSays(t *testing.T) {
 		{[]string{"Cache-Control: must-revalidate"}, 0},
 		{[]string{"Pragma: no-cache"}, 0},
 		{[]string{"Expires: 0"}, 0},
+		{[]string{date, "Expires: Saturday, 01-Jan-00 00:01:01 GMT"}, 59 * time.Second},
+		{[]string{date, "Expires: Sat Jan  1 00:01:01 2000"}, 59 * time.Second},
+		{[]string{"Expires: Thu, 18 Aug 2050 2:01:18 GMT"}, 0},
+		{[]string{"Expires: Thu, 18  Aug  2050 02:01:18 GMT"}, 0},
+		{[]string{"Expires: Thursday, 18-Aug-50 02:01:18 AEST"}, 0},
+		{[]string{"Expires: Thu, 18 Aug 2050 02:01:18 GMT", "Expires: 0"}, 0},
 		{[]string{date, "Expires: Thu, 01 Jan 1970 00:00:00 GMT"}, 0},
 		{[]string{"Cache-Control: public, max-age=600", "Set-Cookie: a=b"}, 599 * time.Second},
 		{[]string{"Cache-Control: max-age=600", "Set-Cookie: a=b"}, 0},
@@ -139,6 +148,69 @@ func TestAnEntryDoesNotOutliveNewsThatItIsGone(t *testing.T) {
 		status = http.StatusNotFound
 		r.get("/a", "Cache-Control: no-cache")
 		r.want(r.get("/a"), "fetched 3")
+	})
+}
+
+func TestARefusalDropsEveryVariantOfItsCredential(t *testing.T) {
+	const mine, others = "Authorization: Bearer mine", "Authorization: Bearer others"
+	for _, refusal := range []int{401, 403, 404, 410} {
+		inBothStores(t, fmt.Sprint(refusal), func(t *testing.T, limits share.Limits) {
+			r := newRig(t, limits, func(req *http.Request, resp *http.Response) {
+				if req.Header.Get("Range") != "" {
+					resp.StatusCode = refusal
+				}
+			})
+			r.get("/a", mine, "Accept-Encoding: gzip")
+			r.get("/a", others)
+			r.get("/a", "Range: bytes=1-")
+			r.get("/a", mine, "Range: bytes=1-")
+			r.want(r.get("/a", mine, "Accept-Encoding: gzip"), "fetched 5")
+			r.want(r.get("/a", others), "hit 2")
+		})
+	}
+}
+
+func TestPausedClientsPinLittleOfWhatWasEvicted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 512 << 10
+		small := share.Limits{TTL: time.Hour, Size: 4 << 20, EntrySize: size}
+		r := newRig(t, small, func(_ *http.Request, resp *http.Response) {
+			resp.Body, resp.ContentLength = io.NopCloser(noise(0, size)), size
+		})
+		before := liveHeap()
+		var paused []io.ReadCloser
+		for i := range 40 {
+			r.get(fmt.Sprint("/", i))
+			paused = append(paused, <-r.open(fmt.Sprint("/", i)))
+		}
+		if grown := int64(liveHeap() - before); grown > 2*small.Size {
+			t.Errorf("the heap grew by %d KiB", grown>>10)
+		}
+		for _, body := range paused {
+			if !bytes.Equal(all(body), all(noise(0, size))) {
+				t.Error("a paused client got another body")
+			}
+			body.Close()
+		}
+	})
+}
+
+func TestAStalledDownloadTakesNobodyWithIt(t *testing.T) {
+	const path = "/m/@v/v1.0.0.zip"
+	inBothStores(t, "", func(t *testing.T, limits share.Limits) {
+		var stalled atomic.Bool
+		r := newRig(t, limits, func(_ *http.Request, resp *http.Response) {
+			if resp.Body = text("half and rest"); !stalled.Swap(true) {
+				body, upstream := io.Pipe()
+				go io.WriteString(upstream, "half") //nolint:errcheck // The clients' bodies show it.
+				resp.Body = body
+			}
+		})
+		first, second := r.startGet(path), r.startGet(path)
+		time.Sleep(5 * time.Second)
+		r.want(r.get(path), "fetched half and rest")
+		r.want(<-first, "fetched half and rest")
+		r.want(<-second, "merged half and rest")
 	})
 }
 

@@ -1,161 +1,163 @@
 package share
 
 import (
-	"bytes"
+	"context"
 	"encoding/binary"
-	"errors"
+	"io"
+	"net/http"
+	"net/url"
 	"slices"
-	"strings"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/bide-go/bide/cmd/bide/internal/cache"
-	"github.com/bide-go/bide/internal/wire"
 )
 
 // A diskStore keeps facts and no verdicts, so that an entry is judged by the flags
-// and the rules of whichever proxy reads it. The head of an entry is:
+// and the rules of whichever proxy reads it. The head of an entry is big-endian, with
+// times in Unix nanoseconds:
 //
-//	0   when the request was sent, in Unix nanoseconds, 8 bytes, big-endian
-//	8   when the reply arrived, likewise
-//	16  the packed header
+//	0   when the request was sent, 8 bytes
+//	8   when the reply arrived
+//	16  when the first request that got this body was sent
+//	24  the status, 2 bytes
+//	26  the body's grade
+//	27  the packed header
 //
-// The URL and the request's headers are there only as the digests in its key. A reply
+// The query and the request's headers are there only as the digests in its key. A reply
 // that varies by a harmless header is under a key that covers that header too. The
 // plain key then has an entry without a body, which tells what to cover.
 type diskStore struct {
-	cache *Cache
-	dir   *cache.Dir
+	cache    *Cache
+	dir      *cache.Dir
+	upgrades singleflight.Group
 }
 
-const headerAt = 16
+const (
+	arrivedAt = 8
+	sinceAt   = 16
+	statusAt  = 24
+	gradeAt   = 26
+	headerAt  = 27
+)
 
 func newDiskStore(c *Cache, report func(error)) (store, error) {
 	dir, err := cache.Open(c.limits.Dir, c.limits.Size, report)
-	return &diskStore{c, dir}, err
+	return &diskStore{cache: c, dir: dir}, err
 }
 
-func keyOf(r resource, name digest) cache.Key {
+// Drop removes every entry for the URLs, and returns how many there were. A URL also
+// stands for itself with any query, and one that ends in "*" for all that start like it.
+func Drop(dir *cache.Dir, urls []*url.URL) (dropped int) {
+	var resources []resource
+	for _, u := range urls {
+		r := resourceOf(&http.Request{URL: u})
+		resources, dropped = append(resources, r), dropped+dir.RemoveGroup(groupOf(r))
+	}
+	for _, f := range dir.Files() {
+		label := dir.Label(f)
+		if slices.ContainsFunc(resources, func(r resource) bool { return r.covers(label) }) && dir.RemoveFile(f) {
+			dropped++
+		}
+	}
+	return dropped
+}
+
+func groupOf(r resource) cache.Key {
 	group := digestOf(nil, nil, r.origin, r.path, r.query)
-	return cache.Key{Group: [16]byte(group[:]), Name: [16]byte(name[:])}
+	return cache.Key{Group: [16]byte(group[:])}
 }
 
 // keyFor returns the key of a's entry, if its reply varies by the named headers.
 func keyFor(a *ask, vary []string) cache.Key {
-	if len(vary) == 0 {
-		return keyOf(a.resource, a.key)
-	}
-	return keyOf(a.resource, digestOf(a.req.Header, vary, string(a.key[:])))
+	k, name := groupOf(a.resource), digestOf(a.req.Header, vary, string(a.key[:]), a.group.secrets)
+	k.Holder, k.Name, k.Seal = [4]byte(a.holder[:]), [16]byte(name[:]), sealOf(a)
+	return k
 }
 
 func headOf(r *reply) []byte {
-	head := binary.BigEndian.AppendUint64(nil, uint64(r.sent.UnixNano()))
-	head = binary.BigEndian.AppendUint64(head, uint64(r.arrived.UnixNano()))
-	return append(head, r.header...)
+	head := make([]byte, 0, headerAt+len(r.header))
+	for _, at := range []time.Time{r.sent, r.arrived, r.since} {
+		head = binary.BigEndian.AppendUint64(head, uint64(at.UnixNano()))
+	}
+	head = binary.BigEndian.AppendUint16(head, uint16(r.status))
+	return append(append(head, byte(r.grade)), r.header...)
 }
 
+func timeAt(head []byte) time.Time { return time.Unix(0, int64(binary.BigEndian.Uint64(head))) }
+
 func (d *diskStore) get(a *ask) *entry {
+	var vary []string
 	e := d.read(a, nil)
 	if e != nil && len(e.vary) > 0 {
-		e = d.read(a, e.vary)
+		vary = e.vary
+		e = d.read(a, vary)
+	}
+	if e == nil && a.req.Method == http.MethodGet {
+		return d.getOld(a, vary)
 	}
 	return e
 }
 
 func (d *diskStore) read(a *ask, vary []string) *entry {
-	e := d.dir.Get(keyFor(a, vary))
-	if e == nil || len(e.Head) < headerAt {
+	file := d.dir.Get(keyFor(a, vary))
+	if file == nil || len(file.Head) < headerAt {
 		return nil
 	}
-	sent, arrived := time.Unix(0, int64(binary.BigEndian.Uint64(e.Head))), time.Unix(0, int64(binary.BigEndian.Uint64(e.Head[8:])))
-	header := packedHeader(e.Head[headerAt:])
-	r := d.cache.termsOf(a, header.unpack(), sent, arrived)
+	head := file.Head
+	return entryOf(a, file, packedHeader(head[headerAt:]), facts{
+		status: int(binary.BigEndian.Uint16(head[statusAt:])), grade: grade(head[gradeAt]),
+		sent: timeAt(head), arrived: timeAt(head[arrivedAt:]), since: timeAt(head[sinceAt:]),
+	})
+}
+
+// entryOf returns nil if a may not share the reply.
+func entryOf(a *ask, file *cache.Entry, header packedHeader, f facts) *entry {
+	r := termsOf(a, header.unpack(), f)
 	if r == nil {
 		return nil
 	}
 	r.header = header
-	return &entry{reply: r, length: e.Size(), open: e.Open}
+	return &entry{reply: r, length: file.Size(), file: file, open: func() (io.ReadCloser, error) { return file.Open() }}
 }
 
-func (d *diskStore) begin(a *ask, r *reply) *draft {
-	file, head := &draft{secrets: secretsOf(a)}, headOf(r)
-	if file.tells(head) {
-		return nil
-	}
-	var err error
-	if file.Writer, err = d.dir.Create(keyFor(a, r.vary), head); err != nil {
-		return nil
-	}
+func (d *diskStore) lease(ctx context.Context, a *ask, gettingOn func() bool) func() {
+	return d.dir.Lease(ctx, keyFor(a, nil), gettingOn)
+}
+
+func (d *diskStore) begin(a *ask, r *reply) *cache.Writer {
+	file, _ := d.dir.Create(keyFor(a, r.vary)) // it reports its fault, which costs only the entry
 	return file
 }
 
-func (d *diskStore) put(a *ask, r *reply, _ [][]byte, file *draft) {
-	if file == nil || file.Commit() != nil {
+func (d *diskStore) put(a *ask, r *reply, _ parts, file *cache.Writer) {
+	if file == nil || file.Commit(labelOf(a), headOf(r)) != nil {
 		d.drop(a) // it is out of date
 	} else if len(r.vary) > 0 {
-		if pointer, err := d.dir.Create(keyFor(a, nil), headOf(r)); err == nil {
+		if pointer, err := d.dir.Create(keyFor(a, nil)); err == nil {
 			defer pointer.Close()
-			_ = pointer.Commit() // it reports its fault, which costs only a miss
+			_ = pointer.Commit(labelOf(a), headOf(r)) // likewise
 		}
 	}
+	if d.dir.RemoveOld(oldKeyFor(a, nil)); len(r.vary) > 0 {
+		d.dir.RemoveOld(oldKeyFor(a, r.vary))
+	}
+}
+
+func (d *diskStore) renew(_ *ask, e *entry, r *reply) {
+	_ = e.file.Renew(headOf(r)) // at worst it is revalidated again
 }
 
 func (d *diskStore) drop(a *ask) {
 	if e := d.read(a, nil); e != nil {
 		d.dir.Remove(keyFor(a, e.vary))
 	}
+	d.dir.RemoveOld(oldKeyFor(a, nil))
 }
 
-func (d *diskStore) forget(r resource) { d.dir.RemoveGroup(keyOf(r, digest{})) }
+func (d *diskStore) withdraw(a *ask)   { d.dir.RemoveHolder(keyFor(a, nil)) }
+func (d *diskStore) forget(r resource) { d.dir.RemoveGroup(groupOf(r)) }
+func (*diskStore) crowded() bool       { return false }
 func (d *diskStore) size() int64       { return d.dir.Size() }
 func (d *diskStore) close()            { d.dir.Close() }
-
-// A draft is an entry that is being written. It refuses a body that repeats a
-// credential, as an index does that puts the client's key in its links.
-type draft struct {
-	*cache.Writer
-	secrets [][]byte
-	tail    []byte // of the text so far, where a secret may have begun
-}
-
-var errSecret = errors.New("the body holds a credential")
-
-func (d *draft) Write(p []byte) (int, error) {
-	if d.tells(p) {
-		return 0, errSecret
-	}
-	return d.Writer.Write(p)
-}
-
-// tells reports whether a secret ends within p, which follows the text so far.
-func (d *draft) tells(p []byte) bool {
-	longest := 0
-	for _, secret := range d.secrets {
-		longest = max(longest, len(secret))
-	}
-	seam := slices.Concat(d.tail, p[:min(len(p), longest)])
-	if d.tail = seam[max(len(seam)-longest, 0):]; len(p) > longest {
-		d.tail = bytes.Clone(p[len(p)-longest:])
-	}
-	return slices.ContainsFunc(d.secrets, func(secret []byte) bool { return bytes.Contains(seam, secret) || bytes.Contains(p, secret) })
-}
-
-// shortestSecret keeps a value such as "1" or "json" from being found in every body.
-const shortestSecret = 8
-
-func secretsOf(a *ask) (secrets [][]byte) {
-	texts := slices.Clone(a.upstream.Secrets)
-	for _, name := range &wire.CredentialHeaders {
-		for _, value := range a.req.Header[name] {
-			texts = append(texts, value[strings.LastIndexByte(value, ' ')+1:]) // without a scheme such as Bearer
-		}
-	}
-	if _, password, ok := a.req.BasicAuth(); ok {
-		texts = append(texts, password)
-	}
-	for _, text := range texts {
-		if len(text) >= shortestSecret {
-			secrets = append(secrets, []byte(text))
-		}
-	}
-	return secrets
-}

@@ -52,19 +52,140 @@ func TestAnEntryKeepsItsAgeOverARestart(t *testing.T) {
 	})
 }
 
-// Folders that users have saved must stay useful, so neither a name nor a head may change.
-func TestTheEntryOfARequestDoesNotChange(t *testing.T) {
+// testdata/released was written by "bide proxy" at 01857a3, for clients with these headers.
+// testdata/sealed is what this test left of it, when the second format was new.
+func TestASavedFolderOpensUnderTodaysRules(t *testing.T) {
+	client := []string{"User-Agent: one", "Accept-Encoding: identity"}
+	for _, saved := range []string{"released", "sealed"} {
+		bubble(t, saved, func(t *testing.T) {
+			disk := onDisk(t)
+			must(t, os.CopyFS(disk.Dir, os.DirFS(filepath.Join("testdata", saved))))
+			time.Sleep(time.Until(time.Date(2027, 1, 3, 0, 0, 0, 0, time.UTC)))
+			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) {
+				resp.StatusCode, resp.Body = http.StatusBadGateway, text("down")
+			})
+			for range 2 {
+				for path, want := range map[string]string{
+					"/index":                     "stale old index",
+					"/vary":                      "hit old variant",
+					"/private?key=the-key":       "fetched down",
+					blobPath("old blob"):         "hit old blob",
+					blobPath("good"):             "fetched down",
+					"/m/@v/v1.0.1.zip":           "fetched down",
+					"/app/latest/app-latest.jar": "fetched down",
+				} {
+					r.want(r.get(path, client...), want)
+				}
+				r.want(r.get("/private?key=the-key", append(client, "Authorization: Bearer the-token")...), "hit old private")
+				if got := r.get("/m/@v/v1.0.0.zip", client...); got.source != share.Hit || !strings.Contains(got.body, "module m") {
+					t.Errorf("got %q", got)
+				}
+			}
+			r.close()
+			wantNowhere(t, disk.Dir, "the-key", "old private", "bide v1")
+		})
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantNowhere(t *testing.T, dir string, texts ...string) {
+	t.Helper()
+	for path, data := range filesIn(t, dir) {
+		for _, text := range texts {
+			if strings.Contains(path[len(dir):]+string(data), text) {
+				t.Errorf("%s holds %s", path, text)
+			}
+		}
+	}
+}
+
+func TestProxiesOnOneFolderFetchAFileOnce(t *testing.T) {
+	for name, c := range map[string]struct {
+		line    string
+		first   time.Duration // that the first proxy's upstream takes
+		fetches int64
+		within  time.Duration
+	}{
+		"a file":               {"X-Silent: 1", 5 * time.Second, 0, 7 * time.Second},
+		"one that is not kept": {"Cache-Control: no-store", 0, 4, 3 * time.Second},
+		"a fetch that hangs":   {"X-Silent: 1", time.Hour, 4, 15 * time.Second},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			disk, began := onDisk(t), time.Now()
+			first := newRig(t, disk, func(req *http.Request, resp *http.Response) {
+				time.Sleep(c.first)
+				serving("file", c.line)(req, resp)
+			}).startGet("/a")
+			others := map[*rig]<-chan result{}
+			for range 4 {
+				r := newRig(t, disk, serving("file", c.line))
+				others[r] = r.startGet("/a")
+			}
+			var fetches int64
+			for r, done := range others {
+				if got := <-done; got.body != "file" {
+					t.Errorf("got %v", got)
+				}
+				fetches += r.fetches.Load()
+			}
+			if fetches > c.fetches || time.Since(began) > c.within {
+				t.Errorf("the others made %d fetches in %v", fetches, time.Since(began))
+			}
+			<-first
+		})
+	}
+}
+
+func TestA304LeavesTheBodyWhereItIs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		disk := onDisk(t)
-		r := newRig(t, disk, sending("Etag: x"))
-		r.get("/a?b", "Accept: */*")
-		r.close()
-		const name = "v1/f8/f870665913ff36ac62d4cdd4397d9729-c95fadd5d723811bfd1ee457846394b4"
-		const head = "\r#L\xcfRC\x00\x00" + "\r#L\xcf\x8d\xdd\xca\x00" + "Etag:x\n"
-		if files := filesIn(t, disk.Dir); !bytes.HasSuffix(files[filepath.Join(disk.Dir, name)], []byte(head+"1")) {
-			t.Errorf("the folder holds %+q", files)
+		disk, body := onDisk(t), string(all(noise(0, 1<<20)))
+		r := newRig(t, disk, func(req *http.Request, resp *http.Response) {
+			if serving(body, "Etag: 1")(req, resp); req.Header.Get("If-None-Match") != "" {
+				resp.StatusCode, resp.Header = http.StatusNotModified, header("X-New: "+strings.Repeat("x", 5000))
+			}
+		})
+		r.get("/a", "Cookie: 1")
+		names, _ := filepath.Glob(filepath.Join(disk.Dir, "v1", "??", "*"))
+		before, err := os.Stat(names[0])
+		must(t, err)
+		time.Sleep(ttl)
+		r.want(r.get("/a", "Cookie: 1"), "revalidated "+body)
+		got := r.get("/a", "Cookie: 1")
+		after, err := os.Stat(names[0])
+		if r.want(got, "hit "+body); err != nil || !os.SameFile(before, after) || got.header.Get("X-New") == "" {
+			t.Errorf("the file was replaced, or its header was not: %v", err)
 		}
 	})
+}
+
+func TestDamageDeepInALargeEntryIsMendedByAFetch(t *testing.T) {
+	const size = 5 << 20
+	for name, next := range map[string]byte{"the same": 0, "changed": 1} {
+		bubble(t, name, func(t *testing.T) {
+			disk, seed := onDisk(t), byte(0)
+			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) {
+				resp.Header, resp.Body = header(fmt.Sprint("Content-Length: ", size)), io.NopCloser(noise(seed, size))
+			})
+			want := r.get("/a").body
+			for path, data := range filesIn(t, disk.Dir) {
+				if len(data) > size {
+					data[size-1]++
+					must(t, os.WriteFile(path, data, 0o600))
+				}
+			}
+			seed = next
+			if got := r.get("/a"); !strings.HasPrefix(want, got.body) || (got.err == nil) != (next == 0) || got.err == nil && got.body != want {
+				t.Errorf("got %d bytes, and error %v", len(got.body), got.err)
+			}
+			r.wantFetches(2)
+		})
+	}
 }
 
 func TestAWriteThroughOneProxyDropsTheEntryForAnother(t *testing.T) {
@@ -86,7 +207,7 @@ func TestADamagedEntryIsFetchedAgain(t *testing.T) {
 			r.get("/a")
 			for path, data := range filesIn(t, disk.Dir) {
 				if int64(len(data)) > size {
-					data[len(data)-1]++
+					data[size]++
 					if err := os.WriteFile(path, data, 0o600); err != nil {
 						t.Fatal(err)
 					}
@@ -103,7 +224,8 @@ func TestADamagedEntryIsFetchedAgain(t *testing.T) {
 func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 	for _, known := range []bool{true, false} {
 		bubble(t, fmt.Sprint("known=", known), func(t *testing.T) {
-			const size, path = 12 << 20, "/m/@v/v1.0.0.zip"
+			const size = 12 << 20
+			path := blobPath(string(all(noise(0, size))))
 			r := newRig(t, onDisk(t), func(_ *http.Request, resp *http.Response) {
 				if resp.Body = io.NopCloser(noise(0, size)); known {
 					resp.ContentLength = size
@@ -155,34 +277,32 @@ func TestABodyThatOutgrowsItsFileStillReachesAll(t *testing.T) {
 	})
 }
 
-func TestNoCredentialReachesTheDisk(t *testing.T) {
-	const token, key, cookie = "the-clients-token", "the-upstreams-key", "the-cookie"
-	for name, c := range map[string]struct {
-		header, body string
-		kept         bool
-	}{
-		"not repeated":      {"Set-Cookie: s=" + cookie, "index", true},
-		"in a header":       {"X-Echo: " + token, "index", false},
-		"in the body":       {"X-Other: 1", "see /b?t=" + token + " and more", false},
-		"the proxy's own":   {"X-Other: 1", "see /b?key=" + key, false},
-		"late in long text": {"X-Other: 1", strings.Repeat("x", 1000) + key, false},
+func TestAnEntryIsSealedUnderAllThatFetchedIt(t *testing.T) {
+	const secret = "s3cr3tT0k3nValue"
+	for name, c := range map[string]struct{ path, line, own string }{
+		"a token":         {"/a", "Authorization: Bearer " + secret, ""},
+		"a cookie":        {"/a", "Cookie: s=" + secret, ""},
+		"an odd header":   {"/a", "X-Odd: " + secret, ""},
+		"a query":         {"/a?key=" + secret, "Accept: */*", ""},
+		"a path":          {"/" + secret + "/a", "Accept: */*", ""},
+		"the proxy's own": {"/a", "Accept: */*", secret},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			disk := onDisk(t)
-			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) {
-				resp.Header = header("Cache-Control: public", c.header)
-				resp.Body = io.NopCloser(iotest.OneByteReader(strings.NewReader(c.body)))
-			}, func(u *share.Upstream) { u.Secrets = []string{key, "index"} })
-			for _, source := range []string{"fetched ", map[bool]string{true: "hit ", false: "fetched "}[c.kept]} {
-				r.want(r.get("/a?key="+key, "Authorization: Bearer "+token), source+c.body)
+			disk, body := onDisk(t), strings.Repeat("see "+secret, 20_000)
+			start := func(own string) *rig {
+				return newRig(t, disk, func(_ *http.Request, resp *http.Response) {
+					resp.Header, resp.Body = header("Link: "+secret), io.NopCloser(iotest.HalfReader(strings.NewReader(body)))
+				}, func(u *share.Upstream) { u.Secrets = []string{own} })
 			}
+			r := start(c.own)
+			first, second := r.startGet(c.path, c.line), r.startGet(c.path, c.line)
+			r.want(<-first, "fetched "+body)
+			r.want(<-second, "merged "+body)
 			r.close()
-			for path, data := range filesIn(t, disk.Dir) {
-				for _, secret := range []string{token, key, cookie} {
-					if strings.Contains(path+string(data), secret) {
-						t.Errorf("%s holds %s", path, secret)
-					}
-				}
+			wantNowhere(t, disk.Dir, secret)
+			r.want(start(c.own).get(c.path, c.line), "hit "+body)
+			if start("").Cached(request(t.Context(), http.MethodGet, "/a", "Accept: */*")) != nil {
+				t.Error("it is a hit without the credential")
 			}
 		})
 	}

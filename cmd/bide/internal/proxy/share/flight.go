@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/bide-go/bide"
 )
 
 const (
@@ -26,26 +25,30 @@ const (
 	// joinWindow is how long a body of unknown length takes newcomers. After that it
 	// may be a live stream, and a new fetch serves better.
 	joinWindow = 30 * time.Second
+
+	// A body that has sent nothing for stalledAfter takes no newcomers.
+	stalledAfter = 2 * time.Second
+
+	// longestLease bounds how long other processes wait for a download, of which their
+	// clients get nothing until it is whole.
+	longestLease = 2 * time.Minute
 )
 
 // A flight is one fetch that several clients may wait for. It ends when the last
 // of them leaves.
 type flight struct {
-	group  *Group
-	ask    *ask      // of the client that started it
-	began  time.Time // when that client began to wait
-	ctx    context.Context
-	cancel context.CancelFunc
-	spool  *spool
-	read   int64 // bytes of the body
+	ask     *ask      // of the client that started it
+	began   time.Time // when that client began to wait
+	since   time.Time // likewise, but zero if it has waited for nothing else
+	ctx     context.Context
+	cancel  context.CancelFunc
+	spool   *spool
+	release func() // lets other processes fetch
 
-	sent       atomic.Pointer[time.Time] // of the attempt under way; nil while it is held
-	doubted    atomic.Bool               // a client has given up on that attempt
-	refreshing atomic.Bool               // it goes on without clients
-
-	troubled  chan struct{} // closed when an attempt fails, or a long hold begins
-	trouble   sync.Once
-	overtaken chan struct{} // closed when a later flight has the answer
+	progress   atomic.Pointer[progress]
+	doubted    atomic.Bool   // a client has given up on the attempt under way
+	refreshing atomic.Bool   // it goes on without clients
+	overtaken  chan struct{} // closed when a later flight has the answer
 
 	// The fields below are set before landed is closed. A response without a reply
 	// is for the first client alone.
@@ -55,75 +58,160 @@ type flight struct {
 	source   Source
 	err      error
 	reply    *reply
-	keeps    bool // the reply is to be stored
+	entry    *entry // set if resp is this entry, which each client reads for itself
+	keeps    bool   // the reply is to be stored
+	download download
 	closing  sync.Once
 }
 
-type flightKey struct{}
-
-// Observe is a [bide.OnEvent] hook. It tells a flight whether it is being held,
-// which decides who may join it, and when its clients take a stale reply.
-func Observe(ctx context.Context, e bide.Event) {
-	f, ok := ctx.Value(flightKey{}).(*flight)
-	switch {
-	case ok && e.Kind == bide.EventAttempt:
-		f.doubted.Store(false)
-		f.sent.Store(new(time.Now()))
-	case ok && e.Kind == bide.EventWait:
-		f.sent.Store(nil)
-		if p := f.group.patience(); e.Attempt > 0 || e.Wait > p || p < patience {
-			f.trouble.Do(func() { close(f.troubled) })
-		}
-	}
-}
-
-func newFlight(g *Group, a *ask) *flight {
-	f := &flight{
-		group: g, ask: a, began: a.since,
-		troubled: make(chan struct{}), overtaken: make(chan struct{}), landed: make(chan struct{}),
-	}
+func newFlight(a *ask) *flight {
+	f := &flight{ask: a, began: a.since, since: a.since, release: func() {}, overtaken: make(chan struct{}), landed: make(chan struct{})}
 	if f.began.IsZero() {
 		f.began = time.Now()
 	}
+	f.progress.Store(new(progress))
 	f.ctx, f.cancel = context.WithCancel(context.WithValue(context.WithoutCancel(a.req.Context()), flightKey{}, f))
-	f.spool = newSpool(f, g.cache.bodyInMemory(), &g.cache.memory)
+	f.spool = newSpool(f, a.group.cache.bodyInMemory(), &a.group.cache.memory)
 	return f
 }
 
-// fly sends the request, and decides whether the response is shared and kept.
-func (f *flight) fly(stale *entry) {
-	c := f.group.cache
-	var answered, obsolete bool
+// fly gets the response, and decides whether it is shared and kept. The flight is first
+// if this process has no other for its key.
+func (f *flight) fly(stale *entry, first bool) {
 	defer func() {
 		// As in a handler, a panic fails its own clients and not the whole server.
 		if p := recover(); p != nil {
-			f.err, f.reply = fmt.Errorf("the fetch panicked: %v", p), nil
+			f.err, f.reply, f.keeps = fmt.Errorf("the fetch panicked: %v", p), nil, false
 		}
-		c.land(f, answered && f.reply != nil, obsolete)
+		if !f.keeps {
+			f.release()
+		}
+		f.ask.group.cache.land(f, f.reply != nil && !failed(f.resp, f.err))
 	}()
+	if f.takeAnothers(stale, first) {
+		return
+	}
 	f.resp, f.source, f.err = f.revalidate(stale)
 	f.landedAt = time.Now()
 	if f.err != nil {
 		return
 	}
-	status := f.resp.StatusCode
-	if f.resp.ContentLength <= c.limits.EntrySize && len(f.resp.Trailer) == 0 && !isEventStream(f.resp) {
-		f.reply = c.replyOf(f.ask, f.resp.Header, *cmp.Or(f.sent.Load(), &f.landedAt), f.landedAt)
+	sent := cmp.Or(f.progress.Load().sent, f.landedAt)
+	learned := facts{status: f.resp.StatusCode, sent: sent, arrived: f.landedAt, since: sent}
+	if f.source == Revalidated {
+		learned.grade, learned.since = stale.grade, stale.since
+		f.renew(stale, learned)
+		return
 	}
-	if f.keeps = f.reply != nil && status == http.StatusOK && f.reply.usefulFor() > 0; f.keeps {
-		f.spool.file = c.store.begin(f.ask, f.reply)
+	f.admit(learned)
+	c, a := f.ask.group.cache, f.ask
+	switch {
+	case stale == nil || failed(f.resp, nil):
+	case isGone(learned.status) && stale.status == http.StatusOK:
+		c.forget(a.resource) // this client had it, so it is gone and not hidden
+	case !f.keeps && (learned.status < http.StatusBadRequest || !a.sharesAcrossTokens()):
+		c.change(a.resource, func() { c.store.drop(a) })
+	}
+	if a.req.Method == http.MethodHead {
+		if f.keeps {
+			f.complete(nil, 0)
+		}
+		f.reply, f.keeps = nil, false
+	}
+}
+
+// takeAnothers reports whether it found that another fetch has just stored the answer.
+// It waits for one that another process has under way.
+func (f *flight) takeAnothers(stale *entry, first bool) bool {
+	a, store := f.ask, f.ask.group.cache.store
+	if a.req.Method == http.MethodHead || a.maxAge == 0 {
+		return false
+	}
+	if maxWait := a.group.upstream.MaxWait; first && a.since.IsZero() && maxWait > 0 {
+		ctx, cancel := context.WithTimeout(f.ctx, maxWait)
+		defer cancel()
+		f.release = sync.OnceFunc(store.lease(ctx, a, f.gettingOn))
+		if time.Since(f.began) > time.Second {
+			f.since = f.began
+		}
+	}
+	e := store.get(a)
+	if e == nil || stale != nil && e.arrived.Equal(stale.arrived) {
+		return false
+	}
+	meanwhile := e.arrived.After(f.began) && e.arrived.Before(time.Now()) && !e.sent.Before(a.confirmedSince)
+	if !meanwhile && !e.freshEnough(a) {
+		return false
+	}
+	if f.resp = e.response(a); f.resp == nil {
+		return false
+	}
+	f.source, f.reply, f.entry, f.landedAt = Merged, e.reply, e, time.Now()
+	return true
+}
+
+// gettingOn reports whether other processes do well to wait for f.
+func (f *flight) gettingOn() bool {
+	if !f.hasLanded() {
+		_, tooLong := f.ownTrouble()
+		return !tooLong
+	}
+	// Between reads it waits for its own client, who may be slow.
+	stall, reading := f.download.stall()
+	return reading && stall < stalledAfter && time.Since(f.landedAt) < longestLease && f.spool.isWhole()
+}
+
+// renew stores what a 304 has said of stale.
+func (f *flight) renew(stale *entry, learned facts) {
+	a, c := f.ask, f.ask.group.cache
+	if f.reply = replyOf(a, f.resp.Header, learned); f.reply != nil {
+		f.entry = &entry{reply: f.reply, length: stale.length, open: stale.open}
+	}
+	c.retire(f, func() {
+		if f.reply != nil && slices.Equal(f.reply.vary, stale.vary) {
+			c.store.renew(a, stale, f.reply)
+		} else {
+			c.store.drop(a)
+		}
+	})
+}
+
+// admit decides whether a fetched response is shared and kept.
+func (f *flight) admit(learned facts) {
+	a, c, size := f.ask, f.ask.group.cache, f.resp.ContentLength
+	if a.req.Method == http.MethodHead {
+		size = 0
+	} else if a.kind.isPackage() && learned.status == http.StatusOK {
+		learned.grade = whole // until its body says otherwise
+	}
+	if size <= c.limits.EntrySize && len(f.resp.Trailer) == 0 && !isEventStream(f.resp) {
+		f.reply = replyOf(a, f.resp.Header, learned)
+	}
+	if f.keeps = f.reply != nil && a.keepsStatus(learned.status) && f.reply.usefulFor() > 0; f.keeps {
+		f.spool.file = c.store.begin(a, f.reply)
 	}
 	if f.spool.file != nil {
 		f.spool.limit = c.limits.EntrySize
-	} else if f.resp.ContentLength > f.spool.limit {
+	} else if (size < 0 || size > minWindow) && c.store.crowded() {
+		f.spool.limit = min(f.spool.limit, minWindow)
+	}
+	if size > f.spool.limit {
 		f.reply, f.keeps = nil, false
 	}
-	if answered = !failed(f.resp, nil); answered {
-		f.group.failedAt.Store(nil)
-		// Where all credentials share an entry, one that is refused says nothing of it.
-		refused := f.group.upstream.SameContent && status >= 400 && status != http.StatusGone
-		obsolete = stale != nil && !f.keeps && !refused
+	f.watchDownload()
+}
+
+// keepsStatus is true of more than a 200, as a build that runs again during an outage
+// must be sent the same way: on to a file's host, or to the next registry.
+func (a *ask) keepsStatus(status int) bool {
+	switch {
+	case status == http.StatusOK:
+		return true
+	case a.sharesAcrossTokens() || a.group.cache.limits.Dir == "":
+		return false
 	}
+	isRedirect := status > http.StatusMultipleChoices && status < http.StatusBadRequest && status != http.StatusNotModified
+	return isRedirect || isGone(status) && a.kind != anything
 }
 
 func isEventStream(resp *http.Response) bool {
@@ -141,8 +229,8 @@ func (f *flight) hasLanded() bool {
 
 // silence is how long the attempt under way has had no answer.
 func (f *flight) silence() time.Duration {
-	if sent := f.sent.Load(); sent != nil && !f.hasLanded() {
-		return time.Since(*sent)
+	if sent := f.progress.Load().sent; !sent.IsZero() && !f.hasLanded() {
+		return time.Since(sent)
 	}
 	return 0
 }
@@ -154,45 +242,58 @@ func (f *flight) hung() bool {
 
 // join returns a cursor on f's body, or nil if f is of no use to a.
 func (f *flight) join(a *ask) *cursor {
-	var usable bool
-	switch {
-	case f.ask.key != a.key:
-	case f.hasLanded():
-		r := f.reply
-		usable = r != nil && f.resp.StatusCode == http.StatusOK && r.suits(a) && r.age() < a.maxAge && (r.freshFor() > 0 || !r.stated) &&
-			(time.Since(f.landedAt) < joinWindow || f.resp.ContentLength > 0 || r.immutable)
-	default:
-		// A client that has waited already must not take on a later one's deadline.
-		usable = f.ask.variant(a.vary) == a.variant(a.vary) && (a.since.IsZero() || !f.began.After(a.since)) &&
-			(a.maxAge > 0 || f.sent.Load() == nil) && !f.hung()
+	if f.ask.key != a.key || f.ask.group != a.group || a.req.Method == http.MethodHead {
+		return nil
 	}
-	if !usable {
+	if f.hasLanded() && !f.takesLateJoin(a) || !f.hasLanded() && !f.takesEarlyJoin(a) {
 		return nil
 	}
 	return f.spool.open()
 }
 
-// Read gives the end of the body with its last byte if it can, so that a client
-// who has that byte finds the entry in the cache.
-func (f *flight) Read(p []byte) (int, error) {
-	n, err := f.resp.Body.Read(p)
-	if f.read += int64(n); f.read == f.resp.ContentLength {
-		err = io.EOF
+func (f *flight) takesEarlyJoin(a *ask) bool {
+	// A client that has waited already must not take on a later one's deadline.
+	if f.ask.variant(a.vary) != a.variant(a.vary) || !a.since.IsZero() && f.began.After(a.since) {
+		return false
 	}
-	return n, err
+	sent := f.progress.Load().sent
+	return sent.IsZero() || a.maxAge > 0 && !sent.Before(a.confirmedSince) && !f.hung()
 }
 
-func (f *flight) complete(body [][]byte) {
-	c := f.group.cache
+func (f *flight) takesLateJoin(a *ask) bool {
+	r := f.reply
+	if r == nil || f.entry != nil || r.status != http.StatusOK || !r.suits(a) || !r.youngEnough(a) || r.stated && r.freshFor() <= 0 {
+		return false
+	}
+	stall, _ := f.download.stall()
+	mayBeStream := f.resp.ContentLength <= 0 && !a.kind.isPackage()
+	return stall < stalledAfter && (!mayBeStream || time.Since(f.landedAt) < joinWindow)
+}
+
+// complete stores the body, unless it is plainly not what the upstream meant to send.
+func (f *flight) complete(body parts, length int64) {
+	a, c, r := f.ask, f.ask.group.cache, f.reply
+	if f.keeps && r.isFile(a) {
+		var content io.ReaderAt = &joined{parts: body}
+		if f.spool.file != nil {
+			content = f.spool.file
+		}
+		found, header := r.facts, r.header.unpack()
+		in := inspection{path: a.resource.path, kind: a.kind, header: header, unframed: unframed(f.resp), hash: f.download.hash}
+		if found.grade = in.grade(io.NewSectionReader(content, 0, length)); found.grade != r.grade {
+			r = replyOf(a, header, found)
+		}
+	}
 	c.retire(f, func() {
-		if f.keeps {
-			c.store.put(f.ask, f.reply, body, f.spool.file)
+		if f.keeps && r.grade != damaged {
+			c.store.put(a, r, body, f.spool.file)
 		}
 	})
+	f.release()
 }
 
 func (f *flight) abandon() {
-	f.group.cache.retire(f, func() {})
+	f.ask.group.cache.retire(f, func() {})
 	f.cancel()
 	if <-f.landed; f.resp != nil {
 		f.closeBody()
@@ -200,6 +301,7 @@ func (f *flight) abandon() {
 	if f.spool.file != nil {
 		f.spool.file.Close()
 	}
+	f.release()
 }
 
 func (f *flight) closeBody() { f.closing.Do(func() { f.resp.Body.Close() }) }

@@ -27,18 +27,14 @@ func (p *place) leave() {
 // await returns the client's response, or errAgain. Given a stale entry, it may
 // return that instead.
 func (p *place) await(stale *entry) (*http.Response, Source, error) {
-	f, a, ctx := p.flight, p.ask, p.ask.req.Context()
-	if stale != nil && stale.servesStale() && f.letsDown(ctx) {
-		if resp := stale.response(a.req); resp != nil {
-			f.group.failedAt.Store(new(time.Now()))
+	f, a := p.flight, p.ask
+	if stale != nil && stale.standsInFor(a) {
+		if resp := p.awaitOutage(); resp != nil {
 			p.refreshLater()
-			if report := f.group.upstream.OnStale; report != nil {
-				report(a.req, time.Since(stale.arrived), "the upstream is failing")
-			}
 			return resp, Stale, nil
 		}
 	}
-	if err := p.wait(ctx); err != nil {
+	if err := p.wait(a.req.Context()); err != nil {
 		p.leave()
 		return nil, "", err
 	}
@@ -51,11 +47,17 @@ func (p *place) await(stale *entry) (*http.Response, Source, error) {
 	case f.err != nil && (first || f.ask.credential == a.credential):
 		p.leave()
 		return nil, source, f.err
-	case f.reply == nil && first:
+	case first && (f.reply == nil || f.entry != nil):
 		resp := *f.resp
 		resp.Body = &ownBody{p}
 		return &resp, source, nil
-	case f.reply != nil && f.reply.suits(a) && (f.resp.StatusCode == http.StatusOK || f.ask.credential == a.credential):
+	case f.reply == nil || !f.reply.suits(a):
+	case f.entry != nil:
+		if resp := f.entry.response(a); resp != nil {
+			p.leave()
+			return resp, source, nil
+		}
+	case f.resp.StatusCode == http.StatusOK || f.ask.credential == a.credential:
 		return p.response(), source, nil
 	}
 	p.leave()

@@ -9,8 +9,14 @@ import (
 // path. It takes on the redirect's terms if they are stricter, since "latest" may lead
 // to a file that is good for a year.
 func (c *Cache) Inherit(final http.Header, path string, redirect http.Header) {
-	if cc, _ := directivesOf(redirect); immutable(path) && cc != nil && !cc.PrivatePresent {
-		return // any other terms are those of a signed URL
+	cc, shared := directivesOf(redirect)
+	if k := kindOfPath(path); k.isPackage() && cc != nil && !cc.PrivatePresent {
+		if k >= goVersion {
+			return // its body decides
+		}
+		if !shared {
+			redirect = http.Header{} // those are the terms of a signed URL
+		}
 	}
 	if vary := redirect["Vary"]; len(vary) > 0 {
 		final["Vary"] = append(final["Vary"], vary...)

@@ -1,45 +1,56 @@
 package share
 
 import (
-	"cmp"
-	"errors"
 	"net/http"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/pquerna/cachecontrol/cacheobject"
 )
+
+// facts are what an entry records besides its header and its body.
+type facts struct {
+	status int
+	grade  grade
+	// sent and arrived are the times of the attempt that last confirmed the reply, and
+	// since is when the first that got this body was sent.
+	sent, arrived, since time.Time
+}
 
 // A reply is the head of a response that may be shared, with the terms on which
 // it may. It does not change.
 type reply struct {
-	header        packedHeader // without cookies
-	sent, arrived time.Time
-	key           digest
-	vary          []string
-	variant       digest
+	facts
+	header      packedHeader // without cookies
+	key, holder digest
+	vary        []string
+	variant     digest
 
 	// born is when its age was 0, and it is stale at the age of lifetime.
 	born     time.Time
 	lifetime time.Duration
 	// stated is false if the server named no lifetime, so that ours applies.
-	stated    bool
-	immutable bool
-	// grace is how long after that it may stand in for an upstream that fails.
-	grace time.Duration
+	stated bool
+	// standsInUntil is when it stops standing in for an upstream that fails; zero if it never does.
+	standsInUntil time.Time
 	// condition is the header that asks whether validator is current; empty for none.
 	condition, validator string
 }
 
-// longestLife is where RFC 9111 lets ages and lifetimes saturate.
-const longestLife = 1 << 31 * time.Second
+const (
+	// longestLife is where RFC 9111 lets ages and lifetimes saturate.
+	longestLife = 1 << 31 * time.Second
 
-// replyOf reads the header of the response to a, given the times of its last attempt.
-// It returns nil if the response is for a's client alone.
-func (c *Cache) replyOf(a *ask, h http.Header, sent, arrived time.Time) *reply {
-	r := c.termsOf(a, h, sent, arrived)
+	// A release that states no lifetime is fresh for a part of the time that it has
+	// gone unchanged (RFC 9111, 4.2.2), up to releaseLife.
+	unchangedPart = 10
+	releaseLife   = 24 * time.Hour
+
+	// maxSkew is how far ahead the clock of a folder's other users may be.
+	maxSkew = time.Minute
+)
+
+// replyOf reads the header of the response to a. It returns nil if the response is for
+// a's client alone.
+func replyOf(a *ask, h http.Header, f facts) *reply {
+	r := termsOf(a, h, f)
 	if r != nil {
 		r.header = pack(h, "Set-Cookie")
 	}
@@ -47,120 +58,78 @@ func (c *Cache) replyOf(a *ask, h http.Header, sent, arrived time.Time) *reply {
 }
 
 // termsOf is replyOf without the header.
-func (c *Cache) termsOf(a *ask, h http.Header, sent, arrived time.Time) *reply {
+func termsOf(a *ask, h http.Header, f facts) *reply {
 	cc, shared := directivesOf(h)
 	vary, ok := varyOf(h)
-	// A page where a file should be is a login form or an error.
-	immutable := a.immutable && !strings.HasPrefix(strings.ToLower(h.Get("Content-Type")), "text/html")
-	if !shared || !ok || len(h["Set-Cookie"]) > 0 && !cc.Public && !immutable {
+	// A CDN sets cookies on files too, but a page that sets one may be made for its client.
+	personal := len(h["Set-Cookie"]) > 0 && (!a.kind.isPackage() || isPage(h))
+	if !shared || !ok || personal && !cc.Public {
 		return nil
 	}
-	date := dateOf(h, arrived)
-	r := &reply{sent: sent, arrived: arrived, key: a.key, vary: vary, variant: a.variant(vary), immutable: immutable}
-	age := ageOf(h)
-	switch r.lifetime, r.stated = lifetimeOf(h, cc, date); {
-	case immutable:
-		r.lifetime, r.stated = age+longestLife, true
-	case time.Until(arrived) > time.Minute: // written under another clock, so its age is unknown
-		r.lifetime, r.stated, arrived = 0, true, time.Now()
-	case r.stated:
-		// RFC 9111, 4.2.3, less the second that Date loses to rounding.
-		age = max(age+arrived.Sub(sent), arrived.Sub(date)-time.Second)
-	default:
-		r.lifetime = age + min(c.limits.TTL, longestLife)
+	date := dateOf(h, f.arrived)
+	r := &reply{facts: f, key: a.key, holder: a.holder, vary: vary, variant: a.variant(vary)}
+	r.lifetime, r.stated = lifetimeOf(h, cc, date)
+	mayBeAPI := a.group.upstream.Unnamed && a.kind == anything && !isStaticFile(a.resource.path, h)
+	if mayBeAPI && r.lifetime == 0 && cc.StaleIfError <= 0 {
+		return nil
 	}
-	r.born = arrived.Add(-age)
-
-	// RFC 9111, 4.2.4, has the directives that forbid a stale reply.
-	if r.grace = seconds(max(cc.StaleIfError, 0)); c.limits.Dir != "" && !cc.MustRevalidate && !cc.ProxyRevalidate && !cc.NoCachePresent && cc.SMaxAge < 0 {
-		r.grace = longestLife
-	}
-	if etag := h.Get("Etag"); etag != "" {
-		r.condition, r.validator = ifNoneMatch, etag
-	} else if modified, err := http.ParseTime(h.Get("Last-Modified")); err == nil && date.Sub(modified) >= time.Second {
-		// A younger file could have changed again within the same second.
-		r.condition, r.validator = ifModifiedSince, h.Get("Last-Modified")
+	r.setLife(a, h, cc, date)
+	r.setStandIn(a.group.cache.limits, cc, forbidsStale(h, cc))
+	// A 304 would vouch for a body that may not be the one that the upstream has.
+	if r.isFile(a) && r.grade != doubtful {
+		r.setValidator(h, date)
 	}
 	return r
 }
 
-// cacheControlSyntax is RFC 9111's. The parser passes over what it cannot read, and
-// would find nothing to forbid in "public;no-store".
-var cacheControlSyntax = func() *regexp.Regexp {
-	const token = "[\\w!#$%&'*+.^`|~-]+"
-	const directive = token + `(=(` + token + `|"([^"\\]|\\.)*"))?`
-	return regexp.MustCompile(`^[ \t,]*(` + directive + `[ \t]*(,[ \t,]*|$))*$`)
-}()
-
-// cacheControl joins the header's lines, and reports whether they are well formed.
-func cacheControl(h http.Header) (string, bool) {
-	text := strings.Join(h["Cache-Control"], ",")
-	return text, text == "" || cacheControlSyntax.MatchString(text)
+// isFile is false for the replies that are kept only to stand in.
+func (r *reply) isFile(a *ask) bool {
+	return r.status == http.StatusOK && a.req.Method == http.MethodGet
 }
 
-// directivesOf reports false if they keep a response to one client, or are malformed.
-func directivesOf(h http.Header) (*cacheobject.ResponseCacheDirectives, bool) {
-	text, ok := cacheControl(h)
-	cc, err := cacheobject.ParseResponseCacheControl(text)
-	// A no-cache that names fields marks them as one client's.
-	return cc, ok && err == nil && !cc.NoStore && !cc.PrivatePresent && len(cc.NoCache) == 0
-}
-
-func dateOf(h http.Header, arrived time.Time) time.Time {
-	if date, err := http.ParseTime(h.Get("Date")); err == nil {
-		return date
-	}
-	return arrived
-}
-
-// lifetimeOf reports false if the server says nothing of a lifetime.
-func lifetimeOf(h http.Header, cc *cacheobject.ResponseCacheDirectives, date time.Time) (time.Duration, bool) {
+// setLife starts from the lifetime that the server stated.
+func (r *reply) setLife(a *ask, h http.Header, cc *directives, date time.Time) {
+	age, arrived, ttl := ageOf(h), r.arrived, min(a.group.cache.limits.TTL, longestLife)
 	switch {
-	case cc.NoCachePresent || pragmaNoCache(h) || ambiguous(h):
-		return 0, true
-	case cc.SMaxAge >= 0:
-		return seconds(cc.SMaxAge), true
-	case cc.MaxAge >= 0:
-		return seconds(cc.MaxAge), true
-	case len(h["Expires"]) > 0:
-		expires, err := http.ParseTime(h.Get("Expires"))
-		if err != nil {
-			return 0, true // such as "0", which means the past
-		}
-		return min(max(expires.Sub(date), 0), longestLife), true
+	case r.grade == whole && a.kind >= goVersion && !noCache(h, cc):
+		r.lifetime, r.stated = age+longestLife, true
+	case time.Until(arrived) > maxSkew: // so its age is unknown
+		r.lifetime, r.stated, arrived = 0, true, time.Now()
+	case !r.isFile(a), !r.stated && a.group.upstream.Unnamed && !a.kind.isPackage():
+		r.lifetime, r.stated = 0, true
+	case r.stated:
+		// RFC 9111, 4.2.3, less the second that Date loses to rounding.
+		age = max(age+arrived.Sub(r.sent), arrived.Sub(date)-time.Second)
+	case r.grade == whole && a.kind == release && ttl > 0:
+		unchanged := date.Sub(timeIn(h, "Last-Modified", date))
+		r.lifetime = age + max(ttl, min(unchanged/unchangedPart, releaseLife))
+	default:
+		r.lifetime = age + ttl
 	}
-	return 0, cc.MustRevalidate || cc.ProxyRevalidate
+	if r.grade == doubtful {
+		r.lifetime = min(r.lifetime, age+ttl)
+	}
+	r.born = arrived.Add(-age)
 }
 
-// ambiguous reports a repeated lifetime, which makes a reply stale (RFC 9111, 4.2.1).
-func ambiguous(h http.Header) bool {
-	text := strings.ToLower(strings.Join(h["Cache-Control"], ","))
-	return strings.Count(text, "max-age") > 1 || strings.Count(text, "s-maxage") > 1
+func (r *reply) setStandIn(limits Limits, cc *directives, forbidden bool) {
+	latest := r.arrived.Add(limits.MaxStale)
+	switch allowed := r.born.Add(r.lifetime).Add(seconds(cc.StaleIfError)); {
+	case limits.MaxStale == 0:
+	case limits.Dir != "" && !forbidden, cc.StaleIfError > 0 && allowed.After(latest):
+		r.standsInUntil = latest
+	case cc.StaleIfError > 0:
+		r.standsInUntil = allowed
+	}
 }
 
-func ageOf(h http.Header) time.Duration {
-	first, _, _ := strings.Cut(cmp.Or(h.Get("Age"), "0"), ",")
-	n, err := strconv.ParseUint(strings.TrimSpace(first), 10, 31)
-	if errors.Is(err, strconv.ErrRange) {
-		return longestLife
+func (r *reply) setValidator(h http.Header, date time.Time) {
+	if etag := h.Get("Etag"); etag != "" {
+		r.condition, r.validator = ifNoneMatch, etag
+	} else if date.Sub(timeIn(h, "Last-Modified", date)) >= time.Second {
+		// A younger file could have changed again within the same second.
+		r.condition, r.validator = ifModifiedSince, h.Get("Last-Modified")
 	}
-	return time.Duration(n) * time.Second // 0 if unreadable
-}
-
-// varyOf reports false for "*", which no other request matches.
-func varyOf(h http.Header) (names []string, ok bool) {
-	for _, line := range h["Vary"] {
-		for name := range strings.SplitSeq(line, ",") {
-			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
-			if name == "*" {
-				return nil, false
-			}
-			if harmless(name) { // any other is in the key already
-				names = append(names, name)
-			}
-		}
-	}
-	return names, true
 }
 
 // suits reports whether r is the variant that a asks for.
@@ -171,15 +140,25 @@ func (r *reply) age() time.Duration { return max(time.Since(r.born), 0) }
 // freshFor is how long r may still be reused; 0 or less if it is stale.
 func (r *reply) freshFor() time.Duration { return r.lifetime - r.age() }
 
-func (r *reply) freshEnough(a *ask) bool { return r.freshFor() > 0 && r.age() < a.maxAge }
+func (r *reply) freshEnough(a *ask) bool { return r.freshFor() > 0 && r.youngEnough(a) }
 
-// servesStale reports whether r may stand in for an upstream that fails.
-func (r *reply) servesStale() bool { return r.grace > 0 && r.freshFor()+r.grace > 0 }
+// youngEnough reports whether a's client would take r, whatever the server says.
+func (r *reply) youngEnough(a *ask) bool {
+	if r.grade == whole && (a.kind == byDigest || a.byHabit && a.kind.isPackage() && !a.mustAsk) {
+		return true
+	}
+	return !a.mustAsk && r.age() < a.maxAge && !r.sent.Before(a.confirmedSince)
+}
+
+// standsInFor reports whether r may answer a if the upstream fails.
+func (r *reply) standsInFor(a *ask) bool {
+	return time.Now().Before(r.standsInUntil) && !a.noStale && !r.sent.Before(a.confirmedSince)
+}
 
 // usefulFor is how long r is worth keeping.
 func (r *reply) usefulFor() time.Duration {
 	if r.condition != "" {
 		return longestLife
 	}
-	return min(r.freshFor()+r.grace, longestLife)
+	return min(max(r.freshFor(), time.Until(r.standsInUntil)), longestLife)
 }

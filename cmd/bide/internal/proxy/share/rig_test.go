@@ -17,11 +17,12 @@ import (
 )
 
 const (
-	ttl     = 30 * time.Second
-	latency = time.Second
+	ttl      = 30 * time.Second
+	latency  = time.Second
+	maxStale = 7 * 24 * time.Hour
 )
 
-var limits = share.Limits{TTL: ttl, Size: 16 << 20, EntrySize: 1 << 20}
+var limits = share.Limits{TTL: ttl, Size: 16 << 20, EntrySize: 1 << 20, MaxStale: maxStale}
 
 // A rig is a Group in a synctest bubble, before an upstream that takes latency to
 // answer. Unless a test says otherwise, the body is the fetch's number.
@@ -43,7 +44,7 @@ func sending(lines ...string) server {
 
 func newRig(t *testing.T, limits share.Limits, serve server, changes ...func(*share.Upstream)) *rig {
 	r := &rig{t: t}
-	u := share.Upstream{Send: func(req *http.Request, _ time.Time) (*http.Response, error) {
+	u := share.Upstream{MaxWait: time.Minute, IdleTimeout: 30 * time.Second, Send: func(req *http.Request, _ time.Time) (*http.Response, error) {
 		n := r.fetches.Add(1)
 		share.Observe(req.Context(), bide.Event{Kind: bide.EventAttempt})
 		select {
@@ -70,7 +71,13 @@ func newRig(t *testing.T, limits share.Limits, serve server, changes ...func(*sh
 
 // onDisk returns the limits with a folder of their own.
 func onDisk(t *testing.T) share.Limits {
-	return share.Limits{TTL: ttl, Size: 16 << 20, EntrySize: 16 << 20, Dir: t.TempDir()}
+	return share.Limits{TTL: ttl, Size: 16 << 20, EntrySize: 16 << 20, Dir: t.TempDir(), MaxStale: maxStale}
+}
+
+// inBothStores runs a test with the cache in memory, and on disk.
+func inBothStores(t *testing.T, name string, test func(*testing.T, share.Limits)) {
+	bubble(t, name+" in memory", func(t *testing.T) { test(t, limits) })
+	bubble(t, name+" on disk", func(t *testing.T) { test(t, onDisk(t)) })
 }
 
 func text(s string) io.ReadCloser { return io.NopCloser(strings.NewReader(s)) }

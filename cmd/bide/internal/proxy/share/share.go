@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -59,34 +58,56 @@ type Upstream struct {
 type Group struct {
 	upstream Upstream
 	cache    *Cache
-	// failedAt is when a client last took a stale reply; nil if the upstream has
-	// answered since.
-	failedAt atomic.Pointer[time.Time]
+	secrets  string // a digest of the upstream's; empty for none
+	health   health
+	suites   suites
+}
+
+// Group returns the Group that shares u's replies through c.
+func (c *Cache) Group(u Upstream) *Group {
+	g := &Group{upstream: u, cache: c}
+	secrets := slices.DeleteFunc(slices.Sorted(slices.Values(u.Secrets)), func(s string) bool { return s == "" })
+	if len(secrets) > 0 {
+		sum := digestOf(nil, nil, secrets...)
+		g.secrets = string(sum[:])
+	}
+	return g
 }
 
 // Do answers req, from a reply that it may share if there is one. The caller
 // owns the response and its header.
-func (g *Group) Do(req *http.Request) (*http.Response, Source, error) {
-	if writes(req) {
-		// A write that failed may have happened all the same.
-		defer g.cache.forget(resourceOf(req))
+func (g *Group) Do(req *http.Request) (resp *http.Response, source Source, err error) {
+	if req.Method != http.MethodGet && req.Method != http.MethodHead {
+		if req.Method != http.MethodOptions && req.Method != http.MethodTrace {
+			// A write that failed may have happened all the same.
+			defer g.cache.forget(resourceOf(req))
+		}
+		resp, err = g.upstream.Send(req, time.Time{})
+		return resp, Fetched, err
 	}
-	switch a, ok := g.askOf(req); {
-	case !ok:
-		return g.alone(req, time.Time{})
+	a := g.askOf(req)
+	switch {
+	case a.apart:
+		resp, source, err = a.alone()
 	case conditional(req.Header):
-		return g.confirm(a)
+		resp, source, err = a.confirm()
 	default:
-		return g.share(a)
+		resp, source, err = a.share()
 	}
+	if err == nil && a.kind == aptRelease {
+		g.noteRelease(a, resp, source)
+	}
+	return resp, source, err
 }
 
 // Cached returns the cache's fresh response to req, or nil.
 func (g *Group) Cached(req *http.Request) *http.Response {
-	if a, ok := g.askOf(req); ok && !conditional(req.Header) {
-		if e := g.cache.store.get(a); e != nil && e.freshEnough(a) {
-			return e.response(req)
-		}
+	if req.Method != http.MethodGet || conditional(req.Header) {
+		return nil
+	}
+	a := g.askOf(req)
+	if kept := a.kept(); !a.apart && kept != nil && kept.freshEnough(a) {
+		return kept.response(a)
 	}
 	return nil
 }
@@ -97,15 +118,13 @@ const maxTurns = 2
 // errAgain sends a client back to look for a reply.
 var errAgain = errors.New("the fetch was of no use to this client")
 
-func (g *Group) share(a *ask) (*http.Response, Source, error) {
+func (a *ask) share() (*http.Response, Source, error) {
 	for range maxTurns {
-		kept, p := g.find(a, true)
-		if p == nil {
-			if hit := kept.response(a.req); hit != nil {
-				return hit, Hit, nil
-			}
-			kept, p = g.find(a, false) // its body is damaged or gone
+		kept := a.kept()
+		if resp, source := a.answerAtOnce(kept); resp != nil {
+			return resp, source, nil
 		}
+		p := a.board(kept)
 		resp, source, err := p.await(kept)
 		if !errors.Is(err, errAgain) {
 			return resp, source, err
@@ -120,38 +139,92 @@ func (g *Group) share(a *ask) (*http.Response, Source, error) {
 			again.vary = f.reply.vary
 		}
 	}
-	return g.alone(a.req, a.since)
+	return a.alone()
 }
 
-func (g *Group) alone(req *http.Request, since time.Time) (*http.Response, Source, error) {
-	resp, err := g.upstream.Send(req, since)
-	return resp, Fetched, err
-}
-
-// find returns the entry that suits a, if there is one and useKept is set. Unless
-// that is fresh enough, it also returns a place in a flight.
-func (g *Group) find(a *ask, useKept bool) (kept *entry, p *place) {
-	s := g.cache.shardOf(a.resource)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if useKept {
-		if kept = g.cache.store.get(a); kept != nil && kept.freshEnough(a) {
-			return kept, nil
+// kept returns the entry that suits a, fresh or not, or else nil. A HEAD takes a GET's
+// too, if that is newer.
+func (a *ask) kept() *entry {
+	store := a.group.cache.store
+	newest := store.get(a)
+	if a.req.Method != http.MethodHead {
+		return newest
+	}
+	get := a.req.Clone(a.req.Context())
+	get.Method = http.MethodGet
+	e := store.get(a.group.askOf(get))
+	if e == nil && len(get.Header["Accept-Encoding"]) == 0 {
+		get.Header.Set("Accept-Encoding", "gzip") // as Go's client does for a GET alone
+		if e = store.get(a.group.askOf(get)); e != nil && e.header.unpack().Get("Content-Encoding") != "" {
+			e = nil
 		}
 	}
+	if newest == nil || e != nil && e.arrived.After(newest.arrived) {
+		return e
+	}
+	return newest
+}
+
+// answerAtOnce returns nil if the upstream must be asked.
+func (a *ask) answerAtOnce(kept *entry) (*http.Response, Source) {
+	switch {
+	case kept == nil:
+		return nil, ""
+	case kept.freshEnough(a):
+		return kept.response(a), Hit
+	case a.wantsStale && kept.standsInFor(a):
+		return a.standIn(kept, "it goes with an old release file"), Stale
+	}
+	return nil, ""
+}
+
+// board returns a place in a flight, which it starts if need be.
+func (a *ask) board(kept *entry) *place {
+	s := a.group.cache.shardOf(a.resource)
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	flights := s.flights[a.resource]
 	for _, f := range flights {
 		if c := f.join(a); c != nil {
-			return kept, newPlace(f, a, c)
+			return newPlace(f, a, c)
 		}
 	}
+	sameKey := func(f *flight) bool { return f.ask.key == a.key }
+	first := !slices.ContainsFunc(flights, sameKey)
 	if a.maxAge == 0 {
 		// The client doubts what came before, so none of that may outlast its fetch.
-		flights = slices.DeleteFunc(flights, func(f *flight) bool { return f.ask.key == a.key })
+		flights = slices.DeleteFunc(flights, sameKey)
 	}
-	f := newFlight(g, a)
+	f := newFlight(a)
 	s.flights[a.resource] = append(flights, f)
-	p = newPlace(f, a, f.spool.open())
-	go f.fly(kept)
-	return kept, p
+	p := newPlace(f, a, f.spool.open())
+	go f.fly(kept, first)
+	return p
 }
+
+// alone fetches a reply for a's client, and shares nothing.
+func (a *ask) alone() (*http.Response, Source, error) {
+	resp, err := a.send(a.req, a.since)
+	if a.kind == aptRelease && !failed(resp, err) {
+		a.group.cache.forget(a.resource) // the indexes that follow may be newer than it
+	}
+	return resp, Fetched, err
+}
+
+// send fetches req, which is a form of a's, and drops what the upstream now denies.
+func (a *ask) send(req *http.Request, since time.Time) (*http.Response, error) {
+	g := a.group
+	resp, err := g.upstream.Send(req, since)
+	if failed(resp, err) {
+		return resp, err
+	}
+	g.health.answered()
+	// Where all tokens share an entry, one that has expired says nothing of it.
+	unauthorized := resp.StatusCode == http.StatusUnauthorized && !a.sharesAcrossTokens()
+	if unauthorized || resp.StatusCode == http.StatusForbidden || isGone(resp.StatusCode) {
+		g.cache.withdraw(a)
+	}
+	return resp, nil
+}
+
+func isGone(status int) bool { return status == http.StatusNotFound || status == http.StatusGone }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+
+	"github.com/bide-go/bide/cmd/bide/internal/cache"
 )
 
 const (
@@ -28,7 +30,7 @@ const (
 	chunkOverhead = 48
 )
 
-var errLeftBehind = errors.New("the client fell too far behind a merged fetch")
+var errLeftBehind = errors.New("a merged fetch has stalled, or left the client behind")
 
 var hashSeed = maphash.MakeSeed()
 
@@ -55,8 +57,8 @@ func (a *allowance) give(n int64) { a.used.Add(-n) }
 type origin interface {
 	io.Reader
 	// complete is called for a body that was kept whole, before any cursor has its
-	// end. It is given the parts that are in memory.
-	complete(body [][]byte)
+	// end. It is given the parts that are in memory, and its length.
+	complete(body parts, length int64)
 	// abandon is called when the last cursor closes. It ends a Read under way.
 	abandon()
 }
@@ -71,7 +73,7 @@ type spool struct {
 	origin origin
 	limit  int64
 	memory *allowance
-	file   *draft // may be set, along with limit, until the first read
+	file   *cache.Writer // may be set, along with limit, until the first read
 
 	mu       sync.Mutex
 	changed  sync.Cond
@@ -114,6 +116,13 @@ func (s *spool) open() *cursor {
 	return c
 }
 
+// isWhole reports whether the body so far is all here.
+func (s *spool) isWhole() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.spilled
+}
+
 // differs reports whether the body is known not to be the one that was hashed.
 func (s *spool) differs(other *maphash.Hash) bool {
 	s.mu.Lock()
@@ -147,7 +156,7 @@ func (s *spool) fill() {
 	}
 	//nolint:errorlint // Only the bare io.EOF is the end of a body.
 	if err == io.EOF && !s.spilled {
-		var body [][]byte
+		var body parts
 		for _, c := range s.chunks {
 			body = append(body, c.data)
 		}
@@ -155,7 +164,7 @@ func (s *spool) fill() {
 			body = append(body, next.data)
 		}
 		s.mu.Unlock()
-		s.origin.complete(body)
+		s.origin.complete(body, next.end())
 		s.mu.Lock()
 	}
 	if s.length = next.end(); toFile {

@@ -2,35 +2,120 @@ package share
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
-	"strings"
+	"sync/atomic"
 	"time"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 )
 
+// A client that has a stale reply to fall back on waits this long for a fresh one. Less
+// would give old content for a blip, and more would outlast clients. A hold for a rate
+// limit is no outage: it is sat out, or else the call gives up.
 const (
-	// patience is how long a client that has a stale reply to fall back on waits for
-	// an upstream that has not failed. Less would give old content to those whom a
-	// slow server or the gate's pace delays a little.
-	patience = 3 * time.Second
+	failingFor = 5 * time.Second
+	silentFor  = 10 * time.Second
 
-	// For outageMemory after that has happened, the next clients wait only outagePatience.
-	outageMemory   = 30 * time.Second
-	outagePatience = 250 * time.Millisecond
+	// For outageMemory after that, or until the upstream answers, the wait is knownFor.
+	// While one URL alone has been hit, others wait suspectedFor, if their trouble is the same.
+	outageMemory = 30 * time.Second
+	knownFor     = 250 * time.Millisecond
+	suspectedFor = time.Second
 
-	// These bound the fetches that go on after their clients took a stale reply.
-	maxRefreshes   = 64
-	refreshTimeout = 5 * time.Minute
+	outagePoll = 50 * time.Millisecond
 )
 
-// patience is how long a client waits now before it takes a stale reply.
-func (g *Group) patience() time.Duration {
-	if at := g.failedAt.Load(); at != nil && time.Since(*at) < outageMemory {
-		return outagePatience
+// These bound the fetches that go on after their clients took a stale reply.
+const (
+	maxRefreshes   = 64
+	refreshTimeout = 5 * time.Minute
+	// closeGrace keeps short jobs from never hearing a slow upstream.
+	closeGrace = 10 * time.Second
+)
+
+// A trouble is why a fetch has no answer, in words for the log.
+type trouble string
+
+const (
+	failing trouble = "the upstream is failing"
+	silent  trouble = "the upstream does not answer"
+	held    trouble = "the upstream holds us too long"
+)
+
+// A progress is how far a flight's call has got. It does not change.
+type progress struct {
+	sent time.Time // of the attempt under way; zero while it waits
+	// The attempts have failed from firstFailure to lastFailure, which are zero if the
+	// latest did not. A 429 is no failure.
+	firstFailure, lastFailure time.Time
+	busy                      bool // the latest failure was a 503, which may mean "too fast"
+	hinted                    bool // the server has said when to come back
+}
+
+type flightKey struct{}
+
+// Observe is a [bide.OnEvent] hook. It tells a flight whether it is being held,
+// which decides who may join it, and when its clients take a stale reply.
+func Observe(ctx context.Context, e bide.Event) {
+	f, ok := ctx.Value(flightKey{}).(*flight)
+	if !ok {
+		return
 	}
-	return patience
+	p, now := *f.progress.Load(), time.Now()
+	switch e.Kind {
+	case bide.EventAttempt:
+		f.doubted.Store(false)
+		p.sent, p.hinted = now, false
+	case bide.EventWait:
+		attemptFailed := !p.sent.IsZero() && e.Status != http.StatusTooManyRequests && e.Status != http.StatusForbidden
+		switch {
+		case attemptFailed || e.Cause == bide.CauseBudget:
+			p.lastFailure, p.busy = now, e.Status == http.StatusServiceUnavailable
+		case !p.sent.IsZero():
+			p.lastFailure = time.Time{}
+		}
+		if p.firstFailure.IsZero() || p.lastFailure.IsZero() {
+			p.firstFailure = p.lastFailure
+		}
+		p.sent, p.hinted = time.Time{}, p.hinted || e.Cause == bide.CauseHint
+	default:
+		return
+	}
+	f.progress.Store(&p)
+}
+
+// health is what a Group knows of its upstream.
+type health struct {
+	answeredAt atomic.Int64           // in Unix nanoseconds
+	outage     atomic.Pointer[outage] // nil if it has answered since the last
+}
+
+type outage struct {
+	at       time.Time
+	trouble  trouble
+	resource resource
+	wide     bool // it has hit another resource too
+}
+
+func (h *health) answered() {
+	h.answeredAt.Store(time.Now().UnixNano())
+	h.outage.Store(nil)
+}
+
+// known returns nil unless there is an outage.
+func (h *health) known() *outage {
+	if o := h.outage.Load(); o != nil && time.Since(o.at) < outageMemory {
+		return o
+	}
+	return nil
+}
+
+func (h *health) note(r resource, t trouble) {
+	before := h.known()
+	h.outage.Store(&outage{at: time.Now(), trouble: t, resource: r, wide: before != nil && (before.wide || before.resource != r)})
 }
 
 // failed reports whether an outcome says nothing of the content that was asked for.
@@ -39,39 +124,123 @@ func failed(resp *http.Response, err error) bool {
 	return err != nil || report.GaveUp() || resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests
 }
 
-// letsDown waits until it can tell whether f's clients are better off with a stale reply.
-func (f *flight) letsDown(ctx context.Context) bool {
-	timer := time.NewTimer(f.group.patience() - time.Since(f.began))
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-f.landed:
-	case <-f.troubled:
-	case <-timer.C:
+// ownTrouble returns what f has met, and whether that has lasted too long.
+func (f *flight) ownTrouble() (t trouble, tooLong bool) {
+	p := f.progress.Load()
+	switch {
+	case !p.sent.IsZero():
+		return silent, time.Since(p.sent) >= silentFor
+	case p.firstFailure.IsZero():
+		return held, false
 	}
-	return !f.hasLanded() || failed(f.resp, f.err)
+	from, until := p.firstFailure, time.Now()
+	if answered := time.Unix(0, f.ask.group.health.answeredAt.Load()); p.busy && answered.After(from) {
+		from = answered // it is serving others, so our turn will come
+	}
+	if p.hinted {
+		until = p.lastFailure
+	}
+	return failing, until.Sub(from) >= failingFor
+}
+
+// letsDown returns why f's clients are better off with a stale reply; empty if they are not.
+func (f *flight) letsDown() trouble {
+	own, tooLong := f.ownTrouble()
+	o, waited := f.ask.group.health.known(), time.Since(f.began)
+	switch {
+	case tooLong:
+		return own
+	case o == nil:
+		return ""
+	case own == failing && o.trouble == failing,
+		waited >= knownFor && (o.wide || o.resource == f.ask.resource),
+		waited >= suspectedFor && (own == o.trouble || own == held && !f.progress.Load().hinted):
+		return o.trouble
+	}
+	return ""
+}
+
+// awaitOutage returns a stale reply if the upstream lets the client down, and nil if it answers.
+func (p *place) awaitOutage() *http.Response {
+	f, a, ctx, health := p.flight, p.ask, p.ask.req.Context(), &p.ask.group.health
+	began, poll := time.Now(), time.NewTicker(outagePoll)
+	defer poll.Stop()
+	for {
+		select {
+		case <-f.overtaken:
+			return nil
+		case <-ctx.Done():
+		case <-f.landed:
+		case <-poll.C:
+		}
+		var why trouble
+		switch landed := f.hasLanded(); {
+		case ctx.Err() != nil:
+			if own, _ := f.ownTrouble(); time.Since(began) >= failingFor {
+				health.note(a.resource, own) // it could not outlast this, so its retry need not try
+			}
+			return nil
+		case !landed:
+			why = f.letsDown()
+		case failed(f.resp, f.err):
+			why = troubleOf(f.resp, f.err)
+		default:
+			return nil
+		}
+		if why == "" {
+			continue
+		}
+		// A hold that ends a call at once delays nobody, and may be one credential's.
+		if why != held || !f.hasLanded() || time.Since(f.began) >= failingFor {
+			health.note(a.resource, why)
+		}
+		return p.standInIfKept(why)
+	}
+}
+
+// troubleOf names an outcome that has failed.
+func troubleOf(resp *http.Response, err error) trouble {
+	e, gaveUp := errors.AsType[*bide.Error](err)
+	if gaveUp && e.Reason == bide.WaitTooLong || err == nil && resp.StatusCode < http.StatusInternalServerError {
+		return held
+	}
+	return failing
+}
+
+// standInIfKept looks for the entry again, as it may have been dropped during the wait.
+func (p *place) standInIfKept(why trouble) *http.Response {
+	if stale := p.ask.kept(); stale != nil && stale.standsInFor(p.ask) {
+		return p.ask.standIn(stale, string(why))
+	}
+	return nil
+}
+
+// standIn returns stale as a's response and reports that, or else returns nil.
+func (a *ask) standIn(stale *entry, why string) *http.Response {
+	resp := stale.response(a)
+	if report := a.group.upstream.OnStale; resp != nil && report != nil {
+		report(a.req, max(time.Since(stale.arrived), 0), why)
+	}
+	return resp
 }
 
 // refreshLater lets the flight finish without its client. Otherwise an upstream that
-// always holds us would never have its entries renewed.
+// is always slow would never have its entries renewed.
 func (p *place) refreshLater() {
-	f, c := p.flight, p.flight.group.cache
+	f, c := p.flight, p.ask.group.cache
 	if f.hasLanded() || f.refreshing.Swap(true) || !p.detach() {
 		p.leave()
 		return
 	}
 	started := c.refreshes.TryGo(func() error {
-		ctx, cancel := context.WithTimeout(c.open, refreshTimeout)
-		defer cancel()
 		defer p.cursor.close()
-		context.AfterFunc(ctx, p.cursor.close)
-		select {
-		case <-f.landed:
-			if f.keeps {
-				_, _ = io.Copy(io.Discard, p.cursor) // if it is cut, the stale entry stays
-			}
-		case <-ctx.Done():
+		timeout := time.AfterFunc(refreshTimeout, p.cursor.close)
+		defer timeout.Stop()
+		stop := context.AfterFunc(c.open, func() { timeout.Reset(f.graceAtClose()) })
+		defer stop()
+		<-f.landed
+		if f.keeps {
+			_, _ = io.Copy(io.Discard, p.cursor) // if it is cut, the stale entry stays
 		}
 		return nil
 	})
@@ -80,44 +249,9 @@ func (p *place) refreshLater() {
 	}
 }
 
-// revalidate sends f's request. If the upstream says that stale is still current, the
-// response is that entry with its header brought up to date.
-func (f *flight) revalidate(stale *entry) (*http.Response, Source, error) {
-	req, send := f.ask.req.WithContext(f.ctx), f.group.upstream.Send
-	if stale == nil || stale.condition == "" {
-		return f.group.alone(req, f.ask.since)
+func (f *flight) graceAtClose() time.Duration {
+	if p := f.progress.Load(); !p.sent.IsZero() && p.firstFailure.IsZero() {
+		return closeGrace
 	}
-	asked := req.Clone(f.ctx)
-	asked.Header.Set(stale.condition, stale.validator)
-	resp, err := send(asked, f.ask.since)
-	if err != nil || resp.StatusCode != http.StatusNotModified {
-		return resp, Fetched, err
-	}
-	resp.Body.Close()
-	etag := resp.Header.Get("Etag")
-	if etag == "" || stale.condition != ifNoneMatch || sameTag(etag, stale.validator) {
-		if kept := stale.response(resp.Request); kept != nil {
-			update(kept.Header, resp.Header)
-			return kept, Revalidated, nil
-		}
-	}
-	return f.group.alone(req, f.began)
-}
-
-// update applies the header of a 304, less what describes the stored bytes (RFC 9111, 3.2).
-func update(stored, news http.Header) {
-	delete(stored, "Age")
-	delete(stored, "Date")
-	for name, values := range news {
-		switch name {
-		case "Content-Length", "Content-Encoding", "Content-Type", "Content-Range":
-		default:
-			stored[name] = values
-		}
-	}
-}
-
-// sameTag is the weak comparison of two ETags.
-func sameTag(a, b string) bool {
-	return strings.TrimPrefix(strings.TrimSpace(a), "W/") == strings.TrimPrefix(b, "W/")
+	return 0
 }
