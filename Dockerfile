@@ -3,6 +3,7 @@
 #   docker build -t bide .
 #   docker run -p 127.0.0.1:8080:8080 -e BIDE_UPSTREAM=https://registry.example.com bide
 #
+# If the upstream's URL has a login, add: -e BIDE_CLIENT_TOKEN=SECRET, or -e BIDE_OPEN=true
 # To keep the cache, add: -v bide:/var/cache/bide -e BIDE_CACHE_DIR=/var/cache/bide
 # To let requests in flight finish, add: --stop-timeout 310
 
@@ -19,7 +20,8 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/usr/bin/bide ./cmd
 FROM scratch
 COPY --from=build /out/ /
 USER 65532:65532
-ENV BIDE_LISTEN=:8080
+# One process has nobody to share a folder of limits with, and the image has no home for one.
+ENV BIDE_LISTEN=:8080 BIDE_STORE=""
 EXPOSE 8080
 ENTRYPOINT ["/usr/bin/bide"]
 CMD ["proxy"]

@@ -22,12 +22,12 @@ const lastAttempt = time.Minute
 func (p *proxyPlan) run(cmd *cobra.Command, s *serving) error {
 	command, env := p.command, child.Bypass(s.hosts())
 	if p.forward != nil {
-		dir, err := child.PublicFolder()
+		folder, err := child.NewFolder()
 		if err != nil {
 			return err
 		}
-		defer os.RemoveAll(dir)
-		if command, env, err = p.forwardedCommand(s, dir); err != nil {
+		defer folder.Remove()
+		if command, env, err = p.forwardedCommand(s, folder); err != nil {
 			return err
 		}
 	}
@@ -57,13 +57,13 @@ func (s *serving) hosts() (hosts []string) {
 }
 
 // forwardedCommand returns the command and its variables for the forward proxy, and
-// writes to dir the files that those name.
-func (p *proxyPlan) forwardedCommand(s *serving, dir string) (command, env []string, err error) {
+// writes the files that those name.
+func (p *proxyPlan) forwardedCommand(s *serving, folder *child.Folder) (command, env []string, err error) {
 	wait := p.Limits.MaxWait + lastAttempt
-	if env, err = p.forward.trust.Extend(dir, p.forward.Authority.Certificate, wait); err != nil {
-		return nil, nil, err
-	}
-	env = slices.Concat(env, child.Through(s.forwardURL.String(), p.directHosts(s)), child.Timeouts("", wait))
+	env = slices.Concat(
+		child.Through(s.forwardURL.String(), p.directHosts(s)), p.forward.trust.Extend(folder, p.forward.Authority.Certificate),
+		child.Timeouts("", wait), folder.Settings(wait),
+	)
 
 	command = p.command
 	for _, tool := range p.tools {
@@ -77,20 +77,20 @@ func (p *proxyPlan) forwardedCommand(s *serving, dir string) (command, env []str
 		env = append(env, tool.Env(registry.String())...)
 		if args := tool.Args(registry.String()); args != nil {
 			var path []string
-			if command, path, err = recipe.WithCargoArgs(command, args, dir); err != nil {
+			if command, path, err = recipe.WithCargoArgs(command, args, folder.Path); err != nil {
 				return nil, nil, err
 			}
 			env = append(env, path...)
 		}
 	}
-	return command, env, nil
+	return command, env, folder.Err()
 }
 
 // directHosts are those that the command is to reach without the forward proxy.
 func (p *proxyPlan) directHosts(s *serving) []string {
 	hosts := child.NoProxy()
 	if len(p.forward.Agents) == 0 { // or else a tool's registry may be there
-		hosts = slices.Concat(hosts, []string{"localhost", "127.0.0.1", "::1"}, s.hosts())
+		hosts = slices.Concat(hosts, []string{"localhost", ".localhost", "127.0.0.1", "0.0.0.0", "::1"}, s.hosts())
 	}
 	if !onward.HasProxy() { // or else they must be passed on to that
 		hosts = append(hosts, p.forward.passThrough...)

@@ -48,6 +48,27 @@ func TestProxyServesACommandsHTTPSAndHTTP(t *testing.T) {
 	sh.holds(nil)
 }
 
+func TestProxyDoesNotShowInTheHeadersThatCurlPrints(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	n.site("a", http.NotFound)
+	sh := n.shell("curl")
+	sh.env = append(sh.env, "HOME="+sh.dir, "XDG_CONFIG_HOME=")
+	const status = `curl -sI --http1.1 https://a.example.test | grep '^HTTP/\|^mine'`
+	sh.proxy(status).prints("HTTP/1.1 404 Not Found\r\n")
+	sh.write(".curlrc", "write-out = mine")
+	sh.proxy(status).prints("HTTP/1.1 404 Not Found\r\nmine\n")
+}
+
+func TestProxyRunsUnderAnother(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	n.site("a", says("ok"))
+	sh := confined(t, "curl")
+	sh.env = append(n.shell().env, "BIDE="+sh.prepare().Path)
+	sh.proxy(`"$BIDE" proxy -q -- curl -q -fsS https://a.example.test`).prints("ok").says("a.example.test: 1 request").hides("rejected")
+}
+
 func TestProxyGivesNothingWithoutItsPassword(t *testing.T) {
 	t.Parallel()
 	n := newInternet(t)
@@ -228,11 +249,34 @@ func TestProxyLeavesABuildsOwnServersAlone(t *testing.T) {
 	}
 }
 
-func TestProxyGivesNoResponseForAHostThatGivesNone(t *testing.T) {
+func TestProxyLetsNoToolTakeAHostThatIsDownForUp(t *testing.T) {
 	t.Parallel()
 	n := newInternet(t)
 	n.route("down.example.test:443", "")
-	n.shell("curl").proxy(`! curl -q -s https://down.example.test`, "--max-attempts=1").prints("").says("GET https://down.example.test: ", "1 given up")
+	n.shell("curl").proxy(`U=https://down.example.test; ! curl -q -s $U && ! curl -q -s --http1.1 $U && ! curl -q -sIo /dev/null $U && ! curl -q -fs --http1.1 --retry 1 $U`, "--max-attempts=1").
+		prints("").says("GET https://down.example.test: ", "5 given up")
+}
+
+func TestProxyCachesForAHostThatNobodyNamedOnlyWhatIsSureToLast(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	var asked, fetched atomic.Int64
+	n.site("api", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, asked.Add(1)) })
+	n.site("mods", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, fmt.Sprint("https://cdn.example.test/blob?signature=", fetched.Load()), http.StatusFound)
+	})
+	n.site("cdn", func(w http.ResponseWriter, r *http.Request) {
+		if fetched.Add(1); r.Header.Get("Authorization")+r.Header.Get("X-Token") != "" {
+			t.Errorf("the CDN got %v", r.Header)
+		}
+		fmt.Fprint(w, "module m\n")
+	})
+	const module = ` https://mods.example.test/m/@v/v1.0.0.mod`
+	n.shell("curl").proxy(`curl -q -sL https://api.example.test/health https://api.example.test/health && curl -q -sL -u me:SECRET -H 'X-Token: SECRET'` + module + module).
+		prints("12module m\nmodule m\n")
+	if fetched.Load() != 1 {
+		t.Errorf("the file was fetched %d times", fetched.Load())
+	}
 }
 
 func TestProxyResendsNoWriteThatMayHaveRun(t *testing.T) {

@@ -144,11 +144,17 @@ func TestProxyGetsEveryToolThroughUnderOneMake(t *testing.T) {
 		return refuseOnce(httputil.NewSingleHostReverseProxy(nginx))
 	})
 	dir, sh := "--cache-dir="+t.TempDir(), madeProject(t, n)
-	s := sh.proxy(build, dir).hides("SECRET").hides("passed through").hides(" 0 refusals").says("git.example.test: ")
+	s := sh.proxy(build, dir).hides("SECRET").hides("passed through").hides("rejected").hides(" 0 refusals").says("git.example.test: ")
 	for name := range sites {
 		s.says(name + ".example.test: ")
 	}
 	wantLocks(sh, append(madeLocks, "git/lock")...)
+
+	// git asks for a repository's state with a POST, which no cache can answer.
+	n.goDown()
+	sh = madeProject(t, n)
+	sh.proxy(build+"go npm pip uv cargo curl wget apt", dir).says("(0 fetched")
+	wantLocks(sh, madeLocks...)
 }
 
 func TestProxyKeepsTheAuthorityInAToolsOwnSettings(t *testing.T) {

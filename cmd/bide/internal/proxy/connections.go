@@ -13,16 +13,18 @@ import (
 
 // connections send each attempt to one upstream, and count what comes back.
 type connections struct {
-	pool  *wire.Pool
-	idle  time.Duration
-	tally *tally
+	pool *wire.Pool
+	idle time.Duration
+	// onlyResumable leaves a stalled download alone if to cut it could only fail it.
+	onlyResumable bool
+	tally         *tally
 }
 
 func newConnections(model *http.Transport, u *Upstream, idle time.Duration, t *tally) *connections {
 	if model == nil {
 		model = onward.Transport(u.TLS)
 	}
-	return &connections{wire.NewPool(model), idle, t}
+	return &connections{wire.NewPool(model), idle, u.unnamed, t}
 }
 
 func (c *connections) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -36,7 +38,7 @@ func (c *connections) RoundTrip(req *http.Request) (*http.Response, error) {
 	if resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
 		body := &countedBody{ReadCloser: resp.Body, tally: c.tally}
 		resp.Body = body
-		if c.idle > 0 && isDownload(req, resp) {
+		if c.idle > 0 && c.isDownload(req, resp) {
 			resp.Body = &downloadBody{ReadCloser: body, idle: c.idle, stalled: func() { route.Abandon(req.URL.Scheme) }}
 		}
 	}
@@ -44,9 +46,12 @@ func (c *connections) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 // isDownload tells a file from a live stream, in which a pause is no fault.
-func isDownload(req *http.Request, resp *http.Response) bool {
-	hasValidator := len(resp.Header["Etag"])+len(resp.Header["Last-Modified"]) > 0
-	return req.Method == http.MethodGet && (resp.ContentLength > 0 || hasValidator)
+func (c *connections) isDownload(req *http.Request, resp *http.Response) bool {
+	_, validator, strong := wire.Validator(resp.Header)
+	if c.onlyResumable {
+		return req.Method == http.MethodGet && strong && resp.Header.Get("Accept-Ranges") == "bytes"
+	}
+	return req.Method == http.MethodGet && (resp.ContentLength > 0 || validator != "")
 }
 
 type countedBody struct {

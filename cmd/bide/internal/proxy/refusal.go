@@ -70,7 +70,6 @@ func (r *route) fail(x *exchange, err error) {
 		})
 	}
 	if x.forwarded && status == http.StatusBadGateway {
-		// The client would take our 502 for the host's, and curl would exit with 0.
 		x.unanswered = err
 		return
 	}

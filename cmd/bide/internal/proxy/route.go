@@ -163,7 +163,8 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 	if !x.forwarded {
 		r.localize(resp, req, x.in)
 	}
-	if (source == share.Hit || source == share.Stale) && resp.Body != http.NoBody {
+	fromCache := source == share.Hit || source == share.Stale || source == share.Revalidated
+	if fromCache && resp.Body != http.NoBody {
 		x.whole, resp.Body = resp.Body, http.NoBody
 	}
 	return resp, nil

@@ -2,20 +2,17 @@ package child
 
 import (
 	"bytes"
-	"cmp"
 	"crypto/sha1"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/asn1"
 	"encoding/binary"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	mozilla "golang.org/x/crypto/x509roots/fallback/bundle"
 )
@@ -36,7 +33,10 @@ var (
 	systemBundles = []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}
 )
 
-const alwaysSet = 2 // of bundleVariables
+const (
+	alwaysSet  = 2 // of bundleVariables
+	bundleName = "bundle.pem"
+)
 
 // A Trust is the certificate authorities that a command has been told to trust.
 type Trust struct {
@@ -95,53 +95,24 @@ func systemRoots() (text []byte) {
 	return text
 }
 
-// PublicFolder makes a temporary folder that all can read. Certificates are no secret, and
-// apt reads them as another user.
-func PublicFolder() (string, error) {
-	dir, err := os.MkdirTemp("", "bide-proxy-")
-	if err == nil {
-		err = os.Chmod(dir, 0o755)
-	}
-	if err != nil {
-		return "", fmt.Errorf("a folder for the run's certificate: %w", err)
-	}
-	return filepath.Abs(dir)
-}
-
-// Extend writes files into dir that hold t and one more authority, and returns the
-// variables that make a command trust them. apt's file also has it wait so long.
-func (t *Trust) Extend(dir string, authority *x509.Certificate, wait time.Duration) (env []string, err error) {
-	const public, ownerOnly = 0o644, 0o600
-	var errs []error
-	write := func(name string, mode os.FileMode, parts ...[]byte) string {
-		path := filepath.Join(dir, name)
-		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, bytes.Join(parts, nil), mode), os.Chmod(path, mode))
-		return path
-	}
+// Extend writes files that hold t and one more authority, and returns the variables that
+// make a command trust them.
+func (t *Trust) Extend(f *Folder, authority *x509.Certificate) (env []string) {
 	own := asPEM(authority.Raw)
-	all := write("bundle.pem", public, t.all.text, own)
+	all := f.write(bundleName, public, t.all.text, own)
 	for _, name := range t.variables {
 		env = append(env, name+"="+all)
 	}
 	for _, name := range extraVariables {
 		var had bundle
 		had.read(os.Getenv(name))
-		env = append(env, name+"="+write(name+".pem", public, had.text, t.private.text, own))
+		env = append(env, name+"="+f.write(name+".pem", public, had.text, t.private.text, own))
 	}
-
+	if os.Getenv("GIT_SSL_CAPATH") != "" {
+		return append(env, "GIT_SSL_CAINFO="+all)
+	}
 	// git trusts a folder besides the file in its settings, which a variable would replace.
-	if os.Getenv("GIT_SSL_CAPATH") == "" {
-		env = append(env, "GIT_SSL_CAPATH="+filepath.Dir(write("git/"+hashedName(authority), public, own)))
-	} else {
-		env = append(env, "GIT_SSL_CAINFO="+all)
-	}
-	// wget and apt take theirs only from a file of settings. Ours start as the ones that they
-	// had, which may hold a password.
-	wgetrc := readRegular(cmp.Or(os.Getenv("SYSTEM_WGETRC"), "/etc/wgetrc"))
-	env = append(env, "SYSTEM_WGETRC="+write("wgetrc", ownerOnly, wgetrc, fmt.Appendf(nil, "\nca_certificate = %s\n", all)))
-	forApt := fmt.Appendf(nil, "\nAcquire::https::CaInfo \"%s\";\nAcquire::http::Timeout \"%d\";\n", all, wait/time.Second)
-	env = append(env, "APT_CONFIG="+write("apt.conf", ownerOnly, readRegular(os.Getenv("APT_CONFIG")), forApt))
-	return env, errors.Join(errs...)
+	return append(env, "GIT_SSL_CAPATH="+filepath.Dir(f.write("git/"+hashedName(authority), public, own)))
 }
 
 // hashedName is the name under which OpenSSL looks for an authority in a folder, as from

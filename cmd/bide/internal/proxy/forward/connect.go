@@ -28,10 +28,10 @@ const goIgnoresOurAuthority = runtime.GOOS == "darwin" || runtime.GOOS == "windo
 // connect answers CONNECT. It serves the HTTP in the tunnel, and passes on anything else.
 func (f *Proxy) connect(w http.ResponseWriter, req *http.Request) {
 	target := &url.URL{Scheme: "https", Host: req.URL.Host}
-	dial := func(ctx context.Context) (net.Conn, error) { return onward.Dial(ctx, target.Host, f.Roots) }
+	dial := f.dialer(target)
 
 	// A tunnel does not say which tool it is for, so any may be a named one's.
-	passed := !f.serves(target, len(f.Agents) > 0) || goIgnoresOurAuthority && strings.HasPrefix(req.UserAgent(), "Go-http-client/")
+	passed := !f.serves(target, len(f.Agents) > 0) || goIgnoresOurAuthority && isGo(req.UserAgent())
 	var server net.Conn
 	if passed {
 		var err error
@@ -68,6 +68,10 @@ func (f *Proxy) connect(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
+func (f *Proxy) dialer(target *url.URL) dialFunc {
+	return func(ctx context.Context) (net.Conn, error) { return onward.Dial(ctx, target.Host, f.Roots) }
+}
+
 func refuseTunnel(w http.ResponseWriter, err error) {
 	status := http.StatusBadGateway
 	if e, ok := errors.AsType[*wire.ProxyError](err); ok && e.Status != http.StatusProxyAuthRequired {
@@ -98,6 +102,7 @@ func replay(conn net.Conn, taken []byte) *onward.Conn {
 // serveTLS takes the host's place in the handshake, if both the host and the client allow.
 func (f *Proxy) serveTLS(client *onward.Conn, target *url.URL, agent string) {
 	hello, client := readHello(client)
+	helloAt := time.Now()
 	var protocols []string
 	var known *tool
 	readable := hello != nil && mayBeHTTP(hello, target)
@@ -106,7 +111,7 @@ func (f *Proxy) serveTLS(client *onward.Conn, target *url.URL, agent string) {
 		readable, protocols = f.readable(target)
 	}
 	if !readable || known.hasRejected() {
-		f.pass(client, target, func(ctx context.Context) (net.Conn, error) { return onward.Dial(ctx, target.Host, f.Roots) })
+		f.pass(client, target, f.dialer(target))
 		return
 	}
 
@@ -115,11 +120,20 @@ func (f *Proxy) serveTLS(client *onward.Conn, target *url.URL, agent string) {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return f.Authority.certify(target.Hostname()) },
 	})
 	if err := secured.Handshake(); err != nil {
-		f.noteHangUp(known, target, objects(err))
+		if objects(err) {
+			known.noteObjection()
+		} else {
+			known.noteHangUp(helloAt)
+		}
 		client.Close()
 		return
 	}
-	inner, shookAt := onward.Buffer(secured), time.Now()
+	f.serveSecured(onward.Buffer(secured), target, known)
+}
+
+// serveSecured serves what the client says once the handshake is over.
+func (f *Proxy) serveSecured(inner *onward.Conn, target *url.URL, known *tool) {
+	shookAt := time.Now()
 	dial := func(ctx context.Context) (net.Conn, error) { return f.dialTLS(ctx, target, nil) }
 	if server := f.awaitFirstWord(inner, dial); server != nil {
 		f.served.Passed(target)
@@ -127,9 +141,7 @@ func (f *Proxy) serveTLS(client *onward.Conn, target *url.URL, agent string) {
 		return
 	}
 	if inner.Reader.Buffered() == 0 {
-		if time.Since(shookAt) < rejectionWindow {
-			f.noteHangUp(known, target, false)
-		}
+		known.noteHangUp(shookAt)
 		inner.Close()
 		return
 	}

@@ -8,7 +8,6 @@ import (
 	"crypto/subtle"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"net"
 	"net/http"
 	"net/http/httputil"
@@ -65,7 +64,12 @@ func New(c Config) *Proxy {
 	f.direct.ForceAttemptHTTP2, f.direct.HTTP2 = false, nil // which could not be upgraded
 	f.relay = &httputil.ReverseProxy{
 		Rewrite: onward.AsSent, Transport: f.direct, FlushInterval: -1, ErrorLog: c.Log.Logger,
-		ErrorHandler: func(_ http.ResponseWriter, req *http.Request, err error) { f.hangUp(req.URL, err) },
+		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) {
+			if req.Context().Err() == nil && !f.hostOf(req.URL).local() {
+				f.Log.Printf("%s: %v", wire.Host(req.URL), err)
+			}
+			f.fail(w, req, err)
+		},
 	}
 	return f
 }
@@ -91,6 +95,11 @@ func (f *Proxy) Serve(l net.Listener, served *proxy.Proxy) *url.Userinfo {
 
 // Close cuts every connection.
 func (f *Proxy) Close() {
+	f.mu.Lock()
+	for _, t := range f.tools {
+		t.tellIfRejected()
+	}
+	f.mu.Unlock()
 	f.close()
 	f.outer.Close()
 	f.inner.Close()
@@ -144,8 +153,7 @@ func (f *Proxy) answer(w http.ResponseWriter, req *http.Request) {
 		return
 	}
 	if err := f.served.Forward(w, req); err != nil {
-		f.learn(req.URL, err)
-		panic(http.ErrAbortHandler)
+		f.fail(w, req, err)
 	}
 }
 
@@ -160,11 +168,14 @@ func (f *Proxy) fromTool(req *http.Request) bool {
 	return slices.ContainsFunc(f.Agents, func(agent string) bool { return strings.HasPrefix(req.UserAgent(), agent) })
 }
 
-// hangUp leaves a client without a response, as its host has left us.
-func (f *Proxy) hangUp(u *url.URL, err error) {
-	f.learn(u, err)
-	if !errors.Is(err, context.Canceled) && !f.hostOf(u).local() {
-		f.Log.Printf("%s: %v", wire.Host(u), err)
+// fail answers for a host that has given no response. The 502 lets a tool retry as it would
+// have. Its body is cut, or else curl would exit with 0, as if the host were up.
+func (f *Proxy) fail(w http.ResponseWriter, req *http.Request, err error) {
+	f.learn(req.URL, err)
+	if req.Method != http.MethodHead {
+		w.Header().Set("Content-Length", "1")
+		w.WriteHeader(http.StatusBadGateway)
+		_ = http.NewResponseController(w).Flush() // the client may have left
 	}
 	panic(http.ErrAbortHandler)
 }

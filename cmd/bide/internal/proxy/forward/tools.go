@@ -7,7 +7,8 @@ import (
 	"io"
 	"net"
 	"net/url"
-	"sync/atomic"
+	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -15,14 +16,19 @@ import (
 )
 
 // rejectionWindow tells a rejection from a spare connection. Node and git check a certificate
-// after the handshake, and then hang up at once. A tool that has just accepted it on
-// another connection has only found that it does not need this one.
+// after the handshake, and then hang up at once. A tool that accepts it on another connection
+// at about that time has only found that it does not need this one.
 const rejectionWindow = 2 * time.Second
 
 // A tool is one kind of client of one host, as far as its handshakes show.
 type tool struct {
-	rejected   atomic.Bool
-	acceptedAt atomic.Pointer[time.Time]
+	tell func() // says once that it has rejected our certificate
+	// alwaysObjects is set for Go, whose silence therefore means nothing.
+	alwaysObjects bool
+
+	mu                   sync.Mutex
+	objected             bool
+	hungUpAt, acceptedAt time.Time // zero for never
 }
 
 func (f *Proxy) toolOf(target *url.URL, agent string, hello *tls.ClientHelloInfo) *tool {
@@ -30,25 +36,56 @@ func (f *Proxy) toolOf(target *url.URL, agent string, hello *tls.ClientHelloInfo
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.tools[key] == nil {
-		f.tools[key] = new(tool)
+		f.tools[key] = &tool{alwaysObjects: isGo(agent), tell: sync.OnceFunc(func() {
+			f.Log.Warnings.Printf("a tool rejected this run's certificate for %s, so its next try is passed through; "+
+				"have it trust the file in $SSL_CERT_FILE, or add --pass-through %s", wire.Host(target), target.Hostname())
+		})}
 	}
 	return f.tools[key]
 }
 
-func (t *tool) hasRejected() bool { return t.rejected.Load() }
+// isGo reads the User-Agent of a CONNECT, which a Go program seldom changes.
+func isGo(agent string) bool { return strings.HasPrefix(agent, "Go-http-client/") }
 
-func (t *tool) noteAccepted() { t.acceptedAt.Store(new(time.Now())) }
+// hasRejected reports whether t is to get its host's own certificate.
+func (t *tool) hasRejected() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.objected || !t.hungUpAt.IsZero()
+}
 
-// noteHangUp takes in that a tool has left without a request, and whether it said why. If it
-// has rejected our certificate, it gets the host's own from now on.
-func (f *Proxy) noteHangUp(t *tool, target *url.URL, objected bool) {
-	at := t.acceptedAt.Load()
-	spare := !objected && at != nil && time.Since(*at) < rejectionWindow
-	if spare || f.open.Err() != nil || t.rejected.Swap(true) {
-		return
+func (t *tool) noteAccepted() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.acceptedAt = time.Now()
+	if time.Since(t.hungUpAt) < rejectionWindow {
+		t.hungUpAt = time.Time{}
 	}
-	f.Log.Warnings.Printf("a tool rejected this run's certificate for %s, so its next try is passed through; "+
-		"have it trust the file in $SSL_CERT_FILE, or add --pass-through %s", wire.Host(target), target.Hostname())
+}
+
+// noteObjection takes in that t has broken off a handshake with an alert.
+func (t *tool) noteObjection() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.objected = true
+	t.tell()
+}
+
+// noteHangUp takes in that t has left without a word, having been silent since the given time.
+func (t *tool) noteHangUp(since time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	atOnce, spare := time.Since(since) < rejectionWindow, time.Since(t.acceptedAt) < rejectionWindow
+	if atOnce && !spare && !t.alwaysObjects {
+		t.hungUpAt = time.Now()
+		time.AfterFunc(rejectionWindow, t.tellIfRejected)
+	}
+}
+
+func (t *tool) tellIfRejected() {
+	if t.hasRejected() {
+		t.tell()
+	}
 }
 
 // objects reports whether a handshake failed for more than a lost connection.
