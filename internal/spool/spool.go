@@ -118,11 +118,17 @@ func (b *Buffer) Reader() *io.SectionReader { return io.NewSectionReader(b, 0, b
 
 // WriteTo copies what is kept to w.
 func (b *Buffer) WriteTo(w io.Writer) (int64, error) {
-	size := b.Size()
-	if size == 0 {
+	b.mu.RLock()
+	head, size := b.head, b.size // no byte of head is ever changed
+	b.mu.RUnlock()
+	switch size {
+	case 0:
 		return 0, nil
+	case int64(len(head)):
+		n, err := w.Write(head)
+		return int64(n), err
 	}
-	return io.CopyN(w, b.Reader(), size) // which allocates no more than it needs
+	return io.Copy(w, io.NewSectionReader(b, 0, size))
 }
 
 // Close lets go of the memory and the file. Reads and writes then fail with [fs.ErrClosed].

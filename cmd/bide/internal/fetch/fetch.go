@@ -11,6 +11,8 @@ import (
 	"io"
 	"net/http/cookiejar"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +24,9 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/netrc"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
 )
+
+// listGCPercent trades some memory for fewer collections of a heap that is mostly tiny.
+const listGCPercent = 300
 
 // An Env is what a run works with. The Transport's policy must have the Display's
 // Observe as a hook. [Run] changes the Transport's settings.
@@ -81,6 +86,9 @@ func (b *batch) run(ctx context.Context) error {
 		ctx = bidehttp.WithResend(ctx)
 	}
 	b.Display.Expect(len(b.list))
+	if len(b.list) > longList {
+		tuneRuntime(b.Parallel)
+	}
 
 	codes, err := b.runJobs(ctx)
 	if err != nil {
@@ -96,6 +104,18 @@ func (b *batch) run(ctx context.Context) error {
 		b.Display.Failure(summary)
 	}
 	return exit.Silently(code)
+}
+
+// tuneRuntime is for a long list, whose time goes to the runtime as much as to the requests.
+// It leaves alone what the user has set.
+func tuneRuntime(parallel int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(listGCPercent)
+	}
+	// One request at a time passes between three goroutines, which is quicker on one thread.
+	if os.Getenv("GOMAXPROCS") == "" && parallel == 1 {
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 // runJobs returns each job's exit code. Its workers last for the run, as a goroutine

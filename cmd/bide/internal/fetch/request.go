@@ -143,10 +143,15 @@ func (r request) without(names ...string) request {
 
 // build returns r for net/http. Each reading of its body counts toward task.
 func (r request) build(ctx context.Context, task *progress.Task) *http.Request {
-	req := &http.Request{Method: r.method, URL: r.url, Host: r.header.Get("Host"), Header: r.header.Clone()}
+	req := &http.Request{Method: r.method, URL: r.url, Host: r.header.Get("Host"), Header: r.header}
 	// An entry with no values means more than "not sent": it is how net/http leaves
 	// out its own User-Agent, but also how it takes a request for idempotent.
-	maps.DeleteFunc(req.Header, func(name string, values []string) bool { return values == nil && name != "User-Agent" })
+	for name, values := range r.header {
+		if values == nil && name != "User-Agent" {
+			req.Header = maps.Clone(req.Header)
+			delete(req.Header, name)
+		}
+	}
 	if strings.EqualFold(r.header.Get("Transfer-Encoding"), "chunked") {
 		req.TransferEncoding = []string{"chunked"}
 	}

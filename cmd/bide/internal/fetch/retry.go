@@ -60,11 +60,12 @@ func (j *job) transfer(ctx context.Context, req request) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, j.MaxTime, tooSlow(j.MaxTime))
 		defer cancel()
 	}
-	// A timer and no deadline, as the loop stops short of a deadline that it can see.
-	patience, stop := context.WithCancel(ctx)
-	defer stop()
-	waitEnds := time.Now().Add(j.Wait)
+	patience, waitEnds := ctx, time.Now().Add(j.Wait)
 	if j.Wait > 0 {
+		// A timer and no deadline, as the loop stops short of a deadline that it can see.
+		var stop context.CancelFunc
+		patience, stop = context.WithCancel(ctx)
+		defer stop()
 		defer time.AfterFunc(j.Wait, stop).Stop()
 	}
 

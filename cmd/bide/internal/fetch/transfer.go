@@ -58,8 +58,11 @@ func (t *transfer) try(ctx, patience context.Context) *failure {
 
 // receive asks for what is missing, and adds the answer to the destination.
 func (t *transfer) receive(ctx, patience context.Context) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
+	var cancel context.CancelCauseFunc
+	if t.Wait > 0 || t.MaxBodyTime > 0 {
+		ctx, cancel = context.WithCancelCause(ctx)
+		defer cancel(nil)
+	}
 	disarm := func() bool { return false }
 	if t.Wait > 0 {
 		disarm = context.AfterFunc(patience, func() { cancel(nil) })
@@ -73,7 +76,7 @@ func (t *transfer) receive(ctx, patience context.Context) error {
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusSwitchingProtocols { // no context governs such a body
-		context.AfterFunc(ctx, func() { resp.Body.Close() })
+		defer context.AfterFunc(ctx, func() { resp.Body.Close() })()
 	}
 	if t.MaxBodyTime > 0 {
 		left := time.Until(t.task.Attempted().Add(t.MaxBodyTime))
@@ -100,7 +103,9 @@ func (t *transfer) receive(ctx, patience context.Context) error {
 
 // send returns the response at the end of the redirects.
 func (t *transfer) send(ctx context.Context, req request) (*http.Response, error) {
-	ctx = callstart.With(ctx, t.Transport, time.Now()) // --total-timeout spans the redirects
+	if t.Limits.TotalTimeout > 0 { // which spans the redirects
+		ctx = callstart.With(ctx, t.Transport, time.Now())
+	}
 	t.heads.Reset()
 	t.redirected, t.dumped = false, false
 	for hops := 0; ; hops++ {
@@ -154,14 +159,13 @@ func (t *transfer) send(ctx context.Context, req request) (*http.Response, error
 // unusable refuses a response below 400 that is not what req asked for, and so
 // must not pass for it.
 func (t *transfer) unusable(req request, resp *http.Response) *failure {
-	status := progress.StatusText(resp.StatusCode)
 	switch code := resp.StatusCode; {
 	case code < http.StatusOK && req.header.Get("Upgrade") == "":
-		return failuref(exit.Network, "%s, which was not asked for", status)
+		return failuref(exit.Network, "%s, which was not asked for", progress.StatusText(code))
 	case code == http.StatusPartialContent && req.header.Get("Range") == "" && !isWhole(resp):
-		return failuref(exit.Network, "%s, although the whole body was asked for", status)
+		return failuref(exit.Network, "%s, although the whole body was asked for", progress.StatusText(code))
 	case code >= http.StatusMultipleChoices && code != http.StatusNotModified && !t.NoRedirects:
-		return failuref(exit.HTTP, "%s, with no Location to follow", status)
+		return failuref(exit.HTTP, "%s, with no Location to follow", progress.StatusText(code))
 	}
 	return nil
 }
