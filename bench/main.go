@@ -49,6 +49,7 @@ var sections = []section{
 	{"hedge", hedgeSection, false},
 	{"behaviour", behaviourSection, false},
 	{"download", downloadSection, true},
+	{"fetch", fetchSection, true},
 }
 
 func main() {

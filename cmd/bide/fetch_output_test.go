@@ -150,7 +150,7 @@ func TestFetchReportsEachURLAsALineOfJSON(t *testing.T) {
 	long, _ := scripted(t, bidetest.Reply{Body: strings.Repeat("€", 400_000)})
 	limited, _ := scripted(t, refusal("3600"))
 	sh := newShell(t)
-	got := reports(sh.fetch(7, "--json", "--parallel=5", text, binary, long, limited, deadURL(t)))
+	got := reports(sh.fetch(7, "--json", "--max-failures=3", "--parallel=5", text, binary, long, limited, deadURL(t)))
 	got = append(got, reports(sh.fetch(0, "--json", "--output-dir", "d", text+"/f"))...)
 	sh.holds(map[string]string{"d/f": "hé\n"})
 

@@ -120,7 +120,7 @@ func TestFetchStartsAFileAgainIfItCannotResume(t *testing.T) {
 	}
 
 	url, script := scripted(t, cut)
-	newShell(t).fetch(7, "-o", "f", url).says("gave up after 3 attempts", "the body is incomplete")
+	newShell(t).fetch(7, "--max-failures=3", "-o", "f", url).says("gave up after 3 attempts", "the body is incomplete")
 	sent(t, script, "GET /, GET /, GET /")
 }
 
@@ -222,7 +222,7 @@ func TestFetchBoundsWhatAServerCanPutInAMessage(t *testing.T) {
 		long, "HTTP/1.1 " + long, "HTTP/1.1 500 " + long, "HTTP/1.1 200 OK\r\n" + long,
 		"HTTP/1.1 302 Found\r\nLocation: /" + long[:1<<16],
 	} {
-		s := newShell(t).prepare("fetch", "--initial-delay=1ms", "--max-redirs=1", "--json", "-v", raw(t, head+"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"))
+		s := newShell(t).prepare("fetch", "--initial-delay=1ms", "--max-redirs=1", "--max-failures=3", "--json", "-v", raw(t, head+"\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"))
 		if err := s.Run(); err == nil {
 			t.Errorf("%.30q was a success", head)
 		}

@@ -74,7 +74,7 @@ func TestFetchExitCodeTellsTheKindOfFailure(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			url, script := scripted(t, c.reply)
-			newShell(t).fetch(c.code, append(c.flags, url)...).says(c.says)
+			newShell(t).fetch(c.code, append(c.flags, "--max-failures=3", url)...).says(c.says)
 			if n := len(script.Requests()); n != c.requests {
 				t.Errorf("%d requests, want %d", n, c.requests)
 			}

@@ -29,7 +29,7 @@ A rate limit that a tool reports is waited out together with the machine's other
 		Example: `  bide run -- git fetch
   bide run --max-attempts 5 --attempt-timeout 10m --stop-on 'denied' -- docker push app:v2
   bide run --throttle-on 'retry in (?<wait>\d+)s' -- ./deploy.sh
-  bide run --gate-key registry --rate 10/min --store redis://ci-redis -- docker pull app:v2`,
+  bide run --gate-key registry --rate 10/min -- docker pull app:v2`,
 		DisableFlagsInUseLine: true,
 	}
 	f := addRunFlags(cmd)
@@ -76,12 +76,7 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 		return exit.Usagef("--gate-key is empty")
 	case job.Key == "":
 		job.Key, job.Guessed = run.GuessKey(command), !set.Changed("rate")
-		// The variable alone must not make a fleet's unrelated jobs hold each other.
-		if !set.Changed("store") {
-			if err := set.Set("store", ""); err != nil {
-				return err
-			}
-		}
+		f.call.KeepLocal() // the variable alone must not make a fleet's unrelated jobs hold each other
 	}
 
 	job.Command, job.Limits = command, f.call.Limits()
