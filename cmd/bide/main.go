@@ -63,6 +63,7 @@ func newRootCommand() *cobra.Command {
 		newRunCommand(),
 		newDemoCommand(),
 		newProxyCommand(),
+		newCacheCommand(),
 	)
 
 	// Left to itself, cobra answers an unknown shell with its help and exit code 0.
