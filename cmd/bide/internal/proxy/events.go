@@ -57,8 +57,11 @@ func describeWait(e bide.Event) string {
 		return "held while the upstream is failing"
 	}
 	text := "held for the rate limit"
+	if e.Limit.Kind != "" {
+		text += " (" + e.Limit.String() + ")"
+	}
 	if wait > 0 {
-		text += fmt.Sprintf(", at least %v", wait)
+		text += fmt.Sprintf(", about %v", wait)
 	}
 	if e.Ahead > 0 {
 		text += fmt.Sprintf(", behind %d", e.Ahead)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -68,6 +69,9 @@ func TestALoneClientGetsThroughASlowLimitThatNamesNoTime(t *testing.T) {
 	}
 }
 
+// refusalsOfProof in a row make the gate sure of a hold.
+const refusalsOfProof = 10
+
 func TestRetriesOfClientsStopAtAClosedGate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		script := bidetest.NewScript(refusal(3600))
@@ -76,14 +80,20 @@ func TestRetriesOfClientsStopAtAClosedGate(t *testing.T) {
 		if r.want(got, 429, "Retry-After: 3600", "Bide-Gave-Up: wait too long"); got.body != "slow down" {
 			t.Errorf("body = %q, want the upstream's", got.body)
 		}
+		for range refusalsOfProof {
+			r.get("/a")
+		}
+		time.Sleep(time.Minute)
+		r.get("/a") // which tests the hold
+		sent := len(script.Requests())
 		for i := 1; i <= 5; i++ {
-			time.Sleep(10 * time.Second)
+			time.Sleep(2 * time.Second)
 			got = r.get("/a")
-			if r.want(got, 429, fmt.Sprint("Retry-After: ", 3600-10*i), "Bide-Gave-Up: wait too long"); !strings.Contains(got.body, "--max-wait") {
+			if r.want(got, 429, fmt.Sprint("Retry-After: ", 3600-2*i), "Bide-Gave-Up: wait too long"); !strings.Contains(got.body, "--max-wait") {
 				t.Errorf("body %q does not say why", got.body)
 			}
 		}
-		if n := len(script.Requests()); n != 1 {
+		if n := len(script.Requests()); n != sent {
 			t.Errorf("the upstream got %d requests", n)
 		}
 	})
@@ -92,8 +102,11 @@ func TestRetriesOfClientsStopAtAClosedGate(t *testing.T) {
 func TestOneCredentialsLimitHoldsAnotherOnlyIfAsked(t *testing.T) {
 	for oneLimit, want := range map[bool]int{false: 200, true: 429} {
 		bubble(t, fmt.Sprint(oneLimit), func(t *testing.T) {
-			r := newRig(t, bidetest.NewScript(refusal(3600), bidetest.Reply{}), func(c *proxy.Config) { c.OneLimit = oneLimit })
-			r.want(r.get("/a", "Authorization: Bearer 1"), 429)
+			replies := append(slices.Repeat([]bidetest.Reply{refusal(3600)}, refusalsOfProof), bidetest.Reply{})
+			r := newRig(t, bidetest.NewScript(replies...), func(c *proxy.Config) { c.OneLimit = oneLimit })
+			for range refusalsOfProof {
+				r.want(r.get("/a", "Authorization: Bearer 1"), 429)
+			}
 			r.want(r.get("/a", "Authorization: Bearer 2"), want)
 		})
 	}
@@ -212,7 +225,7 @@ func TestAnUpstreamThatIsDownIsA502ThatSaysWhy(t *testing.T) {
 }
 
 func TestRetryAfterCountsFromWhenTheClientHearsIt(t *testing.T) {
-	// The first request is refused and waits 100 s. Meanwhile a slower one learns
+	// The first request is refused and waits 100 s. Meanwhile slower ones prove
 	// that the server is shut until 1,050 s, so the first ends without a retry.
 	for name, body := range map[string]string{"short refusal": "slow down", "long refusal": strings.Repeat("x", 100<<10)} {
 		bubble(t, name, func(t *testing.T) {
@@ -220,31 +233,17 @@ func TestRetryAfterCountsFromWhenTheClientHearsIt(t *testing.T) {
 			first.Body, first.Delay, second.Delay = body, time.Second, 50*time.Second
 			r := newRig(t, bidetest.NewScript(first, second), func(c *proxy.Config) { c.IdleTimeout = 0 })
 			began := time.Now()
-			a, b := r.startGet("/a"), r.startGet("/b")
+			a := r.startGet("/a")
+			for i := range refusalsOfProof {
+				r.startGet(fmt.Sprint("/a?", i))
+			}
 			got := <-a
 			r.want(got, 429, fmt.Sprint("Retry-After: ", 1050-int(time.Since(began).Seconds())))
 			if got.body != body && !strings.HasPrefix(got.body, "bide proxy: gave up") {
 				t.Errorf("body = %.50q", got.body)
 			}
-			<-b
 		})
 	}
-}
-
-func TestAPromptThatCanNeverFitIsA413(t *testing.T) {
-	prompt := `{"model":"m","messages":[{"role":"user","content":"` + strings.Repeat("word ", 5000) + `"}]}`
-	ask := func(r *rig) result {
-		return <-r.start(r.request(r.t.Context(), http.MethodPost, "/v1/chat/completions", strings.NewReader(prompt), "Content-Type: application/json"))
-	}
-	synctest.Test(t, func(t *testing.T) {
-		script := bidetest.NewScript(bidetest.Reply{})
-		r := newRig(t, script, func(c *proxy.Config) {
-			c.LLM, c.Transport.Gate = true, must(gate.New(gate.CostRate(100, time.Minute)))
-		})
-		if r.want(ask(r), 413, "Bide-Gave-Up: too costly", "Retry-After: "); len(script.Requests()) > 0 {
-			t.Error("the prompt was sent")
-		}
-	})
 }
 
 func TestAnErrorsBodyIsNotCutWhenTheBreakerOpensDuringAWait(t *testing.T) {
@@ -359,7 +358,7 @@ func TestHoldsAreLoggedWithoutSecrets(t *testing.T) {
 		r.Log.Printf("from a server: %s", "\x1b[2J\nforged")
 		log := r.logged()
 		if all := log + got.body; strings.Contains(all, "secret") || strings.ContainsAny(all, "\x1b\u202e") ||
-			strings.Contains(log, "\nforged") || !strings.Contains(log, "gave up after 3 attempts") {
+			strings.Contains(log, "\nforged") || !strings.Contains(log, "attempts spent: EOF") {
 			t.Errorf("log and body:\n%s", all)
 		}
 	})

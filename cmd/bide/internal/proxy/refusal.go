@@ -78,10 +78,7 @@ func (r *route) fail(x *exchange, err error) {
 }
 
 func statusOf(e *bide.Error) int {
-	switch {
-	case e.Reason == bide.TooCostly:
-		return http.StatusRequestEntityTooLarge // which SDKs do not retry
-	case e.Reason == bide.WaitTooLong, e.Reason == bide.Deadline && !e.RetryAt.IsZero():
+	if e.Reason == bide.WaitTooLong || e.Reason == bide.Deadline && !e.RetryAt.IsZero() {
 		return http.StatusTooManyRequests
 	}
 	return http.StatusBadGateway
@@ -89,11 +86,10 @@ func statusOf(e *bide.Error) int {
 
 // explain tells a client why the proxy gave up, and when to come back if that is
 // known. The upstream's own Retry-After is replaced, as it may be minutes old. A
-// request that may have run, or can never fit, gets none from us: that would invite
-// the client to repeat it.
+// request that may have run gets none from us: that would invite the client to repeat it.
 func explain(h http.Header, reason bide.Reason, retryAt time.Time) {
 	h.Set(ReasonHeader, string(reason))
-	if reason != bide.UnsafeToResend && reason != bide.TooCostly {
+	if reason != bide.UnsafeToResend {
 		setRetryAfter(h, retryAt)
 	}
 }

@@ -26,7 +26,6 @@ func (r *route) connect() {
 		origin := r.url.Scheme + "://" + r.url.Host
 		t.GateKey = func(*http.Request) string { return origin }
 	}
-	t.Retry = r.tally.counting(t.Retry)
 	t.Policy = with(t.Policy, bide.OnEvent(share.Observe), bide.OnEvent(r.observe))
 	r.policy, r.transport = t.Policy, t
 	// A read that gets no headers is sent again beside the first, as the upstream may only be slow.

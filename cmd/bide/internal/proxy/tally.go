@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
@@ -68,27 +67,18 @@ func (t *tally) observe(e bide.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	h := &t.totals
-	switch {
-	case e.Kind == bide.EventAttempt:
+	switch e.Kind {
+	case bide.EventAttempt:
 		h.Sent++
-	case e.Kind == bide.EventEnd && e.Waited > 0:
+	case bide.EventEnd:
+		h.Throttled += int64(e.Throttles)
+		if e.Waited == 0 {
+			return
+		}
 		h.Held++
 		h.LongestHold = max(h.LongestHold, e.Waited)
 		// Holds overlap, so only the part of this one since the last is new.
 		h.TimeHeld = max(h.TimeHeld+min(e.Waited, time.Since(t.lastHold)), e.Waited)
 		t.lastHold = time.Now()
-	}
-}
-
-// counting returns retry, which also counts the throttles that it is shown.
-func (t *tally) counting(retry bidehttp.Predicate) bidehttp.Predicate {
-	if retry == nil {
-		retry = bidehttp.DefaultPredicate
-	}
-	return func(o bidehttp.Outcome) bidehttp.Decision {
-		if o.Throttled {
-			t.update(func(h *HostTotals) { h.Throttled++ })
-		}
-		return retry(o)
 	}
 }
