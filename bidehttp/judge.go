@@ -41,7 +41,7 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		}
 		if r.final != "" {
 			v.Stop, v.Detail, v.NotRun, v.OnlyHere = loop.NotRetryable, r.final, r.notRun && !c.ranUnseen, r.notRun
-			v.Unusable = r.unusable
+			v.Unusable = r.unusable && c.target.hasCredential()
 			return
 		}
 		if v.Status < 400 && !r.passing && !r.throttle {
@@ -77,7 +77,7 @@ func (c *call) decide(o Outcome, r reading, v *loop.Verdict) {
 	case !wanted:
 		v.Stop = loop.NotRetryable
 		// A 401 for the caller's own credential is the caller's to answer.
-		v.Unusable = r.unusable && c.target != nil && len(c.target.Header) > 0
+		v.Unusable = r.unusable && c.target.hasCredential()
 		v.OnlyHere = v.Unusable || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
 	case v.NotRun || decision == Force && v.Status/100 != 2 || c.resendable():
 		v.Retry = true

@@ -70,6 +70,9 @@ type target struct {
 	health loop.Health
 }
 
+// hasCredential is false for nil, and for a target to which each caller brings its own.
+func (t *target) hasCredential() bool { return t != nil && len(t.Header) > 0 }
+
 // NewPool returns a pool whose targets take turns at the requests under the URL base.
 // Other requests pass it by.
 func NewPool(base string, targets ...Target) (*Pool, error) {
