@@ -24,8 +24,12 @@ func (c *call) expired(attempt int) error {
 	if c.began.IsZero() || attempt == 1 && c.loop.End.Waited == 0 {
 		return nil
 	}
-	if err := wire.CheckExpiry(c.req, c.began); err != nil {
-		return fmt.Errorf("%w: put the signer, or the oauth2.Transport, in the Transport's Base", err)
+	err := wire.CheckExpiry(c.req, c.began)
+	switch {
+	case err == nil:
+		return nil
+	case c.t.models() != nil:
+		return fmt.Errorf("%w: use bidellm.NewMiddleware, or sign in the Transport's Base", err)
 	}
-	return nil
+	return fmt.Errorf("%w: put the signer, or the oauth2.Transport, in the Transport's Base", err)
 }
