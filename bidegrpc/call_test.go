@@ -255,6 +255,9 @@ func TestTheCallerLearnsOfTheLastAttemptOnce(t *testing.T) {
 	})
 }
 
+// enoughToProve is more refusals in a row than the gate needs before it ends a call unsent.
+const enoughToProve = 12
+
 func TestOurOwnEndingsHaveFittingCodes(t *testing.T) {
 	bothWays(t, "cancelled in a wait", func(t *testing.T, call caller) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -280,12 +283,15 @@ func TestOurOwnEndingsHaveFittingCodes(t *testing.T) {
 		defer cancel()
 		_, err := call(ctx, conn, get, "")
 		wantEnding(t, err, codes.ResourceExhausted, bide.Deadline)
-		_, err = call(ctx, conn, get, "")
+		for range enoughToProve {
+			_, err = call(ctx, conn, get, "")
+		}
 		wantEnding(t, err, codes.DeadlineExceeded, bide.Deadline)
+		sent := s.requests()
 		_, err = call(ctx, conn, get, "", bidegrpc.WithPolicy(policy(bide.MaxWait(0))))
 		wantEnding(t, err, codes.ResourceExhausted, bide.WaitTooLong)
 		details := status.Convert(err).Details()
-		if s.requests() != 1 || len(details) != 1 || details[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration() < time.Minute {
+		if s.requests() != sent || len(details) != 1 || details[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration() < time.Minute {
 			t.Errorf("%d requests, and the details %v", s.requests(), details)
 		}
 	})
@@ -305,21 +311,29 @@ func TestStackedInterceptorsDoNotMultiply(t *testing.T) {
 
 func TestAPauseHoldsOnlyThoseThatItConcerns(t *testing.T) {
 	bothWays(t, "", func(t *testing.T, call caller) {
-		conn := serve(t, fail(codes.ResourceExhausted, retryInfo(time.Hour)), echo).connect(t, &bidegrpc.Interceptor{
+		refused := func(s grpc.ServerStream, request string) error {
+			if request == "" {
+				return echo(s, request)
+			}
+			return fail(codes.ResourceExhausted, retryInfo(time.Hour))(s, request)
+		}
+		conn := serve(t, refused).connect(t, &bidegrpc.Interceptor{
 			GateKey: func(_ context.Context, method string) string { return map[string]string{put: "writes"}[method] },
 		})
 		as := func(token string) context.Context {
 			return metadata.AppendToOutgoingContext(t.Context(), "Authorization", token)
 		}
-		for range 2 {
-			_, err := call(as("a"), conn, get, "")
-			wantEnding(t, err, codes.ResourceExhausted, bide.WaitTooLong)
+		for range enoughToProve {
+			_, _ = call(as("a"), conn, get, "refuse")
 		}
+		_, err := call(as("a"), conn, get, "")
+		wantEnding(t, err, codes.ResourceExhausted, bide.WaitTooLong)
+		_, rootTenant := call(bide.WithGateKey(as("a"), "another"), conn, get, "")
 		_, otherToken := call(as("b"), conn, get, "")
 		_, otherTenant := call(as("a"), conn, get, "", bidegrpc.WithGateKey("tenant"))
 		_, otherKey := call(as("a"), conn, put, "")
 		_, otherMethod := call(as("a"), conn, create, "")
-		if err := errors.Join(otherToken, otherTenant, otherKey, otherMethod); err != nil {
+		if err := errors.Join(rootTenant, otherToken, otherTenant, otherKey, otherMethod); err != nil {
 			t.Error(err)
 		}
 	})

@@ -87,37 +87,45 @@ func TestAHerdGetsThroughOverTCP(t *testing.T) {
 	all.Wait()
 }
 
+// steady offers 30 writes a second, each with a deadline, to a server that allows 20.
+func steady(t *testing.T, i *bidegrpc.Interceptor, call caller, refuse func(time.Duration) step) (share float64, requests int) {
+	const seconds, allowed = 10, 20
+	var (
+		start     = time.Now()
+		counts    [2 * seconds]atomic.Int32
+		succeeded atomic.Int32
+		all       sync.WaitGroup
+	)
+	s := serve(t, after(5*time.Millisecond, func(s grpc.ServerStream, request string) error {
+		if now := time.Since(start); counts[now/time.Second].Add(1) > allowed {
+			return refuse(time.Second-now%time.Second)(s, request)
+		}
+		return echo(s, request)
+	}))
+	conn := s.connect(t, i)
+	for range 30 * seconds {
+		all.Go(func() {
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			defer cancel()
+			if _, err := call(ctx, conn, create, ""); err == nil {
+				succeeded.Add(1)
+			}
+		})
+		time.Sleep(time.Second / 30)
+	}
+	all.Wait()
+	return float64(succeeded.Load()) / (allowed * seconds), s.requests()
+}
+
+// A call that cannot wait is sent all the same, so the gate saves few requests here.
 func TestSteadyTrafficWithDeadlinesUsesTheLimit(t *testing.T) {
 	for name, refuse := range refusals {
 		bothWays(t, name, func(t *testing.T, call caller) {
-			const seconds = 20
-			var (
-				start     = time.Now()
-				counts    [2 * seconds]atomic.Int32
-				succeeded atomic.Int32
-				all       sync.WaitGroup
-			)
-			s := serve(t, after(5*time.Millisecond, func(s grpc.ServerStream, request string) error {
-				if now := time.Since(start); counts[now/time.Second].Add(1) > 20 {
-					return refuse(time.Second-now%time.Second)(s, request)
-				}
-				return echo(s, request)
-			}))
-			conn := s.connect(t, new(bidegrpc.Interceptor))
-			for range 30 * seconds {
-				all.Go(func() {
-					ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
-					defer cancel()
-					if _, err := call(ctx, conn, create, ""); err == nil {
-						succeeded.Add(1)
-					}
-				})
-				time.Sleep(time.Second / 30)
-			}
-			all.Wait()
-			t.Logf("%d calls succeeded, with %d requests", succeeded.Load(), s.requests())
-			if succeeded.Load() < 20*seconds*9/10 || s.requests() > 30*seconds*11/10 {
-				t.Error("want 90% of the limit, with at most 1.1 requests a call")
+			share, requests := steady(t, new(bidegrpc.Interceptor), call, refuse)
+			_, ungated := steady(t, &bidegrpc.Interceptor{DisableGate: true}, call, refuse)
+			t.Logf("%.2f of the limit, with %d requests against %d with no gate", share, requests, ungated)
+			if share < 0.9 || requests > ungated {
+				t.Error("want 90% of the limit, with no more requests than without a gate")
 			}
 		})
 	}

@@ -120,8 +120,11 @@ func TestACallWaitsForTheSoonestTargetOnlyWhenAllAreHeld(t *testing.T) {
 		wantEqual(t, "the response's target", got.report.Target, "b")
 		wantEqual(t, "retry in", time.Until(got.report.RetryAt), 30*time.Minute)
 
-		got = getFrom(t, client, "http://a.test")
-		wantEqual(t, "the next call", fmt.Sprint(got.report.Reason, ", ", got.report.Attempts), "wait too long, 0")
+		// A call ends unsent only once enough refusals have proven both holds.
+		for range 30 {
+			got = getFrom(t, client, "http://a.test")
+		}
+		wantEqual(t, "a later call", fmt.Sprint(got.report.Reason, ", ", got.report.Attempts), "wait too long, 0")
 		wantEqual(t, "its retry in", time.Until(got.report.RetryAt).Round(time.Minute), 30*time.Minute)
 	})
 }

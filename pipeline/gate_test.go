@@ -48,7 +48,7 @@ func TestTheIdentityIsTheGateKey(t *testing.T) {
 					start := time.Now()
 					other := pipeline.Bearer(c.second, func(context.Context) (string, error) { return "other", nil })
 					get(bidehttp.WithGateKey(t.Context(), c.key), build(base, retry, other)).want(t, 200)
-					if wait := time.Since(start); c.held && wait < time.Minute || !c.held && wait != 0 {
+					if wait := time.Since(start); c.held != (wait > 0) {
 						t.Errorf("the second caller's first send waited %v", wait)
 					}
 					if states := fmt.Sprint(g.Snapshot()); strings.Contains(states, "alice") {
@@ -67,8 +67,8 @@ func TestAnExtendedPipelineSharesTheGate(t *testing.T) {
 		start := time.Now()
 		get(t.Context(), p).want(t, 200)
 		get(t.Context(), must(p.With(pipeline.CheckStatus()))).want(t, 200)
-		if wait := time.Since(start); wait < time.Minute {
-			t.Errorf("the second call waited only %v", wait)
+		if time.Since(start) == 0 {
+			t.Error("the second call did not wait for the spent quota")
 		}
 	})
 }

@@ -30,9 +30,9 @@ const (
 // InStream is the Status of an error that a model API sends inside a 200.
 const InStream = -1
 
-// A limit's period is only the most that a wait can take. So a long one is waited out in
-// steps, and one that no call would outlast says nothing.
-const periodStep, longestPeriod = time.Minute, 5 * time.Minute
+// longestPeriod bounds the period of a limit that is taken for a wait. A period is only the
+// most that the wait can be, so a long one would end calls that could have got through.
+const longestPeriod = time.Minute
 
 // A Reply is a response, or the error inside one, and what the client knows of it.
 type Reply struct {
@@ -122,7 +122,7 @@ func readBody(doc document, fits func(*row) bool) (r Reading) {
 		}
 	}
 	if r.Wait == 0 && period > 0 && period <= longestPeriod {
-		r.Wait, r.HasWait = min(period, periodStep), true
+		r.Wait, r.HasWait = period, true
 	}
 	return r
 }

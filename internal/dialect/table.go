@@ -173,7 +173,7 @@ var table = []row{
 		statuses: []int{429, 503, InStream}, wait: timeAfter("try again in ", "try again after ", "retry in ", "retry after ", "please wait "),
 	},
 	{
-		source:   "replies of Azure (50000 per 60s) and Cloudflare (1200 requests per 300 seconds), as their users quote them",
+		source:   "Azure's replies (50000 per 60s), as its users quote them",
 		statuses: []int{429, InStream}, period: timeAfter(" per "),
 	},
 	{

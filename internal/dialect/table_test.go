@@ -157,8 +157,7 @@ var samples = []struct {
 	{message("Try again in -5s"), refused},
 	{message("Limit of 50000 per 60s exceeded. Please wait 7 seconds before retrying."), after(Refused, 7*time.Second)},
 	{message("Limit of 50000 per 60s exceeded. Please wait 0 seconds before retrying."), after(Refused, time.Minute)},
-	{message("More than 1200 requests per 300 seconds reached."), after(Refused, time.Minute)},
-	{message("100 per 1 day"), refused},
+	{message("More than 1200 requests per 300 seconds reached."), refused},
 	{said(403, `{"message": "Account locked. Try again in 15 minutes."}`), Reading{}},
 	{quoting(`{"error": {"metadata": {"headers": {"retry-after": "9s"}}}}`), after(Refused, 9*time.Second)},
 
