@@ -15,7 +15,7 @@ type State struct {
 	// Scope is the path under which the limit was seen; empty for the whole key. A
 	// segment that is no plain word, and so may be a token, shows as a star.
 	Scope string
-	// Target is a pool's name for the key, and Model the model under package bidellm.
+	// Target and Model are as in the events of the key's calls.
 	Target, Model string
 	// Limit is what holds the callers back; zero for nothing.
 	Limit Limit

@@ -36,7 +36,7 @@ func (e *entry) dispatch(now limit.Time) {
 		next = min(next, e.endLateTurns(now, l))
 		l.listed = l.waiting.root != nil
 		if !l.listed {
-			l.guard.release(now)
+			l.release(now)
 		} else if l.due > now {
 			next = min(next, l.due)
 		}
@@ -57,7 +57,11 @@ func (e *entry) choose(now limit.Time) (from *lane, first choice) {
 			continue
 		}
 		c := e.pick(now, l)
-		if c.permit != nil && (first.permit == nil || c.permit.before(first.permit)) {
+		if c.permit == nil {
+			continue
+		}
+		l.due = 0 // until the call has gone
+		if first.permit == nil || c.permit.before(first.permit) {
 			from, first = l, c
 		}
 	}
@@ -87,7 +91,7 @@ func (e *entry) pick(now limit.Time, l *lane) choice {
 		}
 		switch {
 		case hold.Until <= now:
-			l.guard.release(now)
+			l.release(now)
 			return choice{head, itsTurn}
 		case hold.Cause.Kind == limit.ByStore:
 			l.due = l.waiting.soonest().lastCall

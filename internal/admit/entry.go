@@ -17,7 +17,7 @@ type entry struct {
 	hedging limit.Hedging
 
 	sync.Mutex
-	target           string // a pool's name for it
+	target           string // as events name it
 	permits          int
 	usedAt, lookUpAt limit.Time
 	dropped          bool

@@ -137,9 +137,14 @@ func (e *entry) overruleProven(now limit.Time, l *lane) (_ choice, due limit.Tim
 			return choice{p, itsLastCall}, 0 // the hold may be over already
 		}
 		at := e.testAt(now, l, hold.Since, max(l.SentAt, hold.Since), urgentGrowth, l.Timing().Settle())
+		// It ends no sooner than a refusal would have ended it, or a pool of workers would spend
+		// its backlog faster than with no gate.
+		refusedAt := min(p.since.Add(l.Timing().Refusal()), p.latest)
 		switch {
 		case p.attempts > 0 && at <= now:
 			return choice{p, asTest}, 0
+		case p.attempts > 0 && now < refusedAt:
+			return choice{}, min(refusedAt, at)
 		case at == limit.Never && now < p.latest: // the store has yet to say whose test it is
 			return choice{}, p.latest
 		}
@@ -194,17 +199,18 @@ func (e *entry) stalled(l *line, by limit.Time) *Permit {
 func (g *guard) hold(now limit.Time, hold *limit.Hold, sentAt limit.Time) {
 	if !g.holding && now.Sub(g.heldAt) > limit.CalmTime {
 		g.since, g.testedAt, g.credit = now, now, 0
-		if hold.Stated > now {
+		if hold.Stated.Sub(now) > limit.Rounding {
 			g.since, g.testedAt = hold.Since, max(hold.Since, sentAt)
 		}
 	}
 	g.holding = true
 }
 
-// release notes that the lane holds nobody.
-func (g *guard) release(now limit.Time) {
-	if g.holding {
+// release notes that l holds nobody.
+func (l *lane) release(now limit.Time) {
+	if g := &l.guard; g.holding {
 		g.holding, g.heldAt = false, now
+		l.Held(now)
 	}
 }
 

@@ -24,6 +24,7 @@ type lane struct {
 	method   uint32
 	resource uint32 // zero unless the lane is one resource's own
 	scope    limit.Scope
+	wide     bool     // its scope covers routes that it has not seen
 	path     []string // of one that took the lane, with its plain words only
 
 	waiting   line
@@ -154,7 +155,7 @@ func (ls *lanes) quotaOf(resource uint32, r *limit.Reply) *limit.Quota {
 	stated := &r.Quotas[0]
 	name := limit.Hash(stated.Name)
 	id := limit.Mix(limit.Mix(name, resource), uint32(stated.Limit)) //nolint:gosec // It is a hash.
-	for _, l := range ls.group(resource) {
+	for _, l := range slices.Backward(ls.group(resource)) {
 		switch q := l.Quota; {
 		case q == nil || q.Name != name:
 		case q.Fits(r):

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"strings"
 	"sync"
 
 	"github.com/bide-go/bide/internal/limit"
@@ -10,7 +11,7 @@ import (
 type Request struct {
 	Key          Key
 	Method, Path string
-	Target       string // a pool's name for the key
+	Target       string // as events name it
 	Demand       *Demand
 }
 
@@ -77,7 +78,9 @@ func (e *entry) newPermit(now limit.Time, r *Request) *Permit {
 	p.entry, p.method, p.path, p.demand, p.began = e, r.Method, r.Path, r.Demand, now
 	p.send.Load, p.send.Estimated, p.priority = r.Demand.load(), r.Demand.Estimate != nil, r.Demand.Priority
 	e.permits++
-	e.target = r.Target
+	if e.target != r.Target {
+		e.target = strings.Clone(r.Target) // it may be part of a URL that holds a secret
+	}
 	return p
 }
 

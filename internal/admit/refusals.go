@@ -10,9 +10,11 @@ import (
 const (
 	// freeThrottles is how many refusals of one call may be free outside pacing.
 	freeThrottles = 12
-	// A resource is singled out once bad luck would explain its refusals about one time in a
+	// A resource is singled out once bad luck would explain its refusals about one time in ten
 	// thousand, which is e to the -unlikely. No one refusal weighs more than mostOdds.
-	unlikely, mostOdds = 7, 2.4
+	unlikely, mostOdds = 9, 2.4
+	// From suspectOdds on, its refusals are not taken for the lane's.
+	suspectOdds = 4
 	// mostRefused bounds the resources whose refusals a lane remembers.
 	mostRefused = 4096
 	// vainSlack lets two calls with the same timeout count as equally patient.
@@ -23,8 +25,8 @@ const (
 // is refused on its own.
 type refusals struct {
 	byResource map[uint32]refused // since that resource was last admitted
-	count      int
-	hint       time.Duration // of the latest
+	count      int                // of those that were no suspect's
+	hint       time.Duration      // of the latest
 
 	// A call that could wait so long gave up at vainAt, with nothing admitted meanwhile.
 	vain   time.Duration
@@ -32,8 +34,9 @@ type refusals struct {
 }
 
 type refused struct {
-	times int
-	odds  float64 // against chance, as a logarithm
+	times  int
+	passed bool    // others were admitted between the last two
+	odds   float64 // against chance, as a logarithm
 	// The lane's counts, as of the latest.
 	admissions, refusals int
 }
@@ -47,9 +50,22 @@ type record struct {
 	answers       int           // the key's admitted answers, by then
 }
 
-// judge takes in a reply, and reports whether it is a refusal that spends no attempt.
+// judge has l learn from a reply, and reports whether that is a refusal that spends no attempt.
 func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free bool) {
 	rs := &l.refusals
+	var seen refused
+	if r.Outcome == limit.Throttled {
+		seen = rs.note(r, l.Admissions, e.answers)
+	}
+	// It has sat out a long hint while others got through, and is refused again.
+	suspect := r.Hint > limit.Rounding && seen.odds >= suspectOdds
+	if suspect || seen.passed && seen.odds >= suspectOdds {
+		r.Outcome = limit.Unknown
+		l.Landed(now, r)
+		r.Outcome = limit.Throttled
+	} else {
+		l.Landed(now, r)
+	}
 	if r.Outcome.Admitted() {
 		if p.refusals > 1 {
 			rs.vain = 0 // waiting has helped
@@ -65,7 +81,6 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 	}
 	p.refusals++
 
-	seen := rs.note(r, l.Admissions)
 	if seen.odds >= unlikely && l.resource == 0 {
 		delete(rs.byResource, r.Resource)
 		l.Drop(now)
@@ -74,9 +89,9 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 
 	lately := l.AdmittedAt != 0 && now.Sub(l.AdmittedAt) < limit.Lately
 	passed := p.refusals > 1 && e.answers > p.answers // others get through meanwhile
-	alone := seen.times <= p.refusals && !l.scope.Wide()
+	alone := seen.times <= p.refusals && !l.wide
 	switch {
-	case l.resigned(p), passed && alone:
+	case suspect, l.resigned(p), passed && alone:
 		return false
 	case l.Paced(now) && (lately || l.listed || l.Streak() > p.refusals):
 		return true
@@ -84,16 +99,20 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 	return (lately || r.Hint > limit.Rounding) && !passed && p.refusals <= freeThrottles
 }
 
-func (rs *refusals) note(r *limit.Reply, admissions int) refused {
+func (rs *refusals) note(r *limit.Reply, admissions, answers int) refused {
 	if rs.byResource == nil || len(rs.byResource) >= mostRefused {
 		rs.byResource = map[uint32]refused{}
 	}
 	seen := rs.byResource[r.Resource]
-	rs.count++
-	if seen.times > 0 {
-		admitted, refused := float64(admissions-seen.admissions), float64(rs.count-seen.refusals)
-		seen.odds += min(math.Log1p(admitted/refused), mostOdds)
+	if seen.odds < suspectOdds {
+		rs.count++
 	}
+	admitted, others := admissions-seen.admissions, rs.count-seen.refusals
+	seen.passed = seen.times > 0 && admitted > 0
+	if seen.times == 0 {
+		admitted = answers // the lane may be new
+	}
+	seen.odds += min(math.Log1p(float64(admitted)/float64(max(others, 1))), mostOdds)
 	seen.times, seen.admissions, seen.refusals = seen.times+1, admissions, rs.count
 	rs.byResource[r.Resource], rs.hint = seen, r.Hint
 	return seen

@@ -72,7 +72,6 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 	l.guard.landed(p.send.At, r.Outcome)
 	if l != e.lanes.root {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
-		l.Landed(now, r)
 		outlook.Free = e.judge(now, l, p, r)
 		outlook.Crowded = l.listed || l.Streak() > 1
 		outlook.Stored = e.tell(l, r)
@@ -93,7 +92,10 @@ func (e *entry) laneOf(now limit.Time, p *Permit, r *limit.Reply) *lane {
 	if widened {
 		l.HeardAt, l.untold = now, true
 		e.cover(l)
+	}
+	if widened && !l.wide {
 		l.Inherit(now, e.admitted)
+		l.wide = l.scope.Wide()
 	}
 	e.move(p, l)
 	return l

@@ -184,6 +184,7 @@ func (ls *lanes) adopt(h *replica.Lane) (l *lane) {
 	for _, prefix := range h.Scope {
 		l.scope.Merge(prefix)
 	}
+	l.wide = l.scope.Wide()
 	if l.Quota == nil && len(h.Quotas) > 0 {
 		quota := limit.NewQuota(h.QuotaID, h.Quotas[0].Hash)
 		if j := slices.IndexFunc(group, func(l *lane) bool { return l.Quota != nil && l.Quota.ID == h.QuotaID }); j >= 0 {

@@ -147,7 +147,7 @@ func (p *Permit) join(need *Need, claim *atomic.Pointer[Permit], wake chan struc
 	case e.breaker.Until() > now && !p.backlog:
 		p.breakerOpen(now)
 	case e.endIfTooCostly(now, l, p):
-	case p.attempts < 1 && need.Deadline < l.Timing().Usual():
+	case (p.attempts < 1 || p.refusals > 1) && need.Deadline < l.Timing().Usual(): // with no gate it would be later still
 		p.tooLate(now, l.Next(now, p.send.Load))
 	case need.AfterFailure && !p.backlog && !p.standby && !e.budget.Pay(now):
 		e.owe(now, p)

@@ -29,6 +29,11 @@ func (b *bucket) pace() float64 {
 	return b.rate * math.Exp(min(probeGain*cycles*cycles, mostGrowth))
 }
 
+// measured reports whether the rate is worth telling other processes.
+func (b *bucket) measured() bool {
+	return b.rate > 0 && (b.depth > fewAdmissions || b.ratedAt < b.cycleAt)
+}
+
 func (b *bucket) fill(now Time) {
 	elapsed := now.Sub(b.filledAt)
 	b.filledAt = now

@@ -29,7 +29,10 @@ type QuotaFacts struct {
 // Facts returns those of l. A quota that is in doubt is left out.
 func (l *Lane) Facts(now Time) Facts {
 	p := &l.pacer
-	f := Facts{Rate: p.bucket.rate, Burst: p.bucket.depth, ReopenedAt: p.reopenedAt}
+	f := Facts{ReopenedAt: p.reopenedAt}
+	if p.bucket.measured() {
+		f.Rate, f.Burst = p.bucket.rate, p.bucket.depth
+	}
 	if p.phase == paused {
 		f.PausedAt, f.HintUntil, f.TestedAt, f.Streak = p.pausedAt, p.hintUntil, l.SentAt, l.Streak()
 	}

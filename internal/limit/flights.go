@@ -18,6 +18,10 @@ func (f *flights) count() int { return f.total.Count() }
 // working counts the sends that the server has admitted, and has yet to answer.
 func (f *flights) working() int { return f.count() - f.unsettled }
 
+// sure reports whether the streak is one that chance does not explain, whatever becomes of the
+// sends that have yet to settle. Refusals come back first, so a burst always starts with a few.
+func (f *flights) sure() bool { return f.streak-streakRelief*float64(f.unsettled) >= SureStreak }
+
 // depart reports whether s has settled already, as one may that left before the lane was known.
 func (f *flights) depart(s *Send) (settled bool) {
 	s.others = f.count()

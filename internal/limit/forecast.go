@@ -59,7 +59,7 @@ func (r *refill) rate() float64 {
 // more may go.
 func (l *ledger) refills() bool {
 	r := &l.refill
-	return (r.untilFull || r.longest <= l.rounding+shortReset) && r.rate() > 0
+	return (r.untilFull || r.longest <= l.rounding+shortReset) && r.top > 0 && r.rate() > 0
 }
 
 // fills reports whether the quota has been seen nearly whole, as a small bucket never is.

@@ -45,8 +45,8 @@ func (l *Lane) Follow(q *Quota) {
 	}
 }
 
-// Inherit is for a lane that has come to cover more routes. It has not seen what the server
-// admitted on them, so it goes by what was admitted on all.
+// Inherit is for a lane that has so far covered only a few routes. It has not seen what the
+// server admitted on their like, so it goes by what was admitted on all.
 func (l *Lane) Inherit(now Time, h History) {
 	l.AdmittedAt = max(l.AdmittedAt, h.Last)
 	if now.Sub(h.Last) < IdleTime {
@@ -76,7 +76,7 @@ func (l *Lane) Next(now Time, load Load) (hold Hold) {
 	for _, limit := range l.limits {
 		hold = hold.Later(limit.Next(now, load))
 	}
-	hold.Cause.Proven = hold.Stated > now && (hold.Counted || l.flights.streak >= SureStreak)
+	hold.Cause.Proven = hold.Stated > now && (hold.Counted || l.flights.sure())
 	return hold
 }
 
@@ -121,8 +121,12 @@ func (l *Lane) Landed(now Time, r *Reply) {
 		l.admit(now, r.Send.At)
 	}
 	l.pacer.everAdmitted = l.AdmittedAt != 0
+	believed := l.Quota.believed(now)
 	for _, limit := range l.limits {
 		limit.Landed(now, r)
+	}
+	if believed && !l.Quota.believed(now) && r.Crowded && l.pacer.phase == open {
+		l.pacer.standAside() // or all whom it held would go at once
 	}
 }
 

@@ -17,6 +17,7 @@ type ledger struct {
 	// The reading in force. Its send left at sentAt, and its reply came at readAt.
 	limit, left             float64
 	sentAt, readAt, resetAt Time
+	resource                uint32
 	rounding                time.Duration // how much too late resetAt may be
 	firstUntil              Time          // until when the window lasts, at least, whose first send has been seen
 	// inStep is set while our own sends account for all that it has been seen to lose.
@@ -149,7 +150,7 @@ func (l *ledger) disproved(r *Reply, stated *Reading) bool {
 		return false
 	}
 	if l.rose(s, stated) {
-		return r.Resource != l.quota.resource
+		return r.Resource != l.resource
 	}
 	if !r.Outcome.Admitted() || s.At < l.readAt {
 		return false
@@ -171,7 +172,7 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 	s, refused := &r.Send, r.Outcome == Throttled
 	l.judgeTrial(s, refused)
 	lastLeft, lastSentAt := l.left, l.sentAt
-	l.take(now, s, stated)
+	l.take(now, r, stated)
 	if stated.Remaining > 0 && stated.Remaining == stated.Limit-1 {
 		l.firstUntil = s.At.Add(stated.Reset - stated.rounding() - hiccup)
 	}
@@ -194,8 +195,8 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 
 // take makes r the reading in force, unless that is of a later send. Of two sends that
 // overlap, the one that has less left came later.
-func (l *ledger) take(now Time, s *Send, r *Reading) {
-	timing, left := l.quota.timing, float64(r.Remaining)
+func (l *ledger) take(now Time, reply *Reply, r *Reading) {
+	s, timing, left := &reply.Send, l.quota.timing, float64(r.Remaining)
 	newer := s.At > l.sentAt.Add(timing.overlap())
 	if !newer && (s.At < l.unread() || left >= l.left) {
 		return
@@ -206,6 +207,7 @@ func (l *ledger) take(now Time, s *Send, r *Reading) {
 		resetAt = min(resetAt, l.resetAt) // the same reset, less rounded
 	}
 	l.left, l.readAt, l.resetAt, l.rounding = left, now, resetAt, r.rounding()
+	l.resource = reply.Resource
 	if newer {
 		l.sentAt = s.At
 	}

@@ -128,9 +128,9 @@ const (
 	// forgiveness of one, so a server that refuses under one in six is not paced.
 	tolerance   = 6
 	forgiveness = 0.2
-	// longStreak is the refusals in a row that a lone caller needs as well, and that are
-	// enough with a long hint.
-	longStreak = 4
+	// longStreak refusals in a row are enough with a long hint. A lone caller, who can waste
+	// little, needs loneStreak otherwise.
+	longStreak, loneStreak = 4, 5
 
 	// usualCycle is the admissions between two refusals that the pace aims at, and probeGain
 	// how far over the measured rate it is by then. A longer cycle would waste fewer sends,
@@ -138,6 +138,8 @@ const (
 	usualCycle = 16
 	probeGain  = 0.06
 	slowCycle  = 6 * time.Second
+	// fewAdmissions in a first cycle met a limit that others had spent, and tell a fleet nothing.
+	fewAdmissions = 2
 	// mostGrowth bounds the logarithm of the pace over the measured rate.
 	mostGrowth = 9
 	// leastDepth lets a bucket make up for a late timer.
@@ -147,19 +149,17 @@ const (
 
 	// With no hint, each probe waits pauseGrowth of the time paused so far, and previousShare
 	// of the pause before, within these bounds.
-	pauseGrowth                 = 0.4
-	previousShare               = 1.0 / 6
-	leastProbeGap, mostProbeGap = 50 * time.Millisecond, 30 * time.Second
+	pauseGrowth                 = 0.6
+	previousShare               = 1.0 / 3
+	leastProbeGap, mostProbeGap = 100 * time.Millisecond, 30 * time.Second
 	// slowOpening is what an admission adds to the window after a long pause, while there is
 	// no pace yet. A whole window will be refused at the end.
 	slowOpening = 0.5
 
 	// If the measured rate halves shedFalls times, slowing down does not help, and the pacer
-	// stands aside. One cycle counts for mostFall at most. One of few admissions counts for
-	// shortCycleFall more, or a rate that chance had brought down at once would stay down.
-	shedFalls      = 2
-	mostFall       = 0.5
-	shortCycleFall = 0.15
+	// stands aside. One cycle counts for mostFall at most.
+	shedFalls = 2
+	mostFall  = 0.5
 	// Standing aside, each admission adds asideOpening to the window, which runs into a streak
 	// if there is a limit after all.
 	asideOpening     = 3

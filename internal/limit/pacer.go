@@ -66,7 +66,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 	p.strain = min(p.strain+1, tolerance)
 	p.bucket.refuse(r.Send.At)
 	switch {
-	case p.phase == aside && p.flights.streak < SureStreak:
+	case p.phase == aside && !p.flights.sure():
 		p.window = max(p.window-1, leastAsideWindow)
 		return
 	case p.phase == open && !p.convinced(r):
@@ -92,7 +92,7 @@ func (p *pacer) convinced(r *Reply) bool {
 	if r.Hint > Rounding && (long || !p.everAdmitted) {
 		return true
 	}
-	return p.strain > tolerance-1 && (long || r.Crowded)
+	return p.strain > tolerance-1 && (r.Crowded || p.flights.streak >= loneStreak)
 }
 
 func (p *pacer) probeGap(now Time) time.Duration {
@@ -105,20 +105,26 @@ func (p *pacer) probeGap(now Time) time.Duration {
 
 func (p *pacer) admit(now, sent Time) {
 	// A send that left just after a refused one may have arrived before it.
-	news := sent > p.refusedAt.Add(scale(p.flights.timing.refusal, overlapShare))
-	b := &p.bucket
-	if news && b.dryAt != 0 && (p.phase == paused || b.admitted >= usualCycle/2) {
+	b, overlap := &p.bucket, scale(p.flights.timing.refusal, overlapShare)
+	news := sent > p.refusedAt.Add(overlap)
+	// A cycle ends with its pause or, if the window kept it from one, once it is long enough to measure.
+	outlasted := p.phase != paused && sent > b.dryAt.Add(overlap) && b.admitted >= usualCycle/2
+	if b.dryAt != 0 && (news && p.phase == paused || outlasted) {
 		p.endCycle(sent)
 	}
 	if news && p.phase == paused {
 		p.reopen(sent)
 	}
-	if p.phase == paced || p.phase == aside {
+	switch {
+	case p.phase == paced && !news && p.flights.streak >= longStreak:
+		p.window = max(p.window-1, 1) // it was ahead of a run of refusals, and shows no room
+	case p.phase == paced, p.phase == aside:
 		p.window += p.growth()
 	}
 	b.admitted++
 	p.strain = max(p.strain-forgiveness, 0)
-	if p.strain == 0 && now.Sub(p.heldAt) > CalmTime {
+	calm := p.phase != paused && p.strain == 0 && sent.Sub(p.heldAt) > CalmTime
+	if calm && (p.phase != aside || now.Sub(p.refusedAt) > IdleTime) {
 		p.open()
 	}
 }
@@ -147,9 +153,6 @@ func (p *pacer) endCycle(at Time) {
 	fall := -mostFall // a long cycle, or a run of refusals, is unlikely by chance
 	if before > 0 && n < 2*usualCycle && p.flights.streak < longStreak {
 		fall = min(math.Log2(before/b.rate), mostFall)
-		if n < usualCycle/2 {
-			fall += shortCycleFall
-		}
 	}
 	p.falls = max(p.falls+fall, 0)
 	if p.falls >= shedFalls {
@@ -165,6 +168,7 @@ func (p *pacer) open() {
 func (p *pacer) standAside() {
 	p.open()
 	p.phase, p.window, p.flights.streak = aside, leastAsideWindow, 0
+	p.bucket.restart(p.bucket.filledAt)
 }
 
 func (p *pacer) pause(now Time) {
@@ -181,7 +185,6 @@ func (p *pacer) reopen(at Time) {
 }
 
 func (p *pacer) inherit(h History) {
-	if b := &p.bucket; b.rate == 0 {
-		b.cycleAt, b.admitted = h.First, float64(h.Count)
-	}
+	b := &p.bucket
+	b.rate, b.cycleAt, b.admitted = 0, h.First, float64(h.Count)
 }

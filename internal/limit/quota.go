@@ -19,7 +19,6 @@ type Quota struct {
 	// states a quota only when it refuses has given a hint, and no more.
 	confirmed  bool
 	doubtUntil Time
-	resource   uint32 // of the latest reading
 
 	flights tally
 	burst   int // the most that have been in flight, since none was
@@ -107,7 +106,6 @@ func (q *Quota) Landed(now Time, r *Reply) {
 			r.Explained = r.Explained || q.believed(now) && !promised && r.Hint <= stated.Reset+Rounding
 		}
 	}
-	q.resource = r.Resource
 	r.Hint = cmp.Or(r.Hint, wait)
 }
 

@@ -63,7 +63,7 @@ func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 	switch {
 	case p.phase == paused && p.hintUntil == 0:
 		shares = append(shares, TestShare(id, now, p.probeGap(now)/2))
-	case p.phase == paced && p.bucket.rate > 0:
+	case p.phase == paced && p.bucket.measured():
 		gap := seconds(1 / p.bucket.pace())
 		shares = append(shares, Share{
 			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Early: scale(gap, max(p.bucket.depth-1, 0)), Late: landingTime,

@@ -39,6 +39,9 @@ func (t *Timing) Settle() time.Duration {
 	return time.Duration(float64(t.refusal)*settleFactor) + settleSlack
 }
 
+// Refusal is how long a usual refusal takes.
+func (t *Timing) Refusal() time.Duration { return t.refusal }
+
 // Slowest is the longest that a recent answer or a usual refusal took.
 func (t *Timing) Slowest() time.Duration { return max(slices.Max(t.answers[:]), t.refusal) }
 

@@ -11,9 +11,9 @@ import (
 	"github.com/bide-go/bide/internal/redact"
 )
 
-// The backoff grows for the first growingSpared attempts that do not count, as it would with no
-// gate. After that the gate does the spacing.
-const growingSpared = 2
+// An attempt that does not count makes the backoff grow half as fast, and only mostSparedBackoffs
+// times, since the gate does the spacing.
+const mostSparedBackoffs = 3
 
 // decide takes in a verdict, and returns the wait before the next attempt if
 // there is to be one.
@@ -99,7 +99,7 @@ func (c *Call) count(v *Verdict, free bool) {
 		c.backoffs++
 	case free || c.outcome == limit.Throttled && c.Pool.exploring():
 		c.spared++
-		if c.spared <= growingSpared || c.Rules.MaxAttempts > 0 {
+		if c.Rules.MaxAttempts > 0 || c.spared%2 == 1 && c.backoffs < mostSparedBackoffs {
 			c.backoffs++
 		}
 	default:

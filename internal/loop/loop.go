@@ -137,7 +137,7 @@ func (c *Call) begin(ctx context.Context) context.Context {
 		ctx = hook(ctx, c.Target)
 	}
 	if c.Gate != nil {
-		c.Request.Demand = admit.DemandOf(ctx)
+		c.Request.Demand, c.Request.Target = admit.DemandOf(ctx), c.Target
 		c.Request.Key.Label = c.Request.Demand.Label
 	}
 	return ctx
