@@ -164,6 +164,9 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	case l.NextToSettle() != limit.Never:
 		return limit.Never // that send is as good as a test
 	}
+	if l.hold.Stated > now {
+		g.testedAt = max(g.testedAt, l.TestedAt)
+	}
 	return e.testAt(now, l, g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))
 }
 

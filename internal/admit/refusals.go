@@ -113,6 +113,9 @@ func (rs *refusals) note(r *limit.Reply, admissions, answers int) refused {
 		admitted = answers // the lane may be new
 	}
 	seen.odds += min(math.Log1p(float64(admitted)/float64(max(others, 1))), mostOdds)
+	if seen.odds >= suspectOdds && r.Hint > limit.Rounding {
+		seen.odds += mostOdds // it had sat out a long hint
+	}
 	seen.times, seen.admissions, seen.refusals = seen.times+1, admissions, rs.count
 	rs.byResource[r.Resource], rs.hint = seen, r.Hint
 	return seen

@@ -12,8 +12,10 @@ import (
 type bucket struct {
 	rate          float64 // a second, as last measured; 0 for no bound
 	depth, tokens float64
+	burst         float64 // the tokens that this cycle began with
 	filledAt      Time
 	ratedAt       Time // the first measure
+	measured      bool // the rate is worth telling other processes
 
 	cycleAt         Time
 	admitted, usual float64 // in this cycle, and in a usual one
@@ -27,11 +29,6 @@ func (b *bucket) pace() float64 {
 	}
 	cycles := max(b.admitted/b.usual, b.filledAt.Sub(b.cycleAt).Seconds()/slowCycle.Seconds())
 	return b.rate * math.Exp(min(probeGain*cycles*cycles, mostGrowth))
-}
-
-// measured reports whether the rate is worth telling other processes.
-func (b *bucket) measured() bool {
-	return b.rate > 0 && (b.depth > fewAdmissions || b.ratedAt < b.cycleAt)
 }
 
 func (b *bucket) fill(now Time) {
@@ -67,8 +64,9 @@ func (b *bucket) refuse(sent Time) {
 // fit readies the next cycle to go at the rate of the one that ends at the given time.
 func (b *bucket) fit(at, refusedAt Time) {
 	n, span, dry := b.admitted, max(at.Sub(b.cycleAt), time.Millisecond).Seconds(), at.Sub(b.dryAt).Seconds()
+	b.measured = b.rate > 0 || n > fewAdmissions
 	if b.rate == 0 {
-		b.rate, b.ratedAt = max(n, 1)/span, at
+		b.rate, b.ratedAt = max(n, fewAdmissions)/span, at
 	} else {
 		// A long pause pays for earlier cycles too, as when a minute's limit ends many seconds'.
 		past := priorSends/b.rate + max(min(b.cycleAt.Sub(b.ratedAt).Seconds(), pausePays*dry), 0)
@@ -76,6 +74,7 @@ func (b *bucket) fit(at, refusedAt Time) {
 	}
 	b.depth = n
 	b.tokens = min(n, b.rate*at.Sub(refusedAt).Seconds()-1)
+	b.burst = max(b.tokens, 0)
 	b.usual = max(usualCycle, n*min(2*dry/span, 1))
 }
 

@@ -30,8 +30,8 @@ type QuotaFacts struct {
 func (l *Lane) Facts(now Time) Facts {
 	p := &l.pacer
 	f := Facts{ReopenedAt: p.reopenedAt}
-	if p.bucket.measured() {
-		f.Rate, f.Burst = p.bucket.rate, p.bucket.depth
+	if p.bucket.measured {
+		f.Rate, f.Burst = p.bucket.rate, p.bucket.burst
 	}
 	if p.phase == paused {
 		f.PausedAt, f.HintUntil, f.TestedAt, f.Streak = p.pausedAt, p.hintUntil, l.SentAt, l.Streak()
@@ -64,12 +64,13 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 		p.adoptPace(now, f)
 	}
 	if f.PausedAt != 0 && max(f.PausedAt, f.TestedAt) > l.AdmittedAt {
-		l.SentAt = max(l.SentAt, f.TestedAt)
+		l.SentAt, l.TestedAt = max(l.SentAt, f.TestedAt), f.TestedAt
 		p.adoptPause(f)
 	}
 	for i := range f.Quotas {
 		if ledger := l.Quota.ledger(f.Quotas[i].Hash, f.Quotas[i].Name); ledger != nil {
 			ledger.adopt(now, &f.Quotas[i])
+			l.SentAt = max(l.SentAt, ledger.sentAt)
 		}
 	}
 }
@@ -94,7 +95,7 @@ func (p *pacer) adoptPace(now Time, f *Facts) {
 	b.restart(f.ReopenedAt)
 	if p.phase == paced && f.Rate > 0 {
 		b.rate, b.depth, b.tokens, b.usual, b.ratedAt = f.Rate, f.Burst, f.Burst, max(usualCycle, f.Burst), f.ReopenedAt
-		p.strain = tolerance
+		p.strain, b.measured, b.burst = tolerance, true, f.Burst
 	}
 }
 
@@ -114,7 +115,8 @@ func (l *ledger) adopt(now Time, f *QuotaFacts) {
 	if overlaps && f.Left >= l.left || !overlaps && f.SentAt < l.sentAt {
 		return
 	}
-	l.unit, l.limit, l.left, l.inStep = f.Unit, f.Limit, f.Left, f.InStep
+	l.unit, l.limit, l.left = f.Unit, f.Limit, f.Left
+	l.inStep, l.vouched = f.InStep, f.InStep
 	l.sentAt, l.readAt, l.resetAt, l.rounding = max(l.sentAt, f.SentAt), now, f.ResetAt, f.Rounding
 	l.period = max(l.period, f.Period)
 	l.refill.top, l.refill.longest = max(l.refill.top, f.Left), max(l.refill.longest, f.Period, f.ResetAt.Sub(f.SentAt))

@@ -12,6 +12,8 @@ type Lane struct {
 	Quota *Quota
 	// SentAt is when a send last left, and HeardAt when a reply last showed a limit.
 	SentAt, HeardAt Time
+	// TestedAt is when another process last sent against the lane's hold.
+	TestedAt Time
 	// AdmittedAt is when the latest admitted send left, and Admissions counts them all.
 	AdmittedAt Time
 	Admissions int
@@ -125,7 +127,7 @@ func (l *Lane) Landed(now Time, r *Reply) {
 	for _, limit := range l.limits {
 		limit.Landed(now, r)
 	}
-	if believed && !l.Quota.believed(now) && r.Crowded && l.pacer.phase == open {
+	if believed && !l.Quota.believed(now) && r.Crowded && !l.Paused() {
 		l.pacer.standAside() // or all whom it held would go at once
 	}
 }

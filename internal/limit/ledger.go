@@ -21,7 +21,8 @@ type ledger struct {
 	rounding                time.Duration // how much too late resetAt may be
 	firstUntil              Time          // until when the window lasts, at least, whose first send has been seen
 	// inStep is set while our own sends account for all that it has been seen to lose.
-	inStep bool
+	// In a fleet, vouched is set while that is so for the process that last told of it.
+	inStep, vouched bool
 
 	// period is the stated window, or else the longest reset that has been seen.
 	period time.Duration
@@ -136,6 +137,9 @@ func (l *ledger) rose(s *Send, r *Reading) bool {
 	}
 	refilled := max(l.limit-l.left, 0) * passed.Seconds() / lasts.Seconds()
 	overtaken := float64(l.quota.burst+2) * max(l.weigh(s.Load), 1)
+	if l.vouched {
+		overtaken *= ampleRoom // there is no telling what others have in flight
+	}
 	if r.Remaining == r.Limit-1 && s.At < l.firstUntil {
 		overtaken = 0 // only one send can be the first before a reset
 	}
@@ -187,7 +191,8 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 
 	fallen := l.refill.top + 1 - l.left
 	seenToFall := l.refill.top > 0 || l.limit == 1
-	l.inStep = seenToFall && fallen <= l.weigh(l.quota.spent.total)*countSlack+1
+	byFleet := l.vouched && lastLeft-l.left <= ampleRoom*l.weigh(s.Load)
+	l.inStep = byFleet || seenToFall && fallen <= l.weigh(l.quota.spent.total)*countSlack+1
 	if refused && r.Hint > 0 && r.Hint < stated.Reset-stated.rounding() && l.lacks(stated, s.Load) {
 		l.resetAt = now.Add(r.Hint) // the stated reset is the time until it is full
 	}

@@ -30,6 +30,7 @@ type pacer struct {
 	pausedAt, probeAt, hintUntil Time
 	previous                     time.Duration // how long the last pause took
 	reopenedAt                   Time
+	hintWasWrong                 bool // a pause has ended long before its hint
 
 	falls float64 // how many times the measured rate has halved, less its rises
 }
@@ -77,7 +78,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 	p.bucket.tokens = 0
 	p.window = min(p.window, float64(p.flights.unsettled+1)) - 1
 	switch {
-	case r.Hint > Rounding: // a hint of one second may be any fraction, rounded up
+	case r.Hint > Rounding && (!p.hintWasWrong || p.flights.sure()): // a second may be any fraction, rounded up
 		p.pause(now)
 		p.hintUntil = max(p.hintUntil, now.Add(r.Hint))
 	case p.window < 1:
@@ -162,6 +163,7 @@ func (p *pacer) endCycle(at Time) {
 
 func (p *pacer) open() {
 	p.phase, p.bucket.rate, p.falls, p.hintUntil, p.probeAt = open, 0, 0, 0, 0
+	p.bucket.measured = false
 }
 
 // standAside opens gradually, so that it costs few refusals if there is a limit after all.
@@ -179,6 +181,9 @@ func (p *pacer) pause(now Time) {
 }
 
 func (p *pacer) reopen(at Time) {
+	if p.hintUntil != 0 {
+		p.hintWasWrong = p.hintUntil.Sub(at) > 2*Rounding
+	}
 	p.phase, p.probeAt, p.hintUntil = paced, 0, 0
 	p.previous, p.reopenedAt = max(at.Sub(p.pausedAt), 0), at
 	p.flights.streak = 0

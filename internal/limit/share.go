@@ -10,13 +10,15 @@ import (
 type Share struct {
 	Cell Cell
 	// Slots are Gap apart. One may be used so much Early or Late.
-	Gap, Early, Late time.Duration
+	// None is reserved that is further off than Ahead.
+	Gap, Early, Late, Ahead time.Duration
 	// All processes together may take Room from Since on. That matters for as long as Keep.
-	Amount, Room int64
-	Since        Time
-	Keep         time.Duration
-	Unit         Unit
-	Cause        Cause
+	// This process can use no more than Most.
+	Amount, Most, Room int64
+	Since              Time
+	Keep               time.Duration
+	Unit               Unit
+	Cause              Cause
 }
 
 // A Cell names what a [Share] is taken from.
@@ -41,11 +43,11 @@ const (
 func (d *Declared) Shares(shares []Share, now Time, load Load) []Share {
 	cause := Cause{Kind: ByDeclared, Proven: true}
 	if r := d.Requests; r.N > 0 {
-		shares = append(shares, Share{Cell: Cell{Kind: RateCell}, Gap: max(r.Gap(), 1), Late: scale(r.stretch(), lateShare), Amount: 1, Unit: Requests, Cause: cause})
+		shares = append(shares, Share{Cell: Cell{Kind: RateCell}, Gap: max(r.Gap(), 1), Ahead: Longest, Late: scale(r.stretch(), lateShare), Amount: 1, Unit: Requests, Cause: cause})
 	}
 	if r := d.Cost; r.N > 0 {
 		shares = append(shares, Share{
-			Cell: Cell{Kind: CostCell}, Late: scale(r.stretch(), lateShare), Amount: min(load[Tokens], int64(r.N)), Room: int64(r.N),
+			Cell: Cell{Kind: CostCell}, Late: scale(r.stretch(), lateShare), Amount: min(load[Tokens], int64(r.N)), Most: int64(r.N / 2), Room: int64(r.N),
 			Since: now.Add(-r.period()), Keep: r.period(), Unit: Tokens, Cause: cause,
 		})
 	}
@@ -61,14 +63,18 @@ func TestShare(id uint32, now Time, gap time.Duration) Share {
 func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 	p := &l.pacer
 	switch {
-	case p.phase == paused && p.hintUntil == 0:
+	case p.phase == paused:
 		shares = append(shares, TestShare(id, now, p.probeGap(now)/2))
-	case p.phase == paced && p.bucket.measured():
+	case p.phase == paced && p.bucket.rate > 0 && p.bucket.measured:
 		gap := seconds(1 / p.bucket.pace())
 		shares = append(shares, Share{
-			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Early: scale(gap, max(p.bucket.depth-1, 0)), Late: landingTime,
+			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Ahead: max(gap, 2*landingTime), Early: scale(gap, max(p.bucket.burst-1, 0)), Late: landingTime,
 			Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
 		})
+	case p.phase == paced: // until there is a pace, all open one window together
+		share := TestShare(id, now, landingTime)
+		share.Cell.Part, share.Most, share.Room = 1, int64(min(p.window, math.MaxInt32)), 1+int64(1+p.bucket.admitted*slowOpening)
+		shares = append(shares, share)
 	}
 	if !l.Quota.believed(now) {
 		return shares
@@ -98,23 +104,24 @@ func (l *ledger) scarce(load Load) bool {
 	return l.unit != InFlight && !l.minute.redundant && l.left < ampleRoom*l.weigh(l.quota.flights.total.Plus(load))
 }
 
-// share gives all processes together what the reading left, and what has come back since.
+// share gives all processes together what the reading left, and what has come back since. Where
+// that is not known, one send at a time goes to read the quota again.
 func (l *ledger) share(now Time, load Load) Share {
-	amount, room, since := math.Ceil(l.weigh(load)), l.left, l.sentAt
+	amount, own := math.Ceil(l.weigh(load)), -l.short(Load{})
+	room, since := l.left, l.sentAt
 	switch {
 	case l.minute.holds():
-		since = l.minute.at
+		since, own = l.minute.at, 0
 		room = l.minute.level + l.perSecond()*now.Sub(since).Seconds()
-	case l.refills():
+	case own < amount && l.refills():
 		room += l.refill.rate() * now.Sub(since).Seconds()
-	case now >= l.resetAt || l.short(load) > 0:
-		room, since = l.limit, max(since, now.Add(-max(l.period, Rounding)))
-	}
-	if now.Sub(l.readAt) < landingTime && room == l.left {
+	case own < amount || now >= l.resetAt && now.Sub(l.readAt) > landingTime:
+		room, since = amount, now.Add(-landingTime)
+	case now.Sub(l.readAt) < landingTime:
 		since = since.Add(-hiccup) // the reading may lack what others sent just before
 	}
 	return Share{
-		Cell: Cell{QuotaCell, l.quota.ID, l.hash}, Late: landingTime, Amount: int64(amount), Room: int64(max(room, amount)),
+		Cell: Cell{QuotaCell, l.quota.ID, l.hash}, Late: landingTime, Amount: int64(amount), Most: int64(own), Room: int64(max(room, amount)),
 		Since: since, Keep: IdleTime, Unit: l.unit, Cause: Cause{Kind: ByQuota, Quota: l.name},
 	}
 }

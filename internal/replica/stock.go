@@ -48,7 +48,7 @@ func (r *Replica) Next(now limit.Time, s *limit.Share, wanted int64, within time
 		st = new(stock)
 		r.stocks[s.Cell] = st
 	}
-	st.share = *s
+	st.share, within = *s, min(within, s.Ahead)
 	left, batch := st.lapse(now), st.batch(now, wanted)
 	covered := left >= s.Amount
 	stillDenied := now < st.deniedUntil && (s.Gap == 0 || st.deniedUntil.Sub(now) > within)
@@ -112,7 +112,7 @@ func (st *stock) batch(now limit.Time, wanted int64) int64 {
 		st.used, st.usedFrom = 0, now
 	}
 	s := &st.share
-	most := s.Room / 2
+	most := s.Most
 	if s.Gap > 0 {
 		most = int64((batchTime + s.Early/2) / s.Gap)
 	}
@@ -168,5 +168,5 @@ func cellName(s *limit.Share) string {
 	case limit.PaceCell:
 		return fmt.Sprintf("pace/%x", s.Cell.ID)
 	}
-	return fmt.Sprintf("test/%x", s.Cell.ID)
+	return fmt.Sprintf("test/%x/%x", s.Cell.ID, s.Cell.Part)
 }
