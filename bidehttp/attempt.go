@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strconv"
+	"time"
 
 	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/loop"
@@ -46,8 +47,9 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 			route.Abandon(c.req.URL.Scheme)
 		}
 	}
+	c.arrived = time.Now()
 	if c.resp != nil {
-		c.t.hosts.answered(c.req.URL.Host)
+		c.t.hosts.answered(c.req.URL.Host, c.arrived)
 	}
 	c.judge(a.Number, unsent, &c.loop.Verdict)
 	c.noteStreak()

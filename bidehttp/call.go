@@ -36,6 +36,8 @@ type call struct {
 	// The outcome of the latest attempt.
 	resp *http.Response
 	err  error
+	// arrived is when the attempt ended.
+	arrived time.Time
 	// inside is the error that resp holds although it is a 200; nil for none.
 	inside *dialect.Reply
 	// resent is set if net/http, or a hedge, sent the request again during that attempt.

@@ -50,7 +50,7 @@ func costCases(tb testing.TB) []costCase {
 		build("GET with an ETag and a quota", http.MethodGet, nil, token, http.Header{
 			"Etag": {`"v1"`}, "Date": {"Fri, 15 Jan 2027 08:00:00 GMT"},
 			"X-Ratelimit-Limit": {"5000"}, "X-Ratelimit-Remaining": {"4999"}, "X-Ratelimit-Reset": {"1800003600"},
-		}, 3),
+		}, 2),
 	}
 }
 

@@ -31,7 +31,7 @@ func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 		o.Response, o.Err = e.Response(), nil
 	}
 	v.Err = redact.Brief(c.err)
-	o.passing = o.Err != nil && c.t.hosts.lost(c.req.URL.Host, o.Err)
+	o.passing = o.Err != nil && c.t.hosts.lost(c.req.URL.Host, o.Err, c.arrived)
 
 	var r reading
 	if o.Response != nil {

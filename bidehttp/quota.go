@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bide-go/bide/hint"
 	"github.com/bide-go/bide/internal/limit"
@@ -29,7 +28,7 @@ func (c *call) observe(resp *http.Response, r reading, v *loop.Verdict) {
 
 // quotas returns what the gate is to learn of resp's quotas; nil for nothing.
 func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
-	stated := hint.Quotas(resp, time.Now())
+	stated := hint.AppendQuotas(make([]hint.Quota, 0, 1), resp, c.arrived)
 	if len(stated) == 0 {
 		return nil
 	}
@@ -37,25 +36,26 @@ func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
 	perResource := resp.Header["X-Ratelimit-Bucket"] != nil
 	// Beside a quota of tokens or bytes, one that names no unit counts requests.
 	unstated := limit.Unstated
-	if slices.ContainsFunc(stated, func(q hint.Quota) bool {
-		return unitOf(q, unstated) > limit.Requests && unitOf(q, unstated) != limit.InFlight
-	}) {
-		unstated = limit.Requests
+	for i := range stated {
+		if unit := unitOf(&stated[i], limit.Unstated); unit > limit.Requests && unit != limit.InFlight {
+			unstated = limit.Requests
+		}
 	}
 
 	readings := make([]limit.Reading, 0, len(stated))
-	for i, q := range stated {
+	for _, q := range stated {
 		finer := func(other hint.Quota) bool {
 			return !other.Coarse && other.Limit == q.Limit && other.Remaining == q.Remaining
 		}
-		if q.Coarse && slices.ContainsFunc(stated, finer) || i > 0 && q.Name == stated[i-1].Name && len(readings) > 0 && readings[len(readings)-1].Name == q.Name {
+		repeated := len(readings) > 0 && readings[len(readings)-1].Name == q.Name
+		if repeated || q.Coarse && slices.ContainsFunc(stated, finer) {
 			continue // one quota in two dialects
 		}
 		if q.Remaining == 0 && r.throttle && r.hasHint && c.t.Hint != nil {
 			q.Reset, q.Coarse = r.hint, false // the user knows this server better
 		}
 		readings = append(readings, limit.Reading{
-			Name: q.Name, Unit: unitOf(q, unstated), Limit: q.Limit, Remaining: q.Remaining,
+			Name: q.Name, Unit: unitOf(&q, unstated), Limit: q.Limit, Remaining: q.Remaining,
 			Reset: q.Reset, Window: q.Window, Coarse: q.Coarse, PerResource: perResource,
 		})
 	}
@@ -63,7 +63,7 @@ func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
 }
 
 // unitOf goes by what an IETF policy says, or else by the names that model APIs use.
-func unitOf(q hint.Quota, otherwise limit.Unit) limit.Unit {
+func unitOf(q *hint.Quota, otherwise limit.Unit) limit.Unit {
 	switch {
 	case q.Unit == "concurrent-requests":
 		return limit.InFlight

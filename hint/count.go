@@ -30,10 +30,6 @@ func (c count) completedBy(policies []count) count {
 func appendCounts(counts []count, lines []string) ([]count, bool) {
 	ok := true
 	for _, line := range lines {
-		if n, plain := parseDecimal(line); plain {
-			counts = append(counts, count{n: n.count()})
-			continue
-		}
 		if groupsThousands(line) {
 			ok = false
 			continue

@@ -30,11 +30,6 @@ type clock struct {
 
 // appendDelays appends the usable values in lines.
 func (c *clock) appendDelays(delays []delay, lines []string) []delay {
-	if len(lines) == 1 { // as nearly always
-		if n, plain := parseDecimal(lines[0]); plain {
-			return append(delays, c.number(n))
-		}
-	}
 	for s := range elements(lines) {
 		if d, ok := c.parse(s); ok {
 			delays = append(delays, d)

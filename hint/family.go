@@ -80,18 +80,12 @@ func (f *family) get(word string) []string {
 	return nil
 }
 
-// isPlain reports whether f is the X-RateLimit triple with nothing added to its names.
-func (f *family) isPlain() bool { return f.prefix == "X-Ratelimit-" && f.suffix == "" }
-
 // name returns the family's resource, or else the words that set it apart.
 func (f *family) name() string {
 	for _, word := range resourceWords {
 		if resource := first(f.get(word)); resource != "" {
 			return resource
 		}
-	}
-	if f.isPlain() {
-		return ""
 	}
 	name := make([]byte, 0, 64)
 	for _, rest := range [...]string{f.prefix, f.suffix} {
@@ -160,7 +154,7 @@ func (f *family) limit(i int) count {
 		limit = limits[i]
 	}
 	policy := f.get("Policy")
-	if policy == nil && f.isPlain() {
+	if policy == nil && f.prefix == "X-Ratelimit-" && f.suffix == "" {
 		policy = (&family{fields: f.fields}).get("Ratelimit-Policy")
 	}
 	limits, _ = appendCounts(limits, policy)

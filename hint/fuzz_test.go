@@ -53,6 +53,7 @@ func FuzzWaitAndQuotas(f *testing.F) {
 				t.Errorf("quota %+v, with wait %v, %v", q, wait, ok)
 			}
 		}
+		resp.Header["X-Limit-Unread"] = []string{"takes the long way"}
 		if again := hint.Quotas(resp, now); !slices.Equal(quotas, again) {
 			t.Errorf("got %+v, then %+v", quotas, again)
 		}

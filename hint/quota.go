@@ -52,18 +52,26 @@ type Quota struct {
 // Quotas is cheap enough for every response: it does not allocate when there
 // is no quota header.
 func Quotas(resp *http.Response, now time.Time) []Quota {
+	return AppendQuotas(nil, resp, now)
+}
+
+// AppendQuotas appends the [Quotas] of resp to quotas, so that a caller can reuse a slice.
+func AppendQuotas(quotas []Quota, resp *http.Response, now time.Time) []Quota {
 	if resp == nil {
-		return nil
+		return quotas
 	}
 	fields := appendFields(make([]field, 0, 8), resp.Header)
 	if len(fields) == 0 || cached(resp.Header) {
-		return nil
+		return quotas
 	}
 	r := quotaReader{
 		clock:   clock{header: resp.Header, now: now},
 		refused: resp.StatusCode == http.StatusTooManyRequests,
 	}
-	var quotas []Quota
+	if q, ok := r.usualQuota(fields); ok {
+		return append(quotas, q)
+	}
+	before := len(quotas)
 	for i := range fields {
 		if fields[i].name == "Ratelimit" {
 			quotas = r.appendIETF(quotas, resp.Header["Ratelimit"])
@@ -73,10 +81,39 @@ func Quotas(resp *http.Response, now time.Time) []Quota {
 			}
 		}
 	}
-	if len(quotas) > 1 {
-		slices.SortFunc(quotas, compareQuotas)
-	}
+	slices.SortFunc(quotas[before:], compareQuotas)
 	return quotas
+}
+
+// usualQuota is a shortcut for the commonest dialect, a bare X-RateLimit triple of plain
+// numbers, which may come with every reply. It gives up on anything else.
+func (r *quotaReader) usualQuota(fields []field) (q Quota, ok bool) {
+	const triple = 3
+	found := 0
+	for _, f := range fields {
+		if len(f.lines) != 1 {
+			return q, false
+		}
+		n, plain := parseDecimal(f.lines[0])
+		switch {
+		case f.name == "X-Ratelimit-Resource":
+			q.Name = first(f.lines)
+			continue
+		case f.name == "X-Ratelimit-Used":
+			continue
+		case plain && f.name == "X-Ratelimit-Limit":
+			q.Limit = n.count()
+		case plain && f.name == "X-Ratelimit-Remaining":
+			q.Remaining = n.count()
+		case plain && f.name == "X-Ratelimit-Reset":
+			reset := r.number(n)
+			q.Reset, q.Coarse = reset.length, reset.coarse
+		default:
+			return q, false
+		}
+		found++
+	}
+	return q, found == triple
 }
 
 // maxFields is several times what any service sends. It bounds the work of pairing them.
@@ -85,7 +122,8 @@ const maxFields = 200
 // appendFields appends the headers that may state a limit, or none if there are too many.
 func appendFields(fields []field, h http.Header) []field {
 	for name, lines := range h {
-		if len(name) >= len("Ratelimit") && strings.Contains(name, "imit") && indexWord(name, "limit") >= 0 && !strings.Contains(name, "Beta-") {
+		// Few other names have an "m", which is quick to find.
+		if strings.IndexByte(name, 'm') >= 0 && indexWord(name, "limit") >= 0 && !strings.Contains(name, "Beta-") {
 			fields = append(fields, field{name, lines})
 		}
 	}
