@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pquerna/cachecontrol/cacheobject"
@@ -26,12 +27,28 @@ func cacheControl(h http.Header) (string, bool) {
 	return text, text == "" || cacheControlSyntax().MatchString(text)
 }
 
+// A reading is what a Cache-Control says. It does not change.
+type reading struct {
+	lines  []string
+	cc     *directives
+	shared bool
+}
+
+// lastReading spares most hits the parsing, as a registry repeats itself.
+var lastReading atomic.Pointer[reading]
+
 // directivesOf reports false if they keep a response to one client, or are malformed.
 func directivesOf(h http.Header) (*directives, bool) {
+	lines := h["Cache-Control"]
+	if last := lastReading.Load(); last != nil && slices.Equal(last.lines, lines) {
+		return last.cc, last.shared
+	}
 	text, ok := cacheControl(h)
 	cc, err := cacheobject.ParseResponseCacheControl(text)
 	// A no-cache that names fields marks them as one client's.
-	return cc, ok && err == nil && !cc.NoStore && !cc.PrivatePresent && len(cc.NoCache) == 0
+	shared := ok && err == nil && !cc.NoStore && !cc.PrivatePresent && len(cc.NoCache) == 0
+	lastReading.Store(&reading{slices.Clone(lines), cc, shared})
+	return cc, shared
 }
 
 func noCache(h http.Header, cc *directives) bool { return cc.NoCachePresent || pragmaNoCache(h) }

@@ -24,9 +24,13 @@ func pack(h http.Header, without string) packedHeader {
 }
 
 func (p packedHeader) unpack() http.Header {
-	h := http.Header{}
+	lines := strings.Count(string(p), "\n")
+	h, values := make(http.Header, lines), make([]string, lines) // one allocation serves the first of each name
 	for line := range strings.Lines(string(p)) {
 		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		if h[name] == nil && len(values) > 0 {
+			h[name], values = values[:0:1], values[1:]
+		}
 		h[name] = append(h[name], value)
 	}
 	return h
