@@ -103,6 +103,9 @@ func (a *ask) readHeaders() {
 	}
 }
 
+// mayBeAPI reports whether nothing suggests that a's reply can be shared.
+func (a *ask) mayBeAPI() bool { return a.group.upstream.Unnamed && a.kind == anything }
+
 func (a *ask) sharesAcrossTokens() bool { return a.credential != digest{} }
 
 func (a *ask) readDirectives() {

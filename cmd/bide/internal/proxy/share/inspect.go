@@ -34,6 +34,8 @@ const (
 
 	// maxText bounds a body that is checked in memory.
 	maxText = 8 << 20
+
+	zipEncrypted = 1 // among a file's flags
 )
 
 // An inspection checks a 200's body against what its path promises.
@@ -131,6 +133,9 @@ func (in inspection) checkZip(body *io.SectionReader) grade {
 	}
 	left := int64(maxUnpacked)
 	for _, file := range archive.File {
+		if file.Flags&zipEncrypted != 0 {
+			continue
+		}
 		content, err := file.Open()
 		if errors.Is(err, zip.ErrAlgorithm) {
 			continue

@@ -67,11 +67,14 @@ func (p *place) await(stale *entry) (*http.Response, Source, error) {
 // wait returns nil once the flight has landed. A merged client does not wait for ever on
 // a request that is not its own.
 func (p *place) wait(ctx context.Context) error {
-	f := p.flight
+	f, limit := p.flight, leaveAfter
+	if p.ask.mayBeAPI() {
+		limit = pollAfter // it may be a long poll, which the client would then sit through twice
+	}
 	for {
 		var check <-chan time.Time
 		if p.ask != f.ask {
-			left := leaveAfter - f.silence()
+			left := limit - f.silence()
 			if left <= 0 {
 				return errAgain
 			}

@@ -175,6 +175,18 @@ func TestAnUnnamedHostSharesOnlyWhatItAllowsOrAPackage(t *testing.T) {
 	}
 }
 
+func TestSlowCallsToAnUnnamedHostDoNotWaitForEachOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const poll = 15 * time.Second
+		r := newRig(t, limits, func(*http.Request, *http.Response) { time.Sleep(poll) }, func(u *share.Upstream) { u.Unnamed = true })
+		began, first := time.Now(), r.startGet("/poll")
+		r.want(r.get("/poll"), "fetched 2")
+		if r.want(<-first, "fetched 1"); time.Since(began) > poll+3*latency {
+			t.Errorf("they took %v", time.Since(began))
+		}
+	})
+}
+
 func TestAptGetsAReleaseFileAndAnIndexOfOneVersion(t *testing.T) {
 	const release, amd, arm = "/dists/s/InRelease", "/dists/s/main/binary-amd64/Packages.xz", "/dists/s/main/binary-arm64/Packages.xz"
 	synctest.Test(t, func(t *testing.T) {

@@ -69,8 +69,8 @@ func termsOf(a *ask, h http.Header, f facts) *reply {
 	date := dateOf(h, f.arrived)
 	r := &reply{facts: f, key: a.key, holder: a.holder, vary: vary, variant: a.variant(vary)}
 	r.lifetime, r.stated = lifetimeOf(h, cc, date)
-	mayBeAPI := a.group.upstream.Unnamed && a.kind == anything && !isStaticFile(a.resource.path, h)
-	if mayBeAPI && r.lifetime == 0 && cc.StaleIfError <= 0 {
+	allowed := r.lifetime > 0 || cc.StaleIfError > 0
+	if a.mayBeAPI() && !allowed && !isStaticFile(a.resource.path, h) {
 		return nil
 	}
 	r.setLife(a, h, cc, date)
