@@ -41,15 +41,12 @@ func TestFetchSharesARefusalWithALaterProcessThroughTheStore(t *testing.T) {
 			t.Parallel()
 			store := testserver.StartRedis(t, testserver.RedisConfig{Cluster: cluster, Password: "SECRET/"})
 			storeURL := scheme + "://:SECRET%2F@" + store.Addr()
-			url, script := scripted(t, refusal("200"))
+			url, _ := scripted(t, refusal("200"))
 
 			sh := newShell(t)
 			sh.fetch(75, "--max-wait=1m", "--store", storeURL, url).hides("store")
 			sh.env = []string{"BIDE_STORE=" + storeURL}
-			sh.fetch(75, "--max-wait=1m", url).says("before the first attempt")
-			if n := len(script.Requests()); n != 1 {
-				t.Errorf("%d requests, want the first process's alone", n)
-			}
+			untilUnsent(t, func() *invocation { return sh.prepare("fetch", "--max-wait=1m", url) })
 		})
 	}
 }

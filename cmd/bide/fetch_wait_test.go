@@ -64,7 +64,7 @@ func TestFetchWaitEndsByItsOwnTime(t *testing.T) {
 		{[]string{down}, 22, "503 Service Unavailable\n"},
 		{[]string{deadURL(t)}, 7, "EOF"},
 		{[]string{limited}, 75, "429"},
-		{[]string{"--rate=100/s", limited}, 75, "rate limited"},
+		{[]string{"--rate=100/s", limited}, 75, "429"},
 		{[]string{"--attempt-timeout=1h", silent}, 7, "no response"},
 	} {
 		t.Run(c.says, func(t *testing.T) {

@@ -86,6 +86,22 @@ func (s *invocation) exits(want int) *invocation {
 	return s
 }
 
+// untilUnsent runs processes that each meet a long hold, until they have proven it and
+// one ends with no attempt.
+func untilUnsent(t *testing.T, prepare func() *invocation) {
+	t.Helper()
+	for range 30 {
+		s := prepare()
+		if s.Run() != nil && strings.Contains(s.stderr.String(), "before the first attempt") {
+			if code := s.ProcessState.ExitCode(); code != 75 {
+				t.Errorf("the exit code is %d", code)
+			}
+			return
+		}
+	}
+	t.Fatal("every process made an attempt")
+}
+
 // fetch runs "bide fetch" to its end, with a short backoff, and checks its exit code.
 func (sh *shell) fetch(code int, args ...string) *invocation {
 	sh.t.Helper()

@@ -84,10 +84,8 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 	if f.quiet {
 		job.Notices = io.Discard
 	}
-	var err error
-	if job.CleanupTimeout, err = set.GetDuration("attempt-timeout"); err != nil {
-		return err
-	}
+	job.MaxAttempts, _ = set.GetInt("max-attempts") // both flags exist, with these types
+	job.AttemptTimeout, _ = set.GetDuration("attempt-timeout")
 	policy, g, release, err := f.call.Open(os.Stderr)
 	if err != nil {
 		return err

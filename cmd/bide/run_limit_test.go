@@ -49,12 +49,13 @@ func TestRunOutlastsALimitThatThreeFailuresWouldNot(t *testing.T) {
 	newShell(t).retry(`[ $BIDE_ATTEMPT = 4 ] || { ` + refusedCurl + `; }`).begin().exits(0).says("attempt 3: exit status 22, rate limited")
 }
 
-func TestAGuessedKeyKeepsNoJobFromRunning(t *testing.T) {
+func TestALimitKeepsAJobFromRunningOnlyUnderAKeyThatTheUserGave(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
 	sh.env = []string{"BIDE_STORE=" + t.TempDir()}
-	for _, flag := range []string{"--max-attempts=1", "--max-attempts=2"} {
-		sh.retry(`echo wait 1h; exit 9`, "--throttle-on=wait (?<wait>.*)", flag).begin().exits(9)
-	}
-	sh.retry(`echo ran`).begin().exits(0).prints("ran\n")
+	untilUnsent(t, func() *invocation {
+		return sh.retry(`echo wait 1h; exit 9`, "--throttle-on=wait (?<wait>.*)", "--gate-key=run echo")
+	})
+	sh.retry(`echo ran`).begin().exits(0).prints("ran\n") // whose guessed key is that one
+	sh.retry(`echo ran`, "--gate-key=other").begin().exits(0).prints("ran\n")
 }

@@ -119,3 +119,19 @@ func TestRunStartsWhatEnvStarts(t *testing.T) {
 	newShell(t).script(`mkdir bin; echo 'echo "ran $1"' >bin/tool; chmod +x bin/tool; PATH=./bin:$PATH bide run -- tool 'a b'`).
 		begin().exits(0).prints("ran a b\n")
 }
+
+func TestRunTellsAFileThatMayNotRunFromOneThatIsMissing(t *testing.T) {
+	t.Parallel()
+	newShell(t).script(`: >tool; PATH=.:$PATH bide run -- tool`).begin().exits(126).says("permission denied")
+}
+
+func TestAnAttemptThatMustBeTheLastIsNotHeld(t *testing.T) {
+	t.Parallel()
+	sh := newShell(t)
+	r, w := openPipe(t)
+	sh.stdin = r
+	s := sh.retry(`echo $BIDE_ATTEMPT; [ $BIDE_ATTEMPT = 2 ] && read a`, "--max-attempts=2").begin()
+	s.stdout.await(t, "2")
+	fmt.Fprintln(w)
+	s.exits(0).prints("2\n")
+}

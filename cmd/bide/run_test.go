@@ -74,7 +74,7 @@ func TestRunWaitsAsTheOutputAsks(t *testing.T) {
 		t.Errorf("it took %v", took)
 	}
 	sh.retry(`echo retry in 2 Hours; exit 3`, pattern).begin().exits(3).says("after 1 attempt", "--max-wait 5m0s")
-	sh.retry(`echo retry in a while; exit 3`, pattern, "--max-attempts=3").begin().exits(3).says("after 3 attempts", `"a while" is not a wait`)
+	sh.retry(`echo retry in a while; exit 3`, pattern).begin().exits(3).says("after 3 attempts", `"a while" is not a wait`)
 }
 
 func TestRunDoesNotRetryWhatCannotStart(t *testing.T) {
@@ -170,15 +170,6 @@ func TestRunSharesNothingWithoutAKey(t *testing.T) {
 	sh := newShell(t)
 	sh.env = []string{"BIDE_STORE=not a URL"}
 	sh.retry(`true`).begin().exits(0).says()
-}
-
-func TestRunHoldsOtherJobsAfterAThrottle(t *testing.T) {
-	t.Parallel()
-	sh := newShell(t)
-	sh.env = []string{"BIDE_STORE=redis://" + testserver.StartRedis(t, testserver.RedisConfig{}).Addr()}
-	sh.retry(`echo wait 1h; exit 9`, "--gate-key=a", "--throttle-on=wait (?<wait>.*)").begin().exits(9)
-	sh.retry(`echo ran`, "--gate-key=a").begin().exits(75).prints("").says("before the first attempt", "--max-wait")
-	sh.retry(`echo ran`, "--gate-key=b").begin().exits(0).prints("ran\n")
 }
 
 func TestTwentyJobsShareARate(t *testing.T) {

@@ -3,21 +3,30 @@ package program
 
 import (
 	"bytes"
+	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
+	"slices"
 )
 
 // headSize is enough of a file to hold a NUL if it is a binary.
 const headSize = 80
 
-// Command is [exec.Command], except that sh runs a script which has no #! line.
+// Command is [exec.Command], except that sh runs a script which has no #! line, and that a
+// file in PATH which may not be run fails for that reason.
 func Command(args []string) *exec.Cmd {
 	cmd := exec.Command(args[0], args[1:]...)
-	if cmd.Err != nil || runtime.GOOS == "windows" || !isBareScript(cmd.Path) {
-		return cmd
+	switch {
+	case runtime.GOOS == "windows":
+	case cmd.Err != nil && isInPath(args[0]):
+		cmd.Err = fmt.Errorf("%s: %w", args[0], fs.ErrPermission)
+	case cmd.Err == nil && isBareScript(cmd.Path):
+		return exec.Command("/bin/sh", append([]string{cmd.Path}, args[1:]...)...)
 	}
-	return exec.Command("/bin/sh", append([]string{cmd.Path}, args[1:]...)...)
+	return cmd
 }
 
 // Shell returns the arguments that run a line of the system's shell.
@@ -26,6 +35,13 @@ func Shell(line string) []string {
 		return []string{"cmd", "/c", line}
 	}
 	return []string{"/bin/sh", "-c", line}
+}
+
+func isInPath(name string) bool {
+	return slices.ContainsFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
+		info, err := os.Stat(filepath.Join(dir, name))
+		return err == nil && !info.IsDir()
+	})
 }
 
 func isBareScript(path string) bool {

@@ -45,7 +45,7 @@ func (a *attempt) run(ctx context.Context, in input, signals *relay) {
 	cmd := program.Command(a.job.Command)
 	cmd.Env = slices.Concat(os.Environ(), a.env, []string{fmt.Sprint(AttemptVariable, "=", a.number)})
 	a.output.job = a.job
-	err := cmp.Or(in.attach(cmd), a.output.attach(cmd))
+	err := cmp.Or(in.attach(cmd), a.output.attach(cmd, a.number == a.job.MaxAttempts))
 	if err == nil {
 		a.execute(ctx, cmd, signals)
 	}

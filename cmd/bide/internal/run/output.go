@@ -27,10 +27,10 @@ func isData(stdout, stderr *os.File) bool {
 	return err == nil && info.Mode()&os.ModeCharDevice == 0 && !stdio.SameFile(stdout, stderr) && !isStepLog(info)
 }
 
-func (o *output) attach(cmd *exec.Cmd) (err error) {
+func (o *output) attach(cmd *exec.Cmd, isLast bool) (err error) {
 	j := o.job
 	var to io.Writer = j.Stdout
-	if !j.Stream && isData(j.Stdout, j.Stderr) {
+	if !j.Stream && !isLast && isData(j.Stdout, j.Stderr) {
 		o.held = newHold(j.Stdout, j.mentionHold)
 		to = o.held
 	}

@@ -38,16 +38,18 @@ type Job struct {
 	Rules   Rules
 	// KillAfter is the time between SIGTERM and SIGKILL.
 	KillAfter time.Duration
-	// Cleanup is a line of shell to run between attempts, for at most CleanupTimeout if that is positive.
-	Cleanup        string
-	CleanupTimeout time.Duration
+	// Cleanup is a line of shell to run between attempts.
+	Cleanup string
 	// Stream passes standard output on as it comes, from failed attempts too.
 	Stream bool
 
 	Policy *bide.Policy
 	Limits callflags.Limits // Policy's, for messages
-	Gate   *gate.Gate       // nil for none
-	Key    string
+	// MaxAttempts and AttemptTimeout are Policy's too, or 0.
+	MaxAttempts    int
+	AttemptTimeout time.Duration
+	Gate           *gate.Gate // nil for none
+	Key            string
 	// Guessed says that the limit under Key may be another command's. It can then delay
 	// the first attempt, but not prevent it.
 	Guessed bool
@@ -169,10 +171,10 @@ func (s *series) clearUp(failed *attempt) {
 // cleanupLimit returns 0 for no limit.
 func (s *series) cleanupLimit() time.Duration {
 	if s.Limits.TotalTimeout == 0 {
-		return s.CleanupTimeout
+		return s.AttemptTimeout
 	}
 	left := s.Limits.TotalTimeout - time.Since(s.began)
-	return min(left, cmp.Or(s.CleanupTimeout, left))
+	return min(left, cmp.Or(s.AttemptTimeout, left))
 }
 
 // ending says why the loop ended with err. The last attempt is nil if none was made.
