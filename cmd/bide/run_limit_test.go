@@ -52,10 +52,10 @@ func TestRunOutlastsALimitThatThreeFailuresWouldNot(t *testing.T) {
 func TestALimitKeepsAJobFromRunningOnlyUnderAKeyThatTheUserGave(t *testing.T) {
 	t.Parallel()
 	sh := newShell(t)
-	sh.env = []string{"BIDE_STORE=" + t.TempDir()}
+	store := "--store=redis://" + testserver.StartRedis(t, testserver.RedisConfig{}).Addr()
 	untilUnsent(t, func() *invocation {
-		return sh.retry(`echo wait 1h; exit 9`, "--throttle-on=wait (?<wait>.*)", "--gate-key=run echo")
+		return sh.retry(`echo wait 1h; exit 9`, "--throttle-on=wait (?<wait>.*)", "--gate-key=run echo", store)
 	})
-	sh.retry(`echo ran`).begin().exits(0).prints("ran\n") // whose guessed key is that one
-	sh.retry(`echo ran`, "--gate-key=other").begin().exits(0).prints("ran\n")
+	sh.retry(`echo ran`, store).begin().exits(0).prints("ran\n") // whose guessed key is that one
+	sh.retry(`echo ran`, "--gate-key=other", store).begin().exits(0).prints("ran\n")
 }
