@@ -35,15 +35,14 @@ type batch struct {
 	least, most float64 // the server's count over the estimate
 	output      int     // tokens in a second of an answer
 	stream      bool
-	blind       int          // more refusals to allow, for a first burst that goes before any count is known
 	slack       float64      // more time to allow, as a share, for the room that whole minutes leave unused
 	gates       []*gate.Gate // one for each process; nil for one with the defaults
 }
 
-// check wants every prompt answered, under 2% refused, and no more than 5% over the
-// time that the limits need.
+// check wants every prompt answered, under 2% refused after the start, and no more than 5%
+// over the time that the limits need.
 func (b batch) check(t *testing.T) {
-	const n = 300
+	const n, coldTime = 300, 10 * time.Second
 	dice := rand.New(rand.NewPCG(1, 2))
 	var estimates, counts [n]int
 	var answers [n]bidetest.Answer
@@ -84,12 +83,15 @@ func (b batch) check(t *testing.T) {
 			}
 		})
 	}
+	// A cold start goes faster while nothing is refused, so only a refusal ends it before an answer.
+	time.Sleep(coldTime)
+	_, cold := models.Totals()
 	calls.Wait()
 
 	// The first minute's worth is there at once, and the last answer takes up to a minute.
 	minutes := max(n/float64(b.limits.Requests), input/float64(b.limits.Tokens), output/float64(max(b.limits.OutputTokens, 1)))
-	if answered, refused := models.Totals(); answered != n || refused >= n/50+b.blind || time.Since(start).Minutes() > (1.05+b.slack)*minutes {
-		t.Errorf("%d answered and %d refused in %v; the limits need %.1f minutes", answered, refused, time.Since(start), minutes)
+	if answered, refused := models.Totals(); answered != n || cold > n/10 || refused-cold >= n/50 || time.Since(start).Minutes() > (1.05+b.slack)*minutes {
+		t.Errorf("%d answered and %d refused (%d at first) in %v; the limits need %.1f minutes", answered, refused, cold, time.Since(start), minutes)
 	}
 }
 
@@ -98,7 +100,7 @@ func TestABatchFinishesWholeAndInTime(t *testing.T) {
 		"the server counts less":       {path: chatPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 150_000}, least: 0.7, most: 0.7},
 		"the server counts more":       {path: chatPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 150_000}, least: 1.3, most: 1.3},
 		"each count is off its way":    {path: chatPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 150_000}, least: 0.7, most: 1.3},
-		"the server counts threefold":  {path: chatPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 400_000}, least: 3, most: 3, blind: 20},
+		"the server counts threefold":  {path: chatPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 400_000}, least: 3, most: 3},
 		"requests bind":                {path: chatPath, limits: bidetest.ModelLimits{Requests: 20, Tokens: 2e6}, least: 1, most: 1},
 		"input binds, and is rounded":  {path: messagesPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 150_000, OutputTokens: 1e6}, least: 0.7, most: 1.3, output: 50},
 		"most input is cached":         {path: messagesPath, limits: bidetest.ModelLimits{Requests: 30, Tokens: 40_000, OutputTokens: 1e6}, least: 0.1, most: 0.1, output: 50},

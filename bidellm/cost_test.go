@@ -110,7 +110,6 @@ func TestOnlyWhatIsNotCachedIsPaced(t *testing.T) {
 				took := sendAll(t, serve(t, &bidehttp.Transport{}, models), messagesPath, n, func(i int) string {
 					return fmt.Sprintf(`{"model":"large","stream":true,"max_tokens":100,"messages":[{"content":[%s]}],"system":[%s]}`, c.question(i), c.system(i))
 				})
-				t.Log(took)
 				if _, refused := models.Totals(); refused > n/20 || took > c.within {
 					t.Errorf("%d refused in %v", refused, took)
 				}
@@ -138,5 +137,36 @@ func TestAHistoryIsBounded(t *testing.T) {
 	}
 	if len(h.answered) > maxRemembered || len(h.corrections) > maxRemembered {
 		t.Errorf("it holds %d prefixes and %d corrections", len(h.answered), len(h.corrections))
+	}
+}
+func TestABatchThatThinksFinishesWholeAndInTime(t *testing.T) {
+	const n, perMinute = 150, 90_000
+	for name, c := range map[string]struct {
+		setting  string
+		thinking int
+	}{
+		"for its whole budget":   {`{"type":"enabled","budget_tokens":10000}`, 10_000},
+		"for a third of it":      {`{"type":"enabled","budget_tokens":15000}`, 5000},
+		"for as long as it will": {`{"type":"adaptive"}`, 12_000},
+		"without being asked":    {`null`, 8000},
+	} {
+		for _, stream := range []bool{false, true} {
+			t.Run(fmt.Sprintf("%s, stream=%t", name, stream), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					models := bidetest.NewModelServer(bidetest.Models{
+						Limits: map[string]bidetest.ModelLimits{"large": {Requests: 1000, Tokens: 450_000, OutputTokens: perMinute}},
+						Answer: func(bidetest.Prompt) bidetest.Answer {
+							return bidetest.Answer{Text: "a b c", Thinking: c.thinking, FirstToken: 95 * time.Second, Duration: 100 * time.Second}
+						},
+					})
+					body := fmt.Sprintf(`{"model":"large","stream":%t,"max_tokens":16000,"thinking":%s,"messages":[]}`, stream, c.setting)
+					took := sendAll(t, serve(t, &bidehttp.Transport{}, models), messagesPath, n, func(int) string { return body })
+					need := time.Duration(n*c.thinking) * time.Minute / perMinute
+					if _, refused := models.Totals(); refused > n/5 || took > need*5/4+2*time.Minute {
+						t.Errorf("%d refused in %v; the limit needs %v", refused, took, need)
+					}
+				})
+			})
+		}
 	}
 }

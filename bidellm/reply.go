@@ -21,8 +21,7 @@ const (
 	// smallReply is the most of a whole reply that is held. An error is far shorter.
 	smallReply = 16 << 10
 
-	// endTime is how long a stream is given to end after its error, and a whole reply
-	// to follow its headers.
+	// endTime is how long a stream is given to end after its error.
 	endTime = 250 * time.Millisecond
 )
 
@@ -77,7 +76,7 @@ func errorInObject(body io.Reader) value {
 	return nil
 }
 
-// whole fails if resp is JSON that is cut at once, so that a request which is safe to
+// whole fails if resp is a little JSON that is cut, so that a request which is safe to
 // resend is retried, as Anthropic's SDK would have it.
 func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
 	if mediaType(resp.Header) != jsonType || resp.ContentLength > smallReply || resp.Body == http.NoBody {
@@ -85,7 +84,7 @@ func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
 	}
 	body := &heldBody{src: resp.Body}
 	resp.Body = body
-	_, _ = io.CopyN(io.Discard, body.ahead(ctx, endTime), smallReply) // body keeps its own error
+	_, _ = io.CopyN(io.Discard, body.ahead(ctx, holdTime), smallReply) // body keeps its own error
 	if body.err != nil && !errors.Is(body.err, io.EOF) {
 		body.Close()
 		return nil, body.err

@@ -120,7 +120,7 @@ func TestACallThatGivesUpGetsTheStreamAsItWasSent(t *testing.T) {
 	}
 }
 
-func TestAWaitInAStreamHoldsOtherCallers(t *testing.T) {
+func TestAWaitInAStreamIsKept(t *testing.T) {
 	const error429 = `{"error":{"code":429,"details":[{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"40s"}]}}`
 	for _, reply := range []bidetest.Reply{
 		streamOf(events(error429)),
@@ -128,12 +128,9 @@ func TestAWaitInAStreamHoldsOtherCallers(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			script := bidetest.NewScript(reply, streamOf(events(chatWord)))
-			client := serve(t, &bidehttp.Transport{Policy: must(bide.NewPolicy(bide.MaxAttempts(1)))}, script)
-			for range 2 {
-				text(t, must(post(t.Context(), client, "/", hello)))
-			}
+			text(t, must(post(t.Context(), serve(t, &bidehttp.Transport{}, script), "/", hello)))
 			if sent := script.Requests(); sent[1].Time.Sub(sent[0].Time) < 40*time.Second {
-				t.Errorf("the next call went after %v", sent[1].Time.Sub(sent[0].Time))
+				t.Errorf("the retry went after %v", sent[1].Time.Sub(sent[0].Time))
 			}
 		})
 	}

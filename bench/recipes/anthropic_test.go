@@ -55,10 +55,6 @@ var anthropicSDK = modelSDK{
 		return 0
 	},
 	answer: `{"type": "message", "role": "assistant", "content": [{"type": "text", "text": "Hi"}]}`,
-	spent: func() []string {
-		return []string{"anthropic-ratelimit-requests-limit", "50", "anthropic-ratelimit-requests-remaining", "0",
-			"anthropic-ratelimit-requests-reset", time.Now().Add(2 * time.Minute).UTC().Format(time.RFC3339)}
-	},
 }
 
 func TestAnthropicsStreams(t *testing.T) {

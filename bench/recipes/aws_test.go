@@ -143,7 +143,7 @@ func TestAWSSignsAfterTheWait(t *testing.T) {
 	checkLongQueue(t, ok(`{}`), freshSignature, func(server *bidetest.MemoryServer) func(context.Context) error {
 		cfg := awsConfig(server.URL)
 		cfg.HTTPClient = server.Client()
-		client := dynamodb.NewFromConfig(withBide(cfg, must(bide.NewPolicy(bide.MaxWait(time.Hour)))))
+		client := dynamodb.NewFromConfig(withBide(cfg, must(awsPolicy.With(bide.MaxWait(time.Hour)))))
 		return func(ctx context.Context) error {
 			return errorOf(client.GetItem(ctx, &dynamodb.GetItemInput{TableName: table, Key: itemKey}))
 		}

@@ -160,6 +160,7 @@ func persistence(t *testing.T, connect connector, r bidetest.Reply) (lasted time
 		script := bidetest.NewScript(r)
 		server := bidetest.NewMemoryServer(script)
 		defer server.Close()
+		defer http.DefaultClient.CloseIdleConnections()
 		_ = connect(server.URL + "/")(context.WithValue(t.Context(), inMemory{}, server)) // it is bound to fail
 		sent := script.Requests()
 		lasted, sends = sent[len(sent)-1].Time.Sub(sent[0].Time), len(sent)
@@ -167,8 +168,9 @@ func persistence(t *testing.T, connect connector, r bidetest.Reply) (lasted time
 	return lasted, sends
 }
 
+// This is not parallel, since each httptest server closes the default transport's
+// connections, and must not touch a bubble's.
 func TestWeOutlastEveryOutageThatTheSDKDoes(t *testing.T) {
-	t.Parallel()
 	for _, op := range allOperations() {
 		for _, e := range op.errors {
 			if e.class == final || strings.Contains(op.name, "MiB") { // whose small kin say as much

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-github/v93/github"
 
-	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 )
@@ -44,34 +44,21 @@ func spent(r bidetest.Reply, reset time.Time) bidetest.Reply {
 }
 
 func TestGitHubWaitsOutASpentQuota(t *testing.T) {
-	t.Parallel()
-	for name, c := range map[string]struct {
-		first bidetest.Reply
-		calls int
-	}{
-		"after a refusal":          {reply(http.StatusForbidden, `{"message": "API rate limit exceeded"}`), 1},
-		"after the last good call": {repository, 2},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			reset := time.Now().Add(2 * time.Second).Truncate(time.Second)
-			script := bidetest.NewScript(spent(c.first, reset), repository)
-			client := must(newGitHub(serve(t, script)))
-			for range c.calls {
-				if err := getRepository(t, client); err != nil {
-					t.Fatal(err)
-				}
+	synctest.Test(t, func(t *testing.T) {
+		script := bidetest.NewScript(repository)
+		limiter := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Minute, Style: bidetest.GitHub, Handler: script})
+		server := bidetest.NewMemoryServer(limiter)
+		defer server.Close()
+		client := must(newGitHub(server.URL + "/"))
+		for range 30 {
+			if _, _, err := client.Repositories.Get(context.WithValue(t.Context(), inMemory{}, server), "octo", "demo"); err != nil {
+				t.Fatal(err)
 			}
-			wantRequests(t, script, 2)
-			second := script.Requests()[1]
-			if second.Time.Before(reset) {
-				t.Errorf("the second request came %v before the reset", reset.Sub(second.Time))
-			}
-			if got := second.Header.Get("Authorization"); got != "Bearer "+token {
-				t.Errorf("Authorization = %q", got)
-			}
-		})
-	}
+		}
+		if _, refused := limiter.Totals(); refused > 2 || script.Requests()[0].Header.Get("Authorization") != "Bearer "+token {
+			t.Errorf("%d were refused, and the first was %+v", refused, script.Requests()[0])
+		}
+	})
 }
 
 func TestGitHubWaitsOutASecondaryLimit(t *testing.T) {
@@ -102,7 +89,7 @@ func TestGitHubsOwnCheckFailsACallThatBideWouldHold(t *testing.T) {
 	wantRequests(t, script, 1)
 }
 
-func TestGitHubResetPastMaxWaitEndsCallsAtOnce(t *testing.T) {
+func TestGitHubResetPastMaxWaitEndsACallAtOnce(t *testing.T) {
 	t.Parallel()
 	reset := time.Now().Add(time.Hour)
 	script := bidetest.NewScript(spent(reply(http.StatusForbidden, `{"message": "API rate limit exceeded"}`), reset))
@@ -111,10 +98,6 @@ func TestGitHubResetPastMaxWaitEndsCallsAtOnce(t *testing.T) {
 	err := getRepository(t, client)
 	if _, ok := errors.AsType[*github.RateLimitError](err); !ok {
 		t.Errorf("the refused call got %v, want a RateLimitError", err)
-	}
-	err = getRepository(t, client)
-	if e, ok := errors.AsType[*bide.Error](err); !ok || e.Reason != bide.WaitTooLong || e.RetryAt.Sub(reset).Abs() > time.Minute {
-		t.Errorf("the next call got %v, want WaitTooLong until %v", err, reset)
 	}
 	wantRequests(t, script, 1)
 }

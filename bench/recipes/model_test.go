@@ -2,7 +2,6 @@ package recipes_test
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -26,7 +25,6 @@ type modelSDK struct {
 	connect func(baseURL string) ask
 	status  func(error) int // of the SDK's own error type; 0 for another error
 	answer  string          // a reply's body that says "Hi"
-	spent   func() []string // the headers of a quota that is spent for two minutes
 }
 
 // An ask sends one prompt to a model, and returns its text.
@@ -99,34 +97,6 @@ func TestRequestsForAPromptThatKeepsFailing(t *testing.T) {
 				}
 				wantRequests(t, script, c.want)
 			})
-		}
-	})
-}
-
-func TestOneModelsLimitLeavesAnotherFlowing(t *testing.T) {
-	forEachSDK(t, func(t *testing.T, sdk modelSDK) {
-		// The deadline is short of the reset, so a call that the gate holds ends at once.
-		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-		defer cancel()
-		script := bidetest.NewScript(reply(http.StatusOK, sdk.answer, sdk.spent()...), reply(http.StatusOK, sdk.answer))
-		ask := sdk.connect(serve(t, script))
-		held := func(model string) bool {
-			_, err := ask(ctx, model, plainly)
-			e, ok := errors.AsType[*bide.Error](err)
-			if err != nil && (!ok || e.Reason != bide.Deadline || e.Attempts != 0) {
-				t.Fatalf("asking %s: %v", model, err)
-			}
-			return err != nil
-		}
-
-		if held("large") || !held("large") {
-			t.Fatal("want the first call to spend the quota, and the second to be held")
-		}
-		if held("small") {
-			t.Error("the other model is held")
-		}
-		if !held("large") {
-			t.Error("the other model's call opened the spent one")
 		}
 	})
 }

@@ -60,9 +60,6 @@ var openAI = modelSDK{
 		return 0
 	},
 	answer: `{"choices": [{"message": {"role": "assistant", "content": "Hi"}}]}`,
-	spent: func() []string {
-		return []string{"x-ratelimit-limit-requests", "500", "x-ratelimit-remaining-requests", "0", "x-ratelimit-reset-requests", "2m0s"}
-	},
 }
 
 func TestOpenAIWithNoCreditIsNotRetried(t *testing.T) {
