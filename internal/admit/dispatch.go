@@ -17,8 +17,12 @@ const (
 // dispatch lets go whoever may, ends the calls whose turn cannot come, and sets the alarm.
 // It runs after everything that could change either.
 func (e *entry) dispatch(now limit.Time) {
+	if !e.waits() && e.alarm == nil {
+		e.replica.Start()
+		return
+	}
 	next := limit.Never
-	for len(e.busy) > 0 || e.parked.root != nil || e.debtors.root != nil {
+	for e.waits() {
 		next = e.serveOutage(now)
 		l, c := e.choose(now)
 		if c.permit == nil {
@@ -42,12 +46,14 @@ func (e *entry) dispatch(now limit.Time) {
 		}
 		return !l.listed
 	})
-	if len(e.busy) == 0 && e.parked.root == nil && e.debtors.root == nil {
+	if !e.waits() {
 		next = limit.Never
 	}
 	e.setAlarm(now, min(next, e.nextLook(now)))
 	e.replica.Start()
 }
+
+func (e *entry) waits() bool { return len(e.busy) > 0 || e.parked.root != nil || e.debtors.root != nil }
 
 // choose returns the first, in the gate's order, of the calls that their lanes let go.
 func (e *entry) choose(now limit.Time) (from *lane, first choice) {

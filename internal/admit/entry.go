@@ -29,6 +29,7 @@ type entry struct {
 	admitted limit.History
 	answers  int // admitted ones, ever
 
+	declares     bool // some limit has been declared
 	declared     limit.Declared
 	declaredHold limit.Hold // of the call that is next
 	inFlight     int        // permits that count against MaxInFlight
@@ -51,6 +52,7 @@ func newEntry(g *Gate, key Key) *entry {
 	e := &entry{gate: g, key: key, born: time.Now(), usedAt: limit.Start, lookUpAt: limit.Start.Add(limit.IdleTime)}
 	e.lanes.root = &lane{Lane: limit.NewLane(limit.Timing{})}
 	e.declared = limit.Declared{Requests: g.settings.Rate, Cost: g.settings.CostRate}
+	e.declares = g.settings.Rate.N > 0 || g.settings.CostRate.N > 0 || g.settings.MaxInFlight > 0
 	e.breaker, e.budget.Reserve = g.settings.Breaker, cmp.Or(g.settings.Reserve, limit.DefaultReserve)
 	if link := g.settings.Link; link != nil {
 		e.replica = link.Replica(key.digest(), e)

@@ -118,7 +118,7 @@ func (e *entry) overruleUnproven(now limit.Time, l *lane) (_ choice, due limit.T
 			return choice{}, l.waiting.soonest().lastCall
 		case p == nil:
 			return choice{}, min(l.waiting.soonest().lastCall, e.stallsAt(&l.waiting))
-		case p.attempts > 0:
+		case p.attempts > 0, p.maxWait > 0 && p.maxWaitAt <= now:
 			return choice{p, itsLastCall}, 0
 		}
 		p.tooLate(now, l.hold)

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -70,13 +71,7 @@ func (ls *lanes) find(p *Permit) *lane {
 		return ls.root
 	}
 	r := p.routed()
-	if l := closest(ls.own[r.Resource], r); l != nil {
-		return l
-	}
-	if l := closest(ls.wide, r); l != nil {
-		return l
-	}
-	return ls.root
+	return cmp.Or(closest(ls.own[r.Resource], r), closest(ls.wide, r), ls.root)
 }
 
 // closest returns the lane that covers r most closely, and of equals the one heard of last.

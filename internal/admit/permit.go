@@ -48,7 +48,7 @@ const (
 	flying
 )
 
-// Recycling spares each call an allocation, which BenchmarkOpenGate shows to be a third of its time.
+// Recycling spares each call an allocation, without which BenchmarkOpenGate takes several times as long.
 var spare = sync.Pool{New: func() any { return new(Permit) }}
 
 // Ask returns a permit, and reports whether its attempt may go without [Permit.Wait].
@@ -59,7 +59,8 @@ func (g *Gate) Ask(r *Request) (p *Permit, through bool) {
 	p = e.newPermit(now, r)
 	l := e.lanes.find(p)
 	through = !l.listed && e.replica == nil && e.breaker.Until() <= now &&
-		e.beliefHold(now, l, p).Until <= now && e.declaredTurn(now, p) <= now
+		(l.Ample(&p.send.Load) && !p.demand.ColdStart || e.beliefHold(now, l, p).Until <= now) &&
+		(!e.declares || e.declaredTurn(now, p) <= now)
 	if through {
 		e.depart(now, l, p)
 	}
@@ -107,7 +108,9 @@ func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
 		e.inFlight++
 		p.counted = true
 	}
-	e.declared.Sent(&p.send)
+	if e.declares {
+		e.declared.Sent(&p.send)
+	}
 	e.breaker.Sent(now)
 }
 

@@ -24,6 +24,8 @@ type Outlook struct {
 	Free bool
 	// Crowded is set if the retry will be released at the gate's pace, among others.
 	Crowded bool
+	// Debt is the part of a hint that only pays for answers already given.
+	Debt time.Duration
 	// Broken is how long the breaker will turn the retry away.
 	Broken time.Duration
 	// Disproved is the stated hold that the attempt got past, if any.
@@ -74,6 +76,7 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
 		outlook.Free = e.judge(now, l, p, r)
 		outlook.Crowded = l.listed || l.Streak() > 1
+		outlook.Debt = l.Quota.Debt(now)
 		outlook.Stored = e.tell(l, r)
 	}
 	e.stir(l)

@@ -87,7 +87,10 @@ func (e *entry) nextLook(now limit.Time) limit.Time {
 // tell notes that other processes are to hear of r. It returns a channel that is closed when
 // they can, or nil if that can wait for the next operation.
 func (e *entry) tell(l *lane, r *limit.Reply) <-chan struct{} {
-	urgent := l.untold && !l.told || r.Outcome == limit.Throttled || r.Outcome.Admitted() && l.Scarce(r.Send.Load)
+	if e.replica == nil {
+		return nil
+	}
+	urgent := l.untold && !l.told || r.Outcome == limit.Throttled || r.Outcome.Admitted() && !l.Ample(&r.Send.Load)
 	l.untold = l.untold || urgent || len(r.Quotas) > 0
 	if !urgent || !e.replica.Shared() {
 		return nil

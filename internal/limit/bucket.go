@@ -75,6 +75,9 @@ func (b *bucket) fit(at, refusedAt Time) {
 	b.depth = n
 	b.tokens = min(n, b.rate*at.Sub(refusedAt).Seconds()-1)
 	b.burst = max(b.tokens, 0)
+	if dry > span/2 {
+		b.burst = n // it opens all at once, as a window does
+	}
 	b.usual = max(usualCycle, n*min(2*dry/span, 1))
 }
 

@@ -42,11 +42,11 @@ func (l Load) Plus(m Load) Load {
 	return l
 }
 
-func (l Load) minus(m Load) Load {
+// add adds m so many times, which may be -1. No part of l falls below 0.
+func (l *Load) add(m *Load, times int64) {
 	for unit := range l {
-		l[unit] = max(l[unit]-m[unit], 0)
+		l[unit] = max(l[unit]+times*m[unit], 0)
 	}
-	return l
 }
 
 // Count is the number of attempts in l.

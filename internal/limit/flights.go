@@ -49,14 +49,9 @@ func (f *flights) nextToSettle() Time {
 	return f.from(f.settledTo)[0].At.Add(f.timing.Settle())
 }
 
-// settle calls admit for each send that has become too old to be refused.
-func (f *flights) settle(now Time, admit func(sent Time)) {
-	for f.nextToSettle() <= now {
-		e := f.from(f.settledTo)[0]
-		f.settledTo = e.At + 1
-		for range e.Load.Count() {
-			f.unsettled--
-			admit(e.At)
-		}
-	}
+// settleNext settles the oldest sends that have yet to, and returns when they left and their number.
+func (f *flights) settleNext() (sent Time, n int) {
+	e := &f.from(f.settledTo)[0]
+	f.settledTo, f.unsettled = e.At+1, f.unsettled-e.Load.Count()
+	return e.At, e.Load.Count()
 }

@@ -58,8 +58,11 @@ func (r *refill) rate() float64 {
 // refills reports whether the quota is a bucket whose reset does not say when one
 // more may go.
 func (l *ledger) refills() bool {
-	r := &l.refill
-	return (r.untilFull || r.longest <= l.rounding+shortReset) && r.top > 0 && r.rate() > 0
+	return l.mayRefill() && l.refill.top > 0 && l.refill.rate() > 0
+}
+
+func (l *ledger) mayRefill() bool {
+	return l.refill.untilFull || l.refill.longest <= l.rounding+shortReset
 }
 
 // fills reports whether the quota has been seen nearly whole, as a small bucket never is.
@@ -107,7 +110,9 @@ func (l *ledger) forecast(lastLeft float64, lastSentAt Time, s *Send, reading *R
 	q, r, left := l.quota, &l.refill, float64(reading.Remaining)
 	r.top, r.longest = max(r.top, left), max(r.longest, reading.Reset)
 	r.compareResets(s, reading, q.timing)
-	l.measureRefill(lastLeft, lastSentAt, s, refused)
+	if l.mayRefill() {
+		l.measureRefill(lastLeft, lastSentAt, s, refused)
+	}
 	if refused && !r.untilFull && l.fills() {
 		r.rise, r.spent, r.span = 0, 0, 0 // it may well be a window, so wait for its reset
 	}

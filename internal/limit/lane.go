@@ -61,7 +61,12 @@ func (l *Lane) Timing() *Timing { return &l.timing }
 
 // Advance lets time pass. It comes before anything else that is given the time.
 func (l *Lane) Advance(now Time) {
-	l.flights.settle(now, func(sent Time) { l.admit(now, sent) })
+	for l.flights.nextToSettle() <= now {
+		sent, n := l.flights.settleNext()
+		for range n {
+			l.admit(now, sent)
+		}
+	}
 	l.pacer.bucket.fill(now)
 }
 
@@ -80,6 +85,11 @@ func (l *Lane) Next(now Time, load Load) (hold Hold) {
 	}
 	hold.Cause.Proven = hold.Stated > now && (hold.Counted || l.flights.sure())
 	return hold
+}
+
+// Ample reports whether load may go with no closer look, as it usually may.
+func (l *Lane) Ample(load *Load) bool {
+	return l.pacer.phase == open && (l.Quota == nil || l.Quota.ample(load))
 }
 
 // Held records that a call is being held.

@@ -77,6 +77,21 @@ func (l *ledger) minuteNext(load Load) Time {
 	return min(reaches(m.level-begun*m.scale(), q.spent.from(m.at+1)), check)
 }
 
+// Debt is how long an overdrawn quota of output takes to refill. Its answers were let in
+// before they were written, so a wait that long is a queue that moves.
+func (q *Quota) Debt(now Time) time.Duration {
+	const longest = time.Hour // more is likelier a wrong header
+	if !q.believed(now) {
+		return 0
+	}
+	for i := range q.ledgers {
+		if l := &q.ledgers[i]; l.minute.holds() && l.minute.level < 0 {
+			return min(seconds(-l.minute.level/l.perSecond()), longest)
+		}
+	}
+	return 0
+}
+
 // need is what the bucket should hold before load goes. The scale is a mean, which says
 // little of one send, and to wait for more than is then taken leaves the rest to the next.
 func (l *ledger) need(load Load) float64 {

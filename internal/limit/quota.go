@@ -47,9 +47,20 @@ func (q *Quota) Next(now Time, load Load) (hold Hold) {
 	return hold
 }
 
+// ample reports whether every ledger has far more room than load and the sends in flight need.
+func (q *Quota) ample(load *Load) bool {
+	for i := range q.ledgers {
+		l := &q.ledgers[i]
+		if l.unit == InFlight || l.left < ampleRoom*float64(q.flights.total[l.unit]+load[l.unit]) {
+			return false
+		}
+	}
+	return true
+}
+
 // Sent records a send.
 func (q *Quota) Sent(s *Send) {
-	s.sure = q.confirmed && q.Next(s.At, s.Load).Until == 0
+	s.sure = q.confirmed && (q.ample(&s.Load) || q.Next(s.At, s.Load).Until == 0)
 	if q.flights.total.Count() == 0 {
 		q.burst = 0
 	}

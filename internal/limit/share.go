@@ -87,19 +87,6 @@ func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 	return shares
 }
 
-// Scarce reports whether what this process does in the lane matters to others.
-func (l *Lane) Scarce(load Load) bool {
-	if l.pacer.phase != open || l.Quota == nil {
-		return l.pacer.phase != open
-	}
-	for i := range l.Quota.ledgers {
-		if l.Quota.ledgers[i].scarce(load) {
-			return true
-		}
-	}
-	return false
-}
-
 func (l *ledger) scarce(load Load) bool {
 	return l.unit != InFlight && !l.minute.redundant && l.left < ampleRoom*l.weigh(l.quota.flights.total.Plus(load))
 }

@@ -21,19 +21,27 @@ type tally struct {
 
 // index returns the first entry at or after the given time.
 func (t *tally) index(at Time) (int, bool) {
-	if at > t.latest() {
+	switch latest := t.latest(); {
+	case at > latest:
 		return len(t.entries), false
+	case at == latest && latest != 0:
+		return len(t.entries) - 1, true
 	}
 	return slices.BinarySearchFunc(t.entries, at, func(e entry, at Time) int { return cmp.Compare(e.At, at) })
 }
 
 // add records a send.
 func (t *tally) add(at Time, load Load) {
+	t.total.add(&load, 1)
 	i, found := t.index(at)
-	if !found {
-		t.entries = slices.Insert(t.entries, i, entry{At: at})
+	switch {
+	case found:
+		t.entries[i].Load.add(&load, 1)
+	case i == len(t.entries):
+		t.entries = append(t.entries, entry{at, load})
+	default:
+		t.entries = slices.Insert(t.entries, i, entry{at, load})
 	}
-	t.entries[i].Load, t.total = t.entries[i].Load.Plus(load), t.total.Plus(load)
 }
 
 // addWithin is add for a tally that must stay small: sends that left within grain of
@@ -57,10 +65,13 @@ func (t *tally) remove(at Time, load Load) {
 		return
 	}
 	e := &t.entries[i]
-	t.total, e.Load = t.total.minus(load), e.Load.minus(load)
+	t.total.add(&load, -1)
+	e.Load.add(&load, -1)
 	switch {
 	case e.Load.Count() > 0:
-	case i == 0 && len(t.entries) > 1:
+	case len(t.entries) == 1:
+		t.entries = t.entries[:0]
+	case i == 0:
 		t.entries = t.entries[1:] // replies mostly come in order, and this moves nothing
 	default:
 		t.entries = slices.Delete(t.entries, i, i+1)
@@ -79,7 +90,7 @@ func (t *tally) between(from, to Time) (sum Load) {
 		if e.At >= to {
 			break
 		}
-		sum = sum.Plus(e.Load)
+		sum.add(&e.Load, 1)
 	}
 	return sum
 }
@@ -89,7 +100,9 @@ func (t *tally) since(at Time) Load { return t.between(at, Never) }
 // forget drops the sends that left before the given time.
 func (t *tally) forget(before Time) {
 	if len(t.entries) > 0 && t.entries[0].At < before {
-		t.total, t.entries = t.total.minus(t.between(0, before)), t.from(before)
+		old := t.between(0, before)
+		t.total.add(&old, -1)
+		t.entries = t.from(before)
 	}
 }
 

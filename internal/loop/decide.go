@@ -74,6 +74,9 @@ func (c *Call) afterFailure(ctx context.Context, v *Verdict) (Wait, bool) {
 		return Wait{}, c.breakerOpen(outlook.Broken)
 	}
 
+	if c.patient() {
+		c.held = -outlook.Debt // nothing else counts against a patient call
+	}
 	wait := c.Rules.Wait(max(c.backoffs, 1), v.Hint, c.Rules.random())
 	if outlook.Crowded && !c.Rules.CapHints {
 		wait.Hint = wait.Floor // the gate does the spreading

@@ -59,6 +59,9 @@ func (r *Replica) Next(now limit.Time, s *limit.Share, wanted int64, within time
 	switch {
 	case s.Amount == 0:
 		return 0
+	case covered && s.Cell.Kind == limit.PaceCell && st.blocks[0].from.Add(-s.Early) <= now && now.Sub(r.lookedAt) > batchTime:
+		r.wanted = true // another process may have been refused since the slot was reserved
+		return limit.Never
 	case covered:
 		return st.blocks[0].from.Add(-s.Early)
 	case stillDenied:
