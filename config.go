@@ -1,17 +1,14 @@
 package bide
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/setting"
 )
 
 // A Config is a policy's settings as plain data, for a file in JSON or YAML:
@@ -130,14 +127,15 @@ func (p Policy) MarshalJSON() ([]byte, error) { return json.Marshal(p.Config()) 
 // not know is an error. What the text leaves out stays as it is, hooks included.
 func (p *Policy) UnmarshalJSON(data []byte) error {
 	var c Config
-	if err := c.decode(data); err != nil {
+	if err := setting.Decode(data, &c); err != nil {
 		return fmt.Errorf("bide: policy: %w", err)
 	}
 	// A Config cannot tell a switch that is false from one that is left out.
 	on := Config{Forever: true, CapHints: true}
-	_ = on.decode(data) // it has just been decoded
+	_ = setting.Decode(data, &on) // it has just been decoded
 	switchOff := Option{func(r *loop.Rules) error {
-		if r.CapHints = r.CapHints && on.CapHints; r.Forever() && !on.Forever {
+		r.CapHints = r.CapHints && on.CapHints
+		if r.Forever() && !on.Forever {
 			r.MaxFailures = DefaultMaxFailures
 		}
 		return nil
@@ -149,48 +147,12 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// decode takes one setting at a time, so that its error can name the key.
-func (c *Config) decode(data []byte) error {
-	var settings map[string]json.RawMessage
-	if err := json.Unmarshal(data, &settings); err != nil {
-		return err
-	}
-	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		one, _ := json.Marshal(map[string]json.RawMessage{key: settings[key]}) //nolint:errchkjson // It came from JSON.
-		decoder := json.NewDecoder(bytes.NewReader(one))
-		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(c); err != nil {
-			return settingError(key, settings[key], err)
-		}
-	}
-	return nil
-}
-
-func settingError(key string, value []byte, err error) error {
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wants := map[reflect.Kind]string{reflect.Int: "a whole number", reflect.Float64: "a number", reflect.Bool: "true or false"}
-		return fmt.Errorf("%s must be %s, not %s", key, wants[mismatch.Type.Kind()], value)
-	}
-	if text, unknown := strings.CutPrefix(err.Error(), "json: "); unknown {
-		return errors.New(text)
-	}
-	return fmt.Errorf("%s: %w", key, err)
-}
-
 // MarshalYAML is [Policy.MarshalJSON] for the YAML packages.
 func (p Policy) MarshalYAML() (any, error) { return p.Config(), nil }
 
 // UnmarshalYAML is [Policy.UnmarshalJSON] for the YAML packages.
 func (p *Policy) UnmarshalYAML(decode func(any) error) error {
-	var settings map[string]any
-	if err := decode(&settings); err != nil {
-		return err
-	}
-	data, err := json.Marshal(settings)
-	if err != nil {
-		return fmt.Errorf("bide: policy: %w", err)
-	}
-	return p.UnmarshalJSON(data)
+	return setting.DecodeYAML(decode, p)
 }
 
 // A Duration is a [time.Duration] that is written as text, such as "1m30s".
@@ -214,10 +176,9 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 
 // UnmarshalText reads what [time.ParseDuration] does, whatever its spaces and letter case.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(string(text)), "")))
-	if err != nil {
-		return fmt.Errorf("%q is no duration: give a number and its unit, as in 500ms or 1m30s", text)
+	parsed, err := setting.ParseDuration(string(text))
+	if err == nil {
+		*d = Duration(parsed)
 	}
-	*d = Duration(parsed)
-	return nil
+	return err
 }

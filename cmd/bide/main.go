@@ -64,6 +64,7 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newProxyCommand(),
 		newCacheCommand(),
+		newStatusCommand(),
 	)
 
 	// Left to itself, cobra answers an unknown shell with its help and exit code 0.

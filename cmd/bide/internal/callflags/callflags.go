@@ -14,6 +14,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
+	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
 )
 
@@ -38,6 +39,8 @@ type Flags struct {
 	noGate    bool
 	store     string // a plain string, since pflag quotes the values that it refuses
 	local     bool
+
+	adviceTo io.Writer // nil for no advice
 }
 
 // AddCore defines on set the flags that do not concern HTTP.
@@ -92,14 +95,24 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
 		release = func() { store.Close() }
 	}
-	if policy, err = f.policy.build(f.set, extra); err == nil {
+	var refused refusals
+	if f.adviceTo != nil {
+		extra = append([]bide.Option{bide.OnEvent(refused.observe)}, extra...)
+	}
+	policy, err = f.policy.build(f.set, extra)
+	if err == nil {
 		g, err = gate.New(gateOptions...)
 	}
 	if err != nil {
 		release()
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
-	return policy, g, release, nil
+	return policy, g, func() {
+		if advice := refused.advice(g, f.rate); advice != "" {
+			fmt.Fprintf(f.adviceTo, "bide: %s\n", termtext.Line(advice))
+		}
+		release()
+	}, nil
 }
 
 // Transport is [Flags.Open] for HTTP. The Transport's Gate is never nil.

@@ -56,7 +56,7 @@ func (l Limits) Why(e *bide.Error) string {
 		return "no time is left before " + l.deadline()
 	case e.Reason == bide.Deadline && e.Cause == nil:
 		return fmt.Sprintf("rate limited: %s would pass %s", wait, l.deadline())
-	case e.Reason == bide.NotRetryable && e.Attempts >= bide.DefaultMaxFailures && unanswered(e):
+	case e.Reason == bide.NotRetryable && triedEnough(e.Attempts, e):
 		return "the server has never answered"
 	case e.Reason == bide.BodyNotReplayable && l.ReplayBuffer > 0:
 		return "the request's body cannot be sent again: it is cut short or over " + humanize.IBytes(l.ReplayBuffer)

@@ -34,7 +34,7 @@ type knownServers struct {
 	hosts map[string]bool
 }
 
-// retry is the default predicate, with the library's count of attempts for an unknown server.
+// retry is the default predicate, with fewer attempts for an unknown server.
 func (k *knownServers) retry(o bidehttp.Outcome) bidehttp.Decision {
 	host := o.Request.URL.Host
 	k.mu.Lock()
@@ -45,18 +45,22 @@ func (k *knownServers) retry(o bidehttp.Outcome) bidehttp.Decision {
 		}
 		k.hosts[host] = true
 	}
-	if !k.hosts[host] && o.Attempt >= bide.DefaultMaxFailures && unanswered(o.Err) {
+	if !k.hosts[host] && triedEnough(o.Attempt, o.Err) {
 		return bidehttp.NoRetry
 	}
 	return bidehttp.DefaultPredicate(o)
 }
 
-// unanswered reports whether err says that no connection was made, or that nothing came in time.
-func unanswered(err error) bool {
-	op, ok := errors.AsType[*net.OpError](err)
-	if ok && (op.Op == "dial" || op.Op == "proxyconnect") {
-		return true
-	}
+// unknownDials are made in 3 s, which outlasts a quick restart.
+const unknownDials = 5
+
+// triedEnough reports whether so many attempts are enough at an unknown server, when the last
+// made no connection or got nothing in time.
+func triedEnough(attempts int, err error) bool {
 	timeout, ok := errors.AsType[net.Error](err)
-	return ok && timeout.Timeout()
+	if ok && timeout.Timeout() {
+		return attempts >= bide.DefaultMaxFailures
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && (op.Op == "dial" || op.Op == "proxyconnect") && attempts >= unknownDials
 }

@@ -62,7 +62,7 @@ func TestRequestsOutlastAnOutageUnlessTheServerNeverAnswered(t *testing.T) {
 			}
 			time.Sleep(time.Second)
 			passed, why := get()
-			toldSoon := time.Since(began) < 3*time.Second && strings.Contains(why, "never answered")
+			toldSoon := time.Since(began) < 4*time.Second && strings.Contains(why, "never answered")
 			if passed != c.passes || !passed && !toldSoon {
 				t.Errorf("%s: %q after %v", name, why, time.Since(began))
 			}

@@ -19,6 +19,11 @@ var badRates = []string{
 	"20/s/s", "1/366d", "1/213504d", "99999999999999999999/s",
 }
 
+const (
+	day           = 24 * time.Hour
+	longestPeriod = 365 * day
+)
+
 func TestRateIsReadAsPeopleWriteIt(t *testing.T) {
 	for text, want := range goodRates {
 		var got rate

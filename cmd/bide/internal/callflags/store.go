@@ -11,12 +11,17 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+	"github.com/spf13/pflag"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bideredis"
+	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/folder"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/replica"
+	"github.com/bide-go/bide/internal/store"
 )
 
 const (
@@ -78,7 +83,35 @@ func (n storeName) open() (gate.Option, io.Closer, error) {
 }
 
 func shareFolder(s *folder.Store) (gate.Option, io.Closer, error) {
-	return gate.Option{}, s, nil // the gate cannot share through a folder yet
+	share := admit.NewOption(func(settings *admit.Settings) error {
+		settings.Link = replica.NewLink(s, storeTimeout)
+		return nil
+	})
+	return gate.Option(share), s, nil
+}
+
+// AddStore defines --store alone on set, for a command that only looks at the store.
+func AddStore(set *pflag.FlagSet) *Flags {
+	f := &Flags{set: set}
+	set.StringVar(&f.store, "store", "", "look at this `FOLDER|URL` of Redis (default $"+storeVariable+", or a folder of your own)")
+	return f
+}
+
+// OpenStore returns the store that the parsed flags name. Every error is a usage error.
+func (f *Flags) OpenStore() (store.Lister, io.Closer, error) {
+	name := f.storeName()
+	if name.isNone() {
+		return nil, nil, exit.Usagef("%s is empty, so there is no store to look at", name.source)
+	}
+	share, closer, err := name.open()
+	if err != nil {
+		return nil, nil, exit.Usagef("%w", err)
+	}
+	g, err := gate.New(share)
+	if err != nil {
+		return nil, nil, errors.Join(err, closer.Close())
+	}
+	return (*admit.Gate)(g).Link().Store().(store.Lister), closer, nil
 }
 
 func announceStore(w io.Writer) bide.Option {

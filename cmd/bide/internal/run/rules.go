@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/hint"
+	"github.com/bide-go/bide/internal/setting"
 )
 
 // Rules say which failures are retried. The zero Rules retries them all.
@@ -79,7 +79,7 @@ func capturedWait(pattern *regexp.Regexp, line []byte) string {
 
 // parseWait reads whatever Retry-After may hold, or a length such as "2 minutes".
 func parseWait(text string, now time.Time) (time.Duration, bool) {
-	if wait, ok := callflags.ParsePeriod(text); ok {
+	if wait, ok := setting.ParsePeriod(text); ok {
 		return wait, true
 	}
 	return hint.RetryAfter(&http.Response{Header: http.Header{"Retry-After": {text}}}, now)
