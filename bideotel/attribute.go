@@ -1,6 +1,9 @@
 package bideotel
 
 import (
+	"errors"
+	"net"
+	"net/http"
 	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -14,11 +17,22 @@ const (
 	causeKey   = attribute.Key("bide.wait.cause")
 	retryKey   = attribute.Key("bide.retry")
 	faultKey   = attribute.Key("bide.fault")
+	limitKey   = attribute.Key("bide.limit")
+	provenKey  = attribute.Key("bide.limit.proven")
 )
+
+// Attributes that a metric has only so many values of.
+const (
+	targetKey = attribute.Key("bide.target")
+	modelKey  = attribute.Key("gen_ai.request.model")
+	quotaKey  = attribute.Key("bide.quota")
+)
+
+// other is the conventions' value for what has no value of its own.
+const other = "_OTHER"
 
 // Attributes for spans and their events only.
 const (
-	targetKey   = attribute.Key("bide.target")
 	attemptKey  = attribute.Key("bide.attempt")
 	attemptsKey = attribute.Key("bide.attempts")
 	errorKey    = attribute.Key("bide.error")
@@ -38,7 +52,26 @@ func outcome(reason bide.Reason) string {
 		bide.WaitTooLong, bide.Deadline, bide.BudgetSpent, bide.Cancelled, bide.TooCostly, bide.BreakerOpen:
 		return snakeCase(string(reason))
 	}
-	return "_OTHER"
+	return other
+}
+
+// failureType names the failure of the attempt that e follows; "" if e does not show one. A
+// throttle, a poll that is not ready and an error that is the caller's own are no failures.
+func failureType(e *bide.Event) string {
+	_, isNetwork := errors.AsType[net.Error](e.Err)
+	switch {
+	case e.Reason == bide.Cancelled:
+		return ""
+	case e.Status >= http.StatusInternalServerError:
+		return "5xx"
+	case e.Err == nil || e.Status != 0:
+		return ""
+	case isNetwork:
+		return "network"
+	case e.Cause == bide.CauseHint || e.Reason == bide.NotRetryable:
+		return ""
+	}
+	return other
 }
 
 func snakeCase(words string) string { return strings.ReplaceAll(words, " ", "_") }

@@ -21,7 +21,11 @@ type metrics struct {
 	callDuration, waitDuration                 metric.Float64Histogram
 	queueLength                                metric.Int64UpDownCounter
 
-	attrs []attribute.KeyValue // on every measurement
+	// These are by target and model.
+	throttles, failures, endings, disproved metric.Int64Counter
+	held                                    metric.Float64Counter
+
+	*labels
 }
 
 func newMetrics(meter metric.Meter, attrs []attribute.KeyValue) (*metrics, error) {
@@ -39,6 +43,8 @@ func newMetrics(meter metric.Meter, attrs []attribute.KeyValue) (*metrics, error
 	}
 	queueLength, err := meter.Int64UpDownCounter("bide.queue.length",
 		metric.WithUnit("{call}"), metric.WithDescription("Calls now queued in a gate."))
+	held, heldErr := meter.Float64Counter("bide.limit.wait.time",
+		metric.WithUnit("s"), metric.WithDescription("Time that calls have waited for each kind of limit."))
 	m := &metrics{
 		calls:        counter("bide.calls", "{call}", "Calls that have ended."),
 		attempts:     counter("bide.attempts", "{attempt}", "Attempts started."),
@@ -48,9 +54,14 @@ func newMetrics(meter metric.Meter, attrs []attribute.KeyValue) (*metrics, error
 		callDuration: seconds("bide.call.duration", "Duration of calls, with all their attempts and waits."),
 		waitDuration: seconds("bide.wait.duration", "Duration of waits."),
 		queueLength:  queueLength,
-		attrs:        slices.Clip(attrs),
+		throttles:    counter("bide.throttles", "{attempt}", "Attempts refused for going too fast."),
+		failures:     counter("bide.failures", "{attempt}", "Attempts that met a server's error, or no answer."),
+		endings:      counter("bide.limit.endings", "{call}", "Calls that a limit ended."),
+		disproved:    counter("bide.limit.disproved", "{attempt}", "Attempts that got through a limit which was to hold them."),
+		held:         held,
+		labels:       &labels{attrs: slices.Clip(attrs)},
 	}
-	return m, errors.Join(append(errs, err)...)
+	return m, errors.Join(append(errs, err, heldErr)...)
 }
 
 func (m *metrics) attempt(ctx context.Context, number int) {
@@ -81,6 +92,12 @@ func (m *metrics) end(ctx context.Context, reason bide.Reason, took time.Duratio
 	attrs := m.with(outcomeKey.String(outcome(reason)))
 	m.calls.Add(ctx, 1, attrs)
 	m.callDuration.Record(ctx, took.Seconds(), attrs)
+}
+
+func (m *metrics) endBy(ctx context.Context, e *bide.Event) {
+	if e.Reason != "" && e.Limit.Kind != "" {
+		m.endings.Add(ctx, 1, m.atLimit(e, e.Limit))
+	}
 }
 
 func (m *metrics) fault(ctx context.Context, kind bide.EventKind) {

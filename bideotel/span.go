@@ -35,6 +35,9 @@ func addEvent(span trace.Span, e bide.Event) {
 			attrs = append(attrs, aheadKey.Int(e.Ahead))
 		}
 	}
+	if e.Kind == bide.EventAttempt {
+		attrs = append(attrs, waitKey.Float64(e.Wait.Seconds()))
+	}
 	span.AddEvent("bide."+snakeCase(string(e.Kind)), trace.WithAttributes(attrs...))
 }
 
@@ -48,6 +51,9 @@ func endSpan(span trace.Span, e bide.Event) {
 	if e.Target != "" { // in a pool, the one that had the last word
 		span.SetAttributes(targetKey.String(validText(e.Target)))
 	}
+	if e.Model != "" {
+		span.SetAttributes(modelKey.String(validText(e.Model)))
+	}
 	// A caller that leaves has met no failure.
 	if e.Reason != "" && e.Reason != bide.Cancelled {
 		span.SetAttributes(semconv.ErrorTypeKey.String(outcome(e.Reason)))
@@ -55,7 +61,7 @@ func endSpan(span trace.Span, e bide.Event) {
 	}
 }
 
-// latest describes what the latest attempt met.
+// latest describes what the latest attempt met, and the limit that e is about.
 func latest(e bide.Event) []attribute.KeyValue {
 	var attrs []attribute.KeyValue
 	if e.Status != 0 {
@@ -66,6 +72,12 @@ func latest(e bide.Event) []attribute.KeyValue {
 	}
 	if !e.RetryAt.IsZero() {
 		attrs = append(attrs, retryAtKey.String(e.RetryAt.UTC().Format(time.RFC3339Nano)))
+	}
+	if e.Limit.Kind != "" {
+		attrs = append(attrs, limitKey.String(e.Limit.Kind), provenKey.Bool(e.Limit.Proven))
+	}
+	if e.Limit.Quota != "" {
+		attrs = append(attrs, quotaKey.String(validText(e.Limit.Quota)))
 	}
 	return attrs
 }

@@ -79,7 +79,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
 	var gateOptions []gate.Option
-	release = func() {}
+	closeStore := func() {}
 	if f.rate.n > 0 {
 		gateOptions = append(gateOptions, gate.Rate(f.rate.n, f.rate.per))
 	}
@@ -93,7 +93,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		}
 		gateOptions = append(gateOptions, share)
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
-		release = func() { store.Close() }
+		closeStore = func() { store.Close() }
 	}
 	var refused refusals
 	if f.adviceTo != nil {
@@ -104,14 +104,14 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		g, err = gate.New(gateOptions...)
 	}
 	if err != nil {
-		release()
+		closeStore()
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
 	return policy, g, func() {
 		if advice := refused.advice(g, f.rate); advice != "" {
 			fmt.Fprintf(f.adviceTo, "bide: %s\n", termtext.Line(advice))
 		}
-		release()
+		closeStore()
 	}, nil
 }
 

@@ -180,7 +180,7 @@ func Forget(ctx context.Context, s store.Lister, name string) ([]Limit, error) {
 
 func (l *Limit) isNamed(name string) bool {
 	name = strings.TrimRight(strings.TrimSpace(name), "/")
-	origin, _, _ := strings.Cut(l.Key, " ")
+	origin, _, _ := strings.Cut(l.Key, "#") // before a credential's digest
 	matches := func(own string) bool { return own != "" && strings.EqualFold(own, name) }
 	return slices.ContainsFunc([]string{"all", l.ID, l.Key, origin, l.Target}, matches)
 }
