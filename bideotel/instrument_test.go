@@ -45,7 +45,7 @@ func TestACallIsASpanWithItsWaitsAsEvents(t *testing.T) {
 			events += fmt.Sprintln(e.Name, text(e.Attributes))
 		}
 		equal(t, "events", events, `bide.wait bide.attempt=1,bide.error=busy,bide.wait.cause=backoff,bide.wait.duration=0.2
-bide.wait bide.attempt=2,bide.error=busy,bide.retry_at=2000-01-01T00:00:41.2Z,bide.wait.cause=hint,bide.wait.duration=41
+bide.wait bide.attempt=2,bide.error=busy,bide.limit=hint,bide.limit.proven=false,bide.retry_at=2000-01-01T00:00:41.2Z,bide.wait.cause=hint,bide.wait.duration=41
 `)
 
 		tel.wantSeries("bide.calls", map[string]string{"bide.outcome=success": "1"})

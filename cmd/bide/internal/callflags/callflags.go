@@ -22,12 +22,16 @@ import (
 type Defaults struct {
 	MaxWait          time.Duration // 0 means bide.DefaultMaxWait
 	ThrottleStatuses []int         // the first --throttle-status replaces them
+	// BriefWith500 is for a command whose own clients have timeouts. A plain 500 is more often
+	// one handler's bug than an outage, and they had better see it than time out.
+	BriefWith500 bool
 }
 
 // Flags are the policy and gate flags of one command.
 type Flags struct {
 	set    *pflag.FlagSet
 	policy policyFlags
+	known  knownServers
 
 	attemptHeader  string
 	override       bool
@@ -58,7 +62,7 @@ func addCore(set *pflag.FlagSet, d Defaults, p patience) *Flags {
 // Add defines all the flags on set.
 func Add(set *pflag.FlagSet, d Defaults) *Flags {
 	f := addCore(set, d, requestPatience)
-	f.throttles.list = d.ThrottleStatuses
+	f.throttles.list, f.known.briefWith500 = d.ThrottleStatuses, d.BriefWith500
 	set.StringVar(&f.attemptHeader, "attempt-header", "", "send the attempt's number in the header `NAME`")
 	set.BoolVar(&f.override, "server-override", false, "let the server force or forbid a retry with X-Should-Retry")
 	set.StringVar(&f.overrideHeader, "override-header", "", "as --server-override, with the header `NAME`")
@@ -126,7 +130,7 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 		AttemptHeader: f.attemptHeader, ThrottleStatuses: f.throttles.list,
 	}
 	if !f.set.Changed("max-failures") && !f.set.Changed("max-attempts") {
-		t.Retry = new(knownServers).retry
+		t.Retry = f.known.retry
 	}
 	if f.override || f.overrideHeader != "" {
 		t.Retry = bidehttp.ServerOverride(f.overrideHeader, t.Retry)

@@ -3,6 +3,7 @@ package callflags
 import (
 	"errors"
 	"net"
+	"net/http"
 	"sync"
 	"time"
 
@@ -32,6 +33,8 @@ const maxKnownServers = 1 << 14
 type knownServers struct {
 	mu    sync.Mutex
 	hosts map[string]bool
+
+	briefWith500 bool
 }
 
 // retry is the default predicate, with fewer attempts for an unknown server.
@@ -48,11 +51,19 @@ func (k *knownServers) retry(o bidehttp.Outcome) bidehttp.Decision {
 	if !k.hosts[host] && triedEnough(o.Attempt, o.Err) {
 		return bidehttp.NoRetry
 	}
+	is500 := o.Response != nil && o.Response.StatusCode == http.StatusInternalServerError && !o.Throttled
+	if k.briefWith500 && is500 && o.Attempt >= briefAttempts {
+		return bidehttp.NoRetry
+	}
 	return bidehttp.DefaultPredicate(o)
 }
 
-// unknownDials are made in 3 s, which outlasts a quick restart.
-const unknownDials = 5
+const (
+	// unknownDials are made in 3 s, which outlasts a quick restart.
+	unknownDials = 5
+	// briefAttempts are made in 13 s, within pip's timeout of 15.
+	briefAttempts = 7
+)
 
 // triedEnough reports whether so many attempts are enough at an unknown server, when the last
 // made no connection or got nothing in time.

@@ -88,3 +88,24 @@ func TestACommandIsRunThreeTimesSecondsApart(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlain500IsPassedOnSoonerWhereClientsWait(t *testing.T) {
+	for brief, want := range map[bool]int{false: 9, true: 7} {
+		synctest.Test(t, func(t *testing.T) {
+			transport, err := parse(t, callflags.Defaults{BriefWith500: brief}, "--store=")
+			if err != nil {
+				t.Fatal(err)
+			}
+			attempts := 0
+			transport.Base = sender(func() (*http.Response, error) {
+				attempts++
+				return &http.Response{StatusCode: http.StatusInternalServerError, Body: http.NoBody}, nil
+			})
+			resp, err := (&http.Client{Transport: transport}).Get("http://server.test/")
+			if err != nil || attempts != want {
+				t.Fatalf("%d attempts, want %d: %v", attempts, want, err)
+			}
+			resp.Body.Close()
+		})
+	}
+}
