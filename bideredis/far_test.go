@@ -10,12 +10,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/internal/testserver"
 )
 
 // delayed returns the address of a proxy to addr, through which a round trip takes rtt.
-func delayed(t *testing.T, addr string, rtt time.Duration) string {
+func delayed(t testing.TB, addr string, rtt time.Duration) string {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -104,34 +103,6 @@ func TestShortLivedProcessUsesAFarStore(t *testing.T) {
 		}
 		if n := len(script.Requests()); n != 1 {
 			t.Errorf("%d requests, want the second process held", n)
-		}
-	})
-}
-
-func TestFarProcessWritesBesideABusyNearOne(t *testing.T) {
-	aloneAndClustered(t, func(t *testing.T, server *testserver.Redis) {
-		// Each reply changes the quota's reading, and so the stored value.
-		url := serve(t, bidetest.NewScript(bidetest.Reply{Header: map[string][]string{"Ratelimit": {`"a";r=50;t=60`}}}))
-		near, far := newProcess(t, connectAt(t, server, 0), patient), newProcess(t, connectAt(t, server, 40*time.Millisecond), patient)
-		ctx, stop := context.WithTimeout(t.Context(), 30*time.Second)
-		defer stop()
-		var busy sync.WaitGroup
-		busy.Go(func() {
-			for ctx.Err() == nil {
-				if err := near.get(url); err != nil {
-					t.Error(err)
-				}
-			}
-		})
-		for range 5 {
-			if err := far.get(url); err != nil || ctx.Err() != nil {
-				t.Errorf("a far call ended with %v; the near process had stopped: %v", err, ctx.Err() != nil)
-			}
-		}
-		stop()
-		busy.Wait()
-		if lost := near.lost.Load() + far.lost.Load(); lost > 0 {
-			t.Errorf("the store was lost %d times", lost)
 		}
 	})
 }

@@ -61,6 +61,7 @@ func runFleet(tb testing.TB, command, store string, headers testserver.HeaderMod
 }
 
 func TestFleetSharesOneLimit(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	store := testserver.StartRedis(t, testserver.RedisConfig{})
 	failed, log, _ := runFleet(t, buildCommand(t), "redis://"+store.Addr(), testserver.Legacy)
@@ -72,12 +73,15 @@ func TestFleetSharesOneLimit(t *testing.T) {
 func BenchmarkFleet(b *testing.B) {
 	command := buildCommand(b)
 	for _, headers := range []testserver.HeaderMode{testserver.Legacy, testserver.Draft8, testserver.NoHeaders} {
-		for _, shared := range []bool{true, false} {
-			b.Run(fmt.Sprintf("%s/store=%v", headers, shared), func(b *testing.B) {
+		for _, kind := range []string{"redis", "folder", "none"} {
+			b.Run(fmt.Sprintf("%s/store=%v", headers, kind), func(b *testing.B) {
 				for b.Loop() {
 					var store *testserver.Redis
 					url := ""
-					if shared {
+					switch kind {
+					case "folder":
+						url = b.TempDir()
+					case "redis":
 						store = testserver.StartRedis(b, testserver.RedisConfig{})
 						url = "redis://" + store.Addr()
 					}
@@ -85,7 +89,7 @@ func BenchmarkFleet(b *testing.B) {
 					b.ReportMetric(float64(log.Accepted), "completed")
 					b.ReportMetric(float64(log.Accepted+log.Refused), "requests")
 					b.ReportMetric(float64(took)/float64(ideal), "×ideal")
-					if shared {
+					if store != nil {
 						b.ReportMetric(scriptCalls(b, connect(b, store))/(processes*callers), "store-ops/call")
 					}
 				}

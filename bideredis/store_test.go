@@ -151,3 +151,9 @@ func BenchmarkServer(b *testing.B) {
 		})
 	}
 }
+
+func TestGatesShareAServer(t *testing.T) {
+	t.Parallel()
+	_, client := startServer(t)
+	storetest.Run(t, &redisStore{client, "test:"})
+}

@@ -203,3 +203,8 @@ func BenchmarkSync(b *testing.B) {
 		})
 	}
 }
+
+func TestGatesShareIt(t *testing.T) {
+	t.Parallel()
+	storetest.Run(t, open(t, t.TempDir()))
+}
