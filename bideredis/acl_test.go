@@ -24,14 +24,14 @@ func allow(t *testing.T, server *testserver.Redis, n int) {
 	}
 }
 
-// sharesUndenied checks that one process's refusal holds another's call, and that
+// sharesUndenied checks that one process's slot holds another's call, and that
 // the server denied them nothing but the CLIENT commands that go-redis can do without.
 func sharesUndenied(t *testing.T, server *testserver.Redis, client redis.Scripter, options ...bideredis.Option) {
 	t.Helper()
 	script := refuseForAnHour()
 	url := serve(t, script)
 	for range 2 {
-		p := newProcess(t, client, append(options, patient)...)
+		p := newHourlyProcess(t, client, options...)
 		if err := p.get(url); err == nil || p.lost.Load() > 0 {
 			t.Errorf("the call ended with %v, and the store was lost %d times", err, p.lost.Load())
 		}

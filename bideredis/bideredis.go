@@ -3,8 +3,8 @@
 //
 //	g, err := gate.New(bideredis.Share(client))
 //
-// The store is never a reason for a call to fail. If it is slow, down or holds
-// rubbish, each process goes on with its own gate, one event says so, and sharing
+// The store is never a reason for a call to fail. If it is slow, down or
+// full, each process goes on with its own gate, one event says so, and sharing
 // resumes when the store is back.
 package bideredis
 

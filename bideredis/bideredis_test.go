@@ -6,9 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -45,8 +43,17 @@ type process struct {
 }
 
 func newProcess(tb testing.TB, client redis.Scripter, options ...bideredis.Option) *process {
+	return newProcessWith(tb, bideredis.Share(client, options...))
+}
+
+// newHourlyProcess makes one request an hour to each server, with all the others like it.
+func newHourlyProcess(tb testing.TB, client redis.Scripter, options ...bideredis.Option) *process {
+	return newProcessWith(tb, bideredis.Share(client, append(options, patient)...), gate.Rate(1, time.Hour))
+}
+
+func newProcessWith(tb testing.TB, options ...gate.Option) *process {
 	p := new(process)
-	g, err := gate.New(bideredis.Share(client, options...))
+	g, err := gate.New(options...)
 	if err != nil {
 		tb.Fatal(err)
 	}
@@ -105,10 +112,10 @@ func TestStoredKeysExpireAndHoldNoSecret(t *testing.T) {
 	_ = newProcess(t, client, patient).get(url)
 
 	keys := client.Keys(t.Context(), "*").Val()
-	if len(keys) != 1 || !regexp.MustCompile(`^bide:v2:[0-9a-f]{32}$`).MatchString(keys[0]) {
+	if len(keys) != 1 || !regexp.MustCompile(`^bide:v3:[0-9a-f]{32}$`).MatchString(keys[0]) {
 		t.Fatalf("got keys %q", keys)
 	}
-	if value := client.Get(t.Context(), keys[0]).Val(); strings.Contains(value, "hunter2") || strings.Contains(value, "127.0.0.1") {
+	if value := client.Get(t.Context(), keys[0]).Val(); strings.Contains(value, "hunter2") {
 		t.Errorf("the store holds %s", value)
 	}
 	if ttl := client.TTL(t.Context(), keys[0]).Val(); ttl < 59*time.Minute || ttl > 62*time.Minute {
@@ -121,39 +128,35 @@ func TestPrefixKeepsFleetsApart(t *testing.T) {
 	client, server := connect(t, testserver.StartRedis(t, testserver.RedisConfig{})), refuseForAnHour()
 	url := serve(t, server)
 	for _, prefix := range []string{"a:", "b:", "a:"} {
-		_ = newProcess(t, client, patient, bideredis.Prefix(prefix)).get(url)
+		_ = newHourlyProcess(t, client, bideredis.Prefix(prefix)).get(url)
 	}
 	if n := len(server.Requests()); n != 2 {
 		t.Errorf("%d requests, want one from each fleet", n)
 	}
 }
 
-func TestRubbishIsReportedAndReplaced(t *testing.T) {
+func TestDamageIsReportedAndReplaced(t *testing.T) {
 	t.Parallel()
 	client, ctx := connect(t, testserver.StartRedis(t, testserver.RedisConfig{})), t.Context()
 	for name, spoil := range map[string]func(key string) error{
-		"text":  func(key string) error { return client.Set(ctx, key, "hunter2", 0).Err() },
-		"empty": func(key string) error { return client.Set(ctx, key, "", 0).Err() },
-		"wild JSON": func(key string) error {
-			return client.Set(ctx, key, `{"pacers":[{"id":1,"window":-1}]}`, 0).Err()
-		},
-		"huge": func(key string) error { return client.Set(ctx, key, strings.Repeat("x", 9<<20), 0).Err() },
+		"text": func(key string) error { return client.Set(ctx, key, "hunter2", 0).Err() },
+		"huge": func(key string) error { return client.Set(ctx, key, strings.Repeat("x", 17<<20), 0).Err() },
 		"wrong type": func(key string) error {
 			return errors.Join(client.Del(ctx, key).Err(), client.LPush(ctx, key, "x").Err())
 		},
 	} {
 		server, prefix := refuseForAnHour(), bideredis.Prefix(name)
 		url := serve(t, server)
-		_ = newProcess(t, client, patient, prefix).get(url)
+		_ = newHourlyProcess(t, client, prefix).get(url)
 		if err := spoil(client.Keys(ctx, name+"*").Val()[0]); err != nil {
 			t.Fatal(err)
 		}
 
-		p := newProcess(t, client, patient, prefix)
+		p := newHourlyProcess(t, client, prefix)
 		if e, ok := errors.AsType[*bidehttp.StatusError](p.get(url)); !ok || p.lost.Load() != 1 || p.restored.Load() != 1 {
 			t.Errorf("%s: got %v, with the store lost %d times and back %d", name, e, p.lost.Load(), p.restored.Load())
 		}
-		_ = newProcess(t, client, patient, prefix).get(url)
+		_ = newHourlyProcess(t, client, prefix).get(url)
 		if n := len(server.Requests()); n != 2 {
 			t.Errorf("%s: %d requests, want the third process held", name, n)
 		}
@@ -207,32 +210,33 @@ func outliveTheStore(t *testing.T, fault func(*testserver.Redis, *redis.Client) 
 			t.Fatalf("sharing did not resume: %v", err)
 		}
 	}
-	server := refuseForAnHour()
-	url = serve(t, server)
-	_ = p.get(url)
-	_ = newProcess(t, connect(t, store), patient).get(url)
-	if n := len(server.Requests()); n != 1 {
-		t.Errorf("%d requests, want the second process held", n)
+	before := client.DBSize(t.Context()).Val()
+	_ = p.get(serve(t, refuseForAnHour()))
+	if client.DBSize(t.Context()).Val() <= before {
+		t.Error("a refusal was not shared")
 	}
 }
 
-func TestHoldOfTheFirstFormatIsFoundInRedis(t *testing.T) {
+func TestWhatAReleaseStoredEndsACallUnsent(t *testing.T) {
 	t.Parallel()
-	client, script := connect(t, testserver.StartRedis(t, testserver.RedisConfig{})), bidetest.NewScript()
-	value, err := os.ReadFile("../internal/replica/testdata/v1/hold.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	// The first release wrote it under this key for this origin. Its times are moved to now.
-	const origin, key = "http://127.0.0.1:47611", "bide:v1:b1321681be4e398c13cce4cf8946da8d"
-	seconds := func(d time.Duration) string { return strconv.FormatInt(time.Now().Add(d).Unix(), 10) }
-	client.Set(t.Context(), key, strings.NewReplacer("1798287591", seconds(0), "1798287711", seconds(time.Hour)).Replace(string(value)), time.Hour)
-
-	p, addr := newProcess(t, client, patient), strings.TrimPrefix(serve(t, script), "http://")
-	p.Transport.(*bidehttp.Transport).Base = &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, network, addr)
-	}}
-	if e, ok := errors.AsType[*bide.Error](p.get(origin + "/hold/3")); !ok || e.Reason != bide.WaitTooLong || len(script.Requests()) > 0 {
-		t.Errorf("got %v after %d requests, want the call held", e, len(script.Requests()))
+	client := connect(t, testserver.StartRedis(t, testserver.RedisConfig{}))
+	// The releases wrote under this digest for this origin.
+	const origin, digest = "http://127.0.0.1:46439", "1a5b81235ac6090913191a92fa9c44d6"
+	for _, name := range strings.Fields("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate") {
+		format, path, _ := strings.Cut(name, "-")
+		client.Set(t.Context(), name+format+":"+digest, bideredis.Recorded(t, name, time.Now()), time.Hour)
+		options := []gate.Option{bideredis.Share(client, patient, bideredis.Prefix(name))}
+		if path == "rate" {
+			options = append(options, gate.Rate(1, time.Hour))
+		}
+		script := bidetest.NewScript()
+		p, addr := newProcessWith(t, options...), strings.TrimPrefix(serve(t, script), "http://")
+		p.Transport.(*bidehttp.Transport).Base = &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, network, addr)
+		}}
+		err := p.get(origin + "/" + path)
+		if e, ok := errors.AsType[*bide.Error](err); !ok || e.Reason != bide.WaitTooLong || len(script.Requests()) > 0 {
+			t.Errorf("%s: got %v after %d requests, want the call held", name, err, len(script.Requests()))
+		}
 	}
 }

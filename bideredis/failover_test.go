@@ -1,7 +1,6 @@
 package bideredis_test
 
 import (
-	"context"
 	"net"
 	"strings"
 	"testing"
@@ -9,10 +8,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/bideredis"
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/testserver"
 )
 
@@ -43,15 +39,8 @@ func TestSharingOutlivesTheMasterBehindASentinel(t *testing.T) {
 	defer client.Close()
 
 	// hourly reports whether a new process gets the one slot of an hour.
-	hourly := func() bool {
-		g, err := gate.New(bideredis.Share(client, patient), gate.Rate(1, time.Hour))
-		if err != nil {
-			t.Fatal(err)
-		}
-		r := bide.Retrier[int]{Gate: g, Key: "hourly"}
-		_, err = r.Do(t.Context(), func(context.Context) (int, error) { return 0, nil })
-		return err == nil
-	}
+	limited := serve(t, bidetest.NewScript())
+	hourly := func() bool { return newHourlyProcess(t, client).get(limited) == nil }
 	if !hourly() {
 		t.Fatal("the first call was held")
 	}

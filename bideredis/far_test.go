@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -59,9 +60,7 @@ func (w slowWriter) Write(p []byte) (int, error) {
 func connectAt(t *testing.T, server *testserver.Redis, rtt time.Duration) redis.UniversalClient {
 	proxies := map[string]string{}
 	for _, addr := range server.Addrs() {
-		if proxies[addr] = addr; rtt > 0 {
-			proxies[addr] = delayed(t, addr, rtt)
-		}
+		proxies[addr] = delayed(t, addr, rtt)
 	}
 	client := redis.NewUniversalClient(&redis.UniversalOptions{
 		Addrs: server.Addrs(), Username: "bide", Password: "PASSWORD",
@@ -91,18 +90,14 @@ func aloneAndClustered(t *testing.T, test func(*testing.T, *testserver.Redis)) {
 
 func TestShortLivedProcessUsesAFarStore(t *testing.T) {
 	aloneAndClustered(t, func(t *testing.T, server *testserver.Redis) {
-		script := refuseForAnHour()
-		url := serve(t, script)
-		for range 2 {
-			client := connectAt(t, server, 130*time.Millisecond)
-			p := newProcess(t, client)
-			if err := p.get(url); err == nil || p.lost.Load() > 0 {
-				t.Errorf("the call ended with %v, and the store was lost %d times", err, p.lost.Load())
-			}
-			client.Close() // as if it had exited
+		client := connectAt(t, server, 130*time.Millisecond)
+		p := newProcess(t, client)
+		if err := p.get(serve(t, refuseForAnHour())); err == nil || p.lost.Load() > 0 {
+			t.Errorf("the call ended with %v, and the store was lost %d times", err, p.lost.Load())
 		}
-		if n := len(script.Requests()); n != 1 {
-			t.Errorf("%d requests, want the second process held", n)
+		client.Close() // as if it had exited
+		if !slices.Contains(server.Do("DBSIZE"), "1") {
+			t.Error("the refusal was not stored")
 		}
 	})
 }

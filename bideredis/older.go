@@ -8,6 +8,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -32,24 +33,22 @@ const readSource = `local clock, value = redis.call('TIME'), redis.pcall('GET', 
 if type(value) ~= 'string' or #value > tonumber(ARGV[1]) then value = '' end
 return {tonumber(clock[1]), tonumber(clock[2]), value}`
 
-// readOlder returns the value that a key starts with, from the newest older format that has
-// anything in force. The old value is left for the processes that still use it.
-func (s *redisStore) readOlder(ctx context.Context, key store.Key, costKeep time.Duration) (string, error) {
-	for _, older := range []struct {
-		format string
-		read   func(value []byte, now time.Time) inheritance
-	}{{"v2", readV2}, {"v1", readV1}} {
-		value, now, err := readValue(ctx, s.client, s.name(older.format, key))
-		if err != nil {
-			return "", err
+// olderSeeds returns a function for each older format, the newest first, which gives the value
+// that a key is to start with. The old value is left for the processes that still use it.
+func (s *redisStore) olderSeeds(ctx context.Context, op operation) []func() (string, error) {
+	seed := func(format string, read func([]byte, time.Time) inheritance) func() (string, error) {
+		get := sync.OnceValues(func() (string, error) {
+			value, now, err := readValue(ctx, s.client, s.name(format, op.key))
+			return read(value, now).seed(now, op.costKeep), err
+		})
+		// Each format's key may be on another node. To connect to one after the other would
+		// outlast the timeout of a process that is far away.
+		if _, isCluster := s.client.(*redis.ClusterClient); isCluster {
+			go get() //nolint:errcheck // Its next caller gets the error.
 		}
-		found := older.read(value, now)
-		seed := found.seed(now, costKeep)
-		if seed != startEmpty {
-			return seed, nil
-		}
+		return get
 	}
-	return startEmpty, nil
+	return []func() (string, error){seed("v2", readV2), seed("v1", readV1)}
 }
 
 func readValue(ctx context.Context, client redis.Scripter, name string) (value []byte, now time.Time, err error) {

@@ -19,9 +19,9 @@ import (
 	"github.com/bide-go/bide/internal/store"
 )
 
-// recorded returns a value that a release wrote, as if that had been at the time given. The
+// Recorded returns a value that a release wrote, as if that had been at the time given. The
 // files named v1 are from d434f63, and those named v2 from 01857a3.
-func recorded(tb testing.TB, name string, at time.Time) string {
+func Recorded(tb testing.TB, name string, at time.Time) string {
 	data, err := os.ReadFile(filepath.Join("testdata", name+".json"))
 	var file struct {
 		ReadAt int64           `json:"read_at"`
@@ -40,7 +40,7 @@ func recorded(tb testing.TB, name string, at time.Time) string {
 // plant returns an empty store, but for a recorded value under the zero key.
 func plant(t *testing.T, client *redis.Client, name string, at time.Time) *redisStore {
 	s := &redisStore{client, name + at.String()}
-	if err := client.Set(t.Context(), s.name(name[:2], store.Key{}), recorded(t, name, at), 0).Err(); err != nil {
+	if err := client.Set(t.Context(), s.name(name[:2], store.Key{}), Recorded(t, name, at), 0).Err(); err != nil {
 		t.Fatal(err)
 	}
 	return s
@@ -150,7 +150,7 @@ func TestDeclaredCostsCarryOver(t *testing.T) {
 func FuzzOlder(f *testing.F) {
 	now := time.Unix(1_800_000_000, 0)
 	for _, name := range strings.Fields("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate v2-pace v2-cost") {
-		f.Add([]byte(recorded(f, name, now)))
+		f.Add([]byte(Recorded(f, name, now)))
 	}
 	f.Add([]byte(`{"at":1,"rate_at":9223372036854775807,"spent":[[-9223372036854775808,0,0,-1]]}`))
 	f.Fuzz(func(t *testing.T, value []byte) {

@@ -45,16 +45,12 @@ func (s *redisStore) name(format string, key store.Key) string {
 func (s *redisStore) Sync(ctx context.Context, r *store.Request) (*store.Reply, error) {
 	// Unless it is set up to, go-redis does not let a context end a read. The goroutine may
 	// outlive the call, so it is given nothing that is the caller's.
-	key, first, encoded := r.Key, r.First, encodeRequest(r)
-	writes, costKeep := r.Writes(), costKeep(r)
+	op := operation{r.Key, encodeRequest(r), r.First, r.Writes(), costKeep(r)}
 	var values []any
 	done := make(chan error, 1)
 	go func() {
 		var err error
-		values, err = s.run(ctx, key, encoded, first)
-		if err == nil && len(values) == 0 {
-			values, err = s.start(ctx, key, encoded, writes, costKeep)
-		}
+		values, err = s.run(ctx, op)
 		done <- err
 	}()
 
@@ -69,25 +65,37 @@ func (s *redisStore) Sync(ctx context.Context, r *store.Request) (*store.Reply, 
 	}
 }
 
-// run returns no values if the request is the first, and the key has no value.
-func (s *redisStore) run(ctx context.Context, key store.Key, request []byte, first bool) ([]any, error) {
-	ifAbsent := startEmpty
-	if first {
-		ifAbsent = sayAbsent
-	}
-	return syncScript.Run(ctx, s.client, []string{s.name(format, key)}, request, ifAbsent).Slice()
+// An operation is what is needed of a [store.Request] to run it.
+type operation struct {
+	key           store.Key
+	request       []byte
+	first, writes bool
+	costKeep      time.Duration
 }
 
-// start applies the first request for a key to what older releases have stored for it.
-func (s *redisStore) start(ctx context.Context, key store.Key, request []byte, writes bool, costKeep time.Duration) ([]any, error) {
-	seed, err := s.readOlder(ctx, key, costKeep)
-	if err != nil {
-		return nil, err
+func (s *redisStore) run(ctx context.Context, op operation) ([]any, error) {
+	keys := []string{s.name(format, op.key)}
+	if !op.first {
+		return syncScript.Run(ctx, s.client, keys, op.request, startEmpty).Slice()
 	}
-	if seed == startEmpty && !writes {
+	older := s.olderSeeds(ctx, op)
+	// Eval saves a round trip if the server has yet to see the script.
+	values, err := syncScript.Eval(ctx, s.client, keys, op.request, sayAbsent).Slice()
+	if err != nil || len(values) > 0 {
+		return values, err
+	}
+
+	seed := startEmpty
+	for i := 0; i < len(older) && seed == startEmpty; i++ {
+		seed, err = older[i]()
+		if err != nil {
+			return nil, err
+		}
+	}
+	if seed == startEmpty && !op.writes {
 		return []any{int64(0), []any{}, []any{}}, nil
 	}
-	return syncScript.Run(ctx, s.client, []string{s.name(format, key)}, request, seed).Slice()
+	return syncScript.Run(ctx, s.client, keys, op.request, seed).Slice()
 }
 
 func (s *redisStore) reply(r *store.Request, values []any) (*store.Reply, error) {
