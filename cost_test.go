@@ -9,9 +9,11 @@ import (
 
 func TestCallThatSucceedsAllocatesNothing(t *testing.T) {
 	ctx, policy, calls := t.Context(), exactPolicy(t, bide.MaxAttempts(5)), 0
+	op := func(context.Context) error { calls++; return nil }
+	valueOp := func(context.Context) (int, error) { calls++; return calls, nil }
 	allocs := testing.AllocsPerRun(100, func() {
-		_ = bide.Do(ctx, nil, func(context.Context) error { calls++; return nil })
-		_, _ = bide.DoValue(ctx, policy, func(context.Context) (int, error) { calls++; return calls, nil })
+		_ = bide.Do(ctx, nil, op)
+		_, _ = bide.DoValue(ctx, policy, valueOp)
 	})
 	if allocs != 0 || calls != 202 {
 		t.Errorf("%v allocations in %d calls, want none in 202", allocs, calls)

@@ -22,7 +22,7 @@
 //   - How often to try: [MaxFailures], [MaxAttempts], [Forever], [RetryIf].
 //   - How long to back off: [InitialDelay], [MaxDelay], [Multiplier], [Jitter], [HealthyAfter].
 //   - How long a call may take: [TotalTimeout], [AttemptTimeout], [MaxWait], [CapHints].
-//   - Slow attempts: [Hedge], [HedgeAtPercentile]. [Do] and [DoValue] ignore these.
+//   - Slow attempts: [Hedge], [HedgeAtPercentile].
 //   - Seeing what happens: [Logger], [OnEvent], [CallContext].
 //   - Settings from a file: [Config].
 //

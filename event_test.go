@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/gate"
 )
 
 func TestEventsTellTheCallInOrder(t *testing.T) {
@@ -19,14 +20,14 @@ func TestEventsTellTheCallInOrder(t *testing.T) {
 
 		expectAll(t, "events", got, []bide.Event{
 			{Kind: bide.EventAttempt, Target: "db", Attempt: 1},
-			{Kind: bide.EventWait, Target: "db", Attempt: 1, Err: long, Wait: time.Second, Cause: bide.CauseHint, RetryAt: start.Add(time.Second)},
-			{Kind: bide.EventAttempt, Target: "db", Attempt: 2, Waited: time.Second},
+			{Kind: bide.EventWait, Target: "db", Attempt: 1, Err: long, Wait: time.Second, Cause: bide.CauseHint, RetryAt: start.Add(time.Second), Throttles: 1, Limit: gate.Limit{Kind: "hint"}},
+			{Kind: bide.EventAttempt, Target: "db", Attempt: 2, Waited: time.Second, Throttles: 1},
 			{
-				Kind: bide.EventWait, Target: "db", Attempt: 2, Err: short, Waited: time.Second,
+				Kind: bide.EventWait, Target: "db", Attempt: 2, Err: short, Waited: time.Second, Throttles: 2,
 				Wait: 400 * time.Millisecond, Cause: bide.CauseBackoff, RetryAt: start.Add(1001 * time.Millisecond),
 			},
-			{Kind: bide.EventAttempt, Target: "db", Attempt: 3, Waited: 1400 * time.Millisecond},
-			{Kind: bide.EventEnd, Target: "db", Attempt: 3, Waited: 1400 * time.Millisecond},
+			{Kind: bide.EventAttempt, Target: "db", Attempt: 3, Waited: 1400 * time.Millisecond, Throttles: 2},
+			{Kind: bide.EventEnd, Target: "db", Attempt: 3, Waited: 1400 * time.Millisecond, Throttles: 2},
 		})
 	})
 }

@@ -34,7 +34,7 @@ func TestTheLoggerGivesEachEventItsLevel(t *testing.T) {
 level=DEBUG msg="bide: end" target=db attempt=1 waited=0s
 `},
 		"waiting and giving up": {slog.LevelInfo, []error{errDown, asksFor(time.Hour)}, `level=INFO msg="bide: wait" target=db attempt=1 error=down wait=200ms cause=backoff
-level=WARN msg="bide: end" target=db attempt=2 error=down reason="wait too long" waited=200ms retry_at=2000-01-01T01:00:00.200Z
+level=WARN msg="bide: end" target=db attempt=2 error=down limit=hint proven=false reason="wait too long" waited=200ms retry_at=2000-01-01T01:00:00.200Z
 `},
 		"a panicking hint": {slog.LevelWarn, []error{hinter(func() (time.Duration, bool) { panic("boom") }), nil},
 			`level=WARN msg="bide: hint panic" target=db attempt=1 error="hint function panicked: boom"` + "\n"},

@@ -118,7 +118,9 @@ func TestACallNamesItsGateKey(t *testing.T) {
 		var target string
 		r := bide.Retrier[int]{Gate: newGate(t), Key: "db", Policy: exactPolicy(t, bide.OnEvent(func(_ context.Context, e bide.Event) { target = e.Target }))}
 		noisy := bide.WithGateKey(t.Context(), "noisy")
-		_, _ = r.Do(noisy, takes(0, asksFor(time.Hour)))
+		for range 10 { // which proves the hold
+			_, _ = r.Do(noisy, takes(0, asksFor(time.Hour)))
+		}
 		expect(t, "the events' target", target, "noisy")
 
 		_, err := r.Do(noisy, takes(0, nil))

@@ -16,19 +16,25 @@ import (
 // the defaults. Every error is retried unless it says otherwise or ctx has
 // ended. The error returned is nil or an [*Error].
 //
-// It runs op on the caller's goroutine, and so ignores [Hedge]; a [Retrier] hedges.
+// It runs op on the caller's goroutine, unless the policy has a [Hedge].
 func Do(ctx context.Context, policy *Policy, op func(context.Context) error) error {
-	_, err := DoValue(ctx, policy, func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) })
+	r := Retrier[struct{}]{Policy: policy}
+	fork := func(bool) loop.Runner { return &runner[struct{}]{retrier: r, op: withoutResult(op)} }
+	_, err := r.do(ctx, withoutResult(op), fork)
 	return err
+}
+
+func withoutResult(op func(context.Context) error) func(context.Context) (struct{}, error) {
+	return func(ctx context.Context) (struct{}, error) { return struct{}{}, op(ctx) }
 }
 
 // DoValue is [Do] for an operation with a result.
 func DoValue[T any](ctx context.Context, policy *Policy, op func(context.Context) (T, error)) (T, error) {
-	return (&Retrier[T]{Policy: policy}).do(ctx, op, nil)
+	return (&Retrier[T]{Policy: policy}).Do(ctx, op)
 }
 
 // A Retrier retries operations with a result of type T. The zero Retrier
-// behaves as [DoValue] does, except that it can [Hedge]. It is safe for concurrent
+// behaves as [DoValue] does. It is safe for concurrent
 // use if its functions are, and its fields must not change while it is in use.
 type Retrier[T any] struct {
 	// Policy is nil for the defaults.
@@ -67,7 +73,7 @@ func (r *Retrier[T]) Do(ctx context.Context, op func(context.Context) (T, error)
 	return r.do(ctx, op, func(bool) loop.Runner { return &runner[T]{retrier: *r, op: op} })
 }
 
-// do does not keep op, so that a call which has no fork allocates nothing.
+// do does not keep op, so that a call which is not hedged allocates nothing.
 func (r *Retrier[T]) do(ctx context.Context, op func(context.Context) (T, error), fork func(bool) loop.Runner) (T, error) {
 	var (
 		last outcome[T]

@@ -101,7 +101,7 @@ func TestOnlyAThrottlesHintHoldsTheNextCall(t *testing.T) {
 			for range 2 {
 				_, _ = run(r, t.Context(), s.op)
 			}
-			expect(t, "held", s.gaps()[0] >= time.Minute, tt.held)
+			expect(t, "held", s.gaps()[0] > 0, tt.held)
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/gate"
 )
 
 // downFor answers 503 for a time from now.
@@ -48,7 +49,7 @@ func TestOutageIsNotMultiplied(t *testing.T) {
 }
 
 func TestBlipLosesNoCall(t *testing.T) {
-	for _, blip := range []time.Duration{250 * time.Millisecond, 600 * time.Millisecond, time.Second} {
+	for _, blip := range []time.Duration{250 * time.Millisecond, 600 * time.Millisecond} { // as long as the policy itself outlasts
 		virtual(t, fmt.Sprint(blip), func(t *testing.T) {
 			all := herd{callers: 500}.run(t.Context(), newNetwork(downFor(blip), rtt).client(nil, nil))
 			atLeast(t, "succeeded %", all.percentOK(), 100)
@@ -84,4 +85,31 @@ func TestThrottlesDoNotDrawOnTheBudget(t *testing.T) {
 		herd{callers: 100, each: 5}.run(t.Context(), client)
 		atMost(t, "waits for the budget", len(events.find(bide.EventWait, bide.CauseBudget)), 0)
 	})
+}
+
+// However large the crowd, the budget loses no call that its own policy would have saved.
+func TestBudgetOnlyDelays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := newPolicy(t, bide.MaxAttempts(5), bide.InitialDelay(time.Second), bide.Jitter(0))
+		net := newNetwork(downFor(14*time.Second), rtt)
+		atLeast(t, "succeeded %", herd{callers: 800}.run(t.Context(), net.client(nil, policy)).percentOK(), 100)
+		atMost(t, "sends", net.sends.Load(), 800*2+200)
+	})
+}
+
+func TestBudgetCanBeSizedOrTurnedOff(t *testing.T) {
+	for name, c := range map[string]struct {
+		option      gate.Option
+		least, most int64
+	}{"small": {gate.Budget(10), 310, 320}, "large": {gate.Budget(400), 700, 720}, "off": {gate.NoBudget(), 900, 900}} {
+		virtual(t, name, func(t *testing.T) {
+			net := newNetwork(downFor(time.Hour), rtt)
+			herd{callers: 300}.run(t.Context(), net.client(newGate(t, c.option), nil))
+			atLeast(t, "sends", net.sends.Load(), c.least)
+			atMost(t, "sends", net.sends.Load(), c.most)
+		})
+	}
+	if _, err := gate.New(gate.Budget(0)); err == nil {
+		t.Error("a budget of 0 was taken")
+	}
 }

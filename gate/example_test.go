@@ -47,13 +47,15 @@ func Example_retrier() {
 	_, err := retrier.Do(ctx, search)
 
 	fmt.Println(err)
-	_, err = retrier.Do(ctx, search)
+	for range 10 { // ten refusals in a row prove the hold
+		_, err = retrier.Do(ctx, search)
+	}
 	if e, ok := errors.AsType[*bide.Error](err); ok {
-		fmt.Println("the next call made", e.Attempts, "attempts")
+		fmt.Println("a later call made", e.Attempts, "attempts, because of the", e.Limit)
 	}
 	// Output:
 	// gave up after 1 attempt: server asked for 1h0m0s, over MaxWait 5m0s: too many searches
-	// the next call made 0 attempts
+	// a later call made 0 attempts, because of the hint (proven)
 }
 
 func Example_off() {

@@ -158,10 +158,13 @@ func TestSharingResumesWhenTheStoreIsBack(t *testing.T) {
 			t.Errorf("the store was lost %d times and back %d times, want once each", len(lost), len(back))
 		}
 
-		get(t.Context(), net.process(t, store, nil), host)
 		time.Sleep(2 * time.Second)
-		if reason, _ := get(t.Context(), first, host).ending(); reason != bide.WaitTooLong || len(server.Requests()) != 3 {
-			t.Errorf("%q after %d requests; want the other's refusal to hold the call", reason, len(server.Requests()))
+		other := net.process(t, store, nil)
+		for range 10 {
+			get(t.Context(), other, host)
+		}
+		if r := get(t.Context(), first, host); r.status != 0 {
+			t.Errorf("got %d; want the other's refusals to end the call unsent", r.status)
 		}
 	})
 }

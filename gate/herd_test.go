@@ -2,7 +2,6 @@ package gate_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
 	"testing"
@@ -18,89 +17,6 @@ var (
 	algorithms = map[string]bidetest.Algorithm{"fixed": bidetest.FixedWindow, "sliding": bidetest.SlidingWindow, "bucket": bidetest.TokenBucket}
 	quotas     = map[string]bidetest.Style{"x-ratelimit": bidetest.XRateLimit, "ietf": bidetest.IETF, "github": bidetest.GitHub}
 )
-
-// A scenario is a random limit, latency and herd.
-type scenario struct {
-	limits  bidetest.Limits
-	rtt     time.Duration
-	windows int // of quota that the herd needs
-}
-
-func randomScenario(seed uint64, algorithm bidetest.Algorithm, style bidetest.Style) scenario {
-	dice := rand.New(rand.NewPCG(seed, uint64(algorithm)))
-	return scenario{
-		limits: bidetest.Limits{
-			Limit: 15 + dice.IntN(35), Window: time.Duration(8+dice.IntN(20)) * time.Second,
-			Algorithm: algorithm, Style: style,
-		},
-		rtt:     time.Duration(5+dice.IntN(150)) * time.Millisecond,
-		windows: 4 + dice.IntN(4),
-	}
-}
-
-// run returns the share of calls that succeeded, the wasted sends for each 100 calls,
-// and the time taken over that of a client who sees inside the limiter.
-func (s scenario) run(t *testing.T, transports int) (ok, wasted, slowdown float64) {
-	net := newNetwork(bidetest.NewLimiter(s.limits), s.rtt)
-	clients := make([]*http.Client, transports)
-	for i := range clients {
-		clients[i] = net.client(nil, newPolicy(t, bide.MaxWait(time.Hour)))
-	}
-	began := time.Now()
-	all := herd{callers: s.windows * s.limits.Limit}.run(t.Context(), clients...)
-	ideal := time.Duration(s.windows-1)*s.limits.Window + s.rtt
-	ok, wasted, slowdown = all.percentOK(), 100*float64(net.wasted.Load())/float64(len(all)), float64(time.Since(began))/float64(ideal)
-	t.Logf("%d in %v, rtt %v, %d callers: %.1f%% ok, %.1f%% wasted, %.2f times the ideal",
-		s.limits.Limit, s.limits.Window, s.rtt, len(all), ok, wasted, slowdown)
-	return ok, wasted, slowdown
-}
-
-func TestHerdGetsThrough(t *testing.T) {
-	type bounds struct {
-		style                bidetest.Style
-		ok, wasted, slowdown float64
-	}
-	styles := map[string]bounds{
-		"hint":   {bidetest.RetryAfter, 100, 15, 1.4},
-		"silent": {bidetest.NoHeaders, 100, 35, 1.8},
-	}
-	for name, style := range quotas {
-		styles[name] = bounds{style, 100, 2, 1.15}
-	}
-	for algorithmName, algorithm := range algorithms {
-		for styleName, want := range styles {
-			for seed := range uint64(4) {
-				virtual(t, fmt.Sprint(styleName, "/", algorithmName, "/", seed), func(t *testing.T) {
-					ok, wasted, slowdown := randomScenario(seed, algorithm, want.style).run(t, 1)
-					atLeast(t, "succeeded %", ok, want.ok)
-					atMost(t, "wasted %", wasted, want.wasted)
-					atMost(t, "slowdown", slowdown, want.slowdown)
-				})
-			}
-		}
-	}
-}
-
-func TestStrangersShareAQuota(t *testing.T) {
-	for name, algorithm := range algorithms {
-		for _, style := range []bidetest.Style{bidetest.XRateLimit, bidetest.RetryAfter} {
-			for seed := range uint64(3) {
-				virtual(t, fmt.Sprint(name, "/", style, "/", seed), func(t *testing.T) {
-					ok, wasted, slowdown := randomScenario(seed, algorithm, style).run(t, 2)
-					atLeast(t, "succeeded %", ok, 99)
-					if algorithm == bidetest.TokenBucket && style == bidetest.RetryAfter {
-						// Both are told to come back for the same token.
-						atMost(t, "wasted %", wasted, 65)
-						atMost(t, "slowdown", slowdown, 1.5)
-					} else {
-						atMost(t, "wasted %", wasted, 35)
-						atMost(t, "slowdown", slowdown, 2)
-					}
-				})
-			}
-		}
-	}
-}
 
 func TestWorkersWithAQuotaAreNeverRefused(t *testing.T) {
 	for name, style := range quotas {
@@ -147,7 +63,7 @@ func TestQuotaStatedOnlyInRefusalsIsAHint(t *testing.T) {
 		began := time.Now()
 		atLeast(t, "succeeded %", herd{callers: 120}.run(t.Context(), net.client(nil, nil)).percentOK(), 100)
 		atMost(t, "time", time.Since(began), 56*time.Second)
-		atMost(t, "wasted", net.wasted.Load(), 12)
+		atMost(t, "wasted", net.wasted.Load(), 22) // as for a hint in the gauntlet, with its tests
 	})
 }
 

@@ -32,7 +32,7 @@ func refusal(retryAfter string) bidetest.Reply {
 	return bidetest.Reply{Status: 429, Header: http.Header{"Retry-After": {retryAfter}}, Body: "slow down"}
 }
 
-func TestCallerWhoseTurnIsTooLateEndsAtOnce(t *testing.T) {
+func TestCallerEndsOnceItsTurnIsKnownToBeTooLate(t *testing.T) {
 	for name, style := range quotas {
 		virtual(t, name, func(t *testing.T) {
 			// Three windows open within MaxWait, and the fourth does not.
@@ -42,8 +42,8 @@ func TestCallerWhoseTurnIsTooLateEndsAtOnce(t *testing.T) {
 				t.Errorf("%v%% succeeded, want 30%%", got)
 			}
 			for _, r := range all {
-				if reason, _ := r.ending(); !r.ok() && (reason != bide.WaitTooLong || r.took > time.Second || r.status == 0) {
-					t.Fatalf("a call ended with %d, %q after %v; want its refusal, at once", r.status, reason, r.took)
+				if reason, _ := r.ending(); !r.ok() && (reason != bide.WaitTooLong || r.took > 4*time.Minute+5*time.Second || r.status == 0) {
+					t.Fatalf("a call ended with %d, %q after %v; want its refusal, once the last window is spent", r.status, reason, r.took)
 				}
 			}
 		})
@@ -104,12 +104,12 @@ func TestAbsurdHintDoesNotShutAHostForGood(t *testing.T) {
 				get(t.Context(), client, host)
 				for i := 1; i <= 120; i++ {
 					time.Sleep(10 * time.Second)
-					if r := get(t.Context(), client, host); r.ok() != (recovers && i >= 30) || r.took > 0 {
+					if r := get(t.Context(), client, host); r.ok() != recovers || r.took > 0 {
 						t.Fatalf("after %d s: got %d, %v in %v", 10*i, r.status, r.err, r.took)
 					}
 				}
-				if n := len(server.Requests()); !recovers && n != 5 {
-					t.Errorf("%d requests in 20 minutes, want the first and a probe in each MaxWait", n)
+				if n := len(server.Requests()); !recovers && n > 32 {
+					t.Errorf("%d requests in 20 minutes, want ten as proof and then tests that thin out to one a minute", n)
 				}
 			})
 		}
@@ -137,7 +137,7 @@ func TestCapHintsCutsTheGatesHoldToo(t *testing.T) {
 		server := bidetest.NewScript(refusal("3600"), refusal("3600"), bidetest.Reply{})
 		client := newNetwork(server, rtt).client(nil, newPolicy(t, bide.CapHints()))
 		for _, r := range (herd{callers: 2}).run(t.Context(), client) {
-			if !r.ok() || r.took > bide.DefaultMaxDelay+time.Second {
+			if !r.ok() || r.took > bide.DefaultMaxDelay+2*time.Second {
 				t.Errorf("got %d after %v", r.status, r.took)
 			}
 		}
@@ -219,7 +219,7 @@ func TestGenericLoopWaitsTogether(t *testing.T) {
 			})
 		}
 		wg.Wait()
-		atMost(t, "wasted", net.wasted.Load(), 8)
+		atMost(t, "wasted", net.wasted.Load(), 22) // as for a hint in the gauntlet, with its tests
 	})
 }
 

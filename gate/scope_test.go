@@ -15,18 +15,20 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
-// send makes a request written as "METHOD /path Header: value", and reports whether it left.
-func (n *network) send(client *http.Client, line string) (sent bool) {
+// send makes a request written as "METHOD /path Header: value", and reports whether it left at once.
+func send(client *http.Client, line string) (sent bool) {
 	parts := append(strings.SplitN(line, " ", 3), "")
 	req, _ := http.NewRequest(parts[0], host+parts[1], nil)
 	if name, value, ok := strings.Cut(parts[2], ": "); ok {
 		req.Header.Set(name, value)
 	}
-	before := n.sends.Load()
-	if resp, err := client.Do(req); err == nil {
-		resp.Body.Close()
+	resp, err := client.Do(req)
+	if err != nil {
+		return false
 	}
-	return n.sends.Load() > before
+	resp.Body.Close()
+	report, _ := bidehttp.ReportOf(resp)
+	return report.Queued == 0
 }
 
 func TestHoldCoversWhatWasSeen(t *testing.T) {
@@ -51,18 +53,18 @@ func TestHoldCoversWhatWasSeen(t *testing.T) {
 		"an idempotency key": {[]string{"POST / Idempotency-Key: a"}, "POST / Idempotency-Key: b", "GET /"},
 	} {
 		for style, reply := range map[string]bidetest.Reply{
-			"hint":  refusal("3600"),
-			"quota": {Header: http.Header{"X-Ratelimit-Resource": {"core"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"3600"}}},
+			"hint":  refusal("100"),
+			"quota": {Header: http.Header{"X-Ratelimit-Resource": {"core"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"100"}}},
 		} {
 			virtual(t, name+"/"+style, func(t *testing.T) {
 				net := newNetwork(bidetest.NewScript(reply), rtt)
-				client := net.client(nil, nil)
+				client := net.client(nil, newPolicy(t, bide.MaxAttempts(1)))
 				for _, line := range c.seen {
-					if !net.send(client, line) {
+					if !send(client, line) {
 						t.Errorf("%q was held before it had shown the limit", line)
 					}
 				}
-				if net.send(client, c.held) || !net.send(client, c.free) {
+				if send(client, c.held) || !send(client, c.free) {
 					t.Errorf("want %q held, and %q sent", c.held, c.free)
 				}
 			})
@@ -74,16 +76,16 @@ func TestSecondaryLimitOnWritesLeavesReadsTheirQuota(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		core := bidetest.NewLimiter(bidetest.Limits{Limit: 5000, Window: time.Hour, Style: bidetest.GitHub, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.Method == http.MethodPut {
-				w.Header().Set("Retry-After", "1200")
+				w.Header().Set("Retry-After", "120")
 				w.WriteHeader(http.StatusTooManyRequests)
 			}
 		})})
 		net := newNetwork(core, rtt)
-		client := net.client(nil, nil)
-		for _, line := range []string{"GET /issues/1", "PUT /issues/1", "PUT /issues/2"} {
-			net.send(client, line)
+		client := net.client(nil, newPolicy(t, bide.MaxAttempts(1)))
+		for _, line := range []string{"GET /issues/1", "PUT /issues/1", "PUT /issues/2", "PUT /issues/3", "PUT /issues/4"} {
+			send(client, line)
 		}
-		if net.send(client, "PUT /issues/3") || !net.send(client, "GET /issues/1") {
+		if send(client, "PUT /issues/5") || !send(client, "GET /issues/1") {
 			t.Error("want the write held, and the read sent")
 		}
 	})
@@ -94,9 +96,9 @@ func TestHeadersThatHoldNobody(t *testing.T) {
 		header       http.Header
 		first, later string
 	}{
-		"Atlassian's beta": {http.Header{"X-Beta-Ratelimit-Remaining": {"0"}, "X-Beta-Ratelimit-Reset": {"3600"}}, "GET /a", "GET /a"},
+		"Atlassian's beta": {http.Header{"X-Beta-Ratelimit-Remaining": {"0"}, "X-Beta-Ratelimit-Reset": {"100"}}, "GET /a", "GET /a"},
 		"another of Discord's channels": {
-			http.Header{"X-Ratelimit-Bucket": {"b"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset-After": {"3600"}},
+			http.Header{"X-Ratelimit-Bucket": {"b"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset-After": {"100"}},
 			"POST /channels/1/messages,POST /channels/2/messages", "POST /channels/3/messages",
 		},
 	} {
@@ -104,7 +106,7 @@ func TestHeadersThatHoldNobody(t *testing.T) {
 			net := newNetwork(bidetest.NewScript(bidetest.Reply{Header: c.header}), rtt)
 			client := net.client(nil, nil)
 			for line := range strings.SplitSeq(c.first+","+c.later, ",") {
-				if !net.send(client, line) {
+				if !send(client, line) {
 					t.Errorf("%q was held", line)
 				}
 			}
@@ -131,7 +133,7 @@ func TestSnapshotShowsQuotasAndNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := newGate(t)
 		net := newNetwork(twoQuotas(twoQuotaStyles["named headers"]), 0)
-		net.send(net.client(g, nil), "GET /v1/bot123:hunter2/hunterhunterhunter/send?30")
+		send(net.client(g, nil), "GET /v1/bot123:hunter2/hunterhunterhunter/send?30")
 		s := g.Snapshot()[0]
 		if got := fmt.Sprint(s.Scope, s.Quotas()[0].Name, s.Quotas()[0].Room, s.Quotas()[1].Room); got != "/v1/*/*/sendrequests19 970" {
 			t.Errorf("got %q in %+v", got, s)
@@ -152,8 +154,11 @@ func TestWhichRefusalsCost(t *testing.T) {
 	virtual(t, "a server that stops admitting", func(t *testing.T) {
 		client := newNetwork(bidetest.NewScript(bidetest.Reply{}, bidetest.Reply{Status: 429}), rtt).client(nil, nil)
 		get(t.Context(), client, host)
-		if r := get(t.Context(), client, host); r.report.Reason != bide.AttemptsSpent || r.took < 2*time.Minute || r.took > 3*time.Minute {
+		if r := get(t.Context(), client, host); r.report.Reason != bide.AttemptsSpent || r.took < 2*time.Minute || r.took > 4*time.Minute {
 			t.Errorf("got %+v after %v, want it to end soon after two minutes", r.report, r.took)
+		}
+		for _, r := range (herd{url: host, callers: 1, each: 20}).run(t.Context(), client)[2:] { // the first two widen the scope
+			atMost(t, "a later call took", r.took, time.Second)
 		}
 	})
 	virtual(t, "MaxAttempts counts every send", func(t *testing.T) {

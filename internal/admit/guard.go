@@ -98,7 +98,8 @@ func (e *entry) overrule(now limit.Time, l *lane) choice {
 
 	at := e.nextTest(now, l)
 	if at <= now {
-		return choice{l.waiting.prefer(func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 }), asTest}
+		unrefused := func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 }
+		return choice{l.waiting.prefer(unrefused), asTest}
 	}
 	l.due = min(l.due, at, hold.Until, l.NextToSettle(), l.guard.nextToSettle(l))
 	return choice{}
