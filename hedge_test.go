@@ -79,10 +79,17 @@ func TestTheFirstGoodAnswerWins(t *testing.T) {
 	}
 }
 
-func TestDoDoesNotHedge(t *testing.T) {
+func TestDoHedges(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n, _ := bide.DoValue(t.Context(), exactPolicy(t, bide.Hedge(hedgeDelay)), byAttempt(takes(time.Second, nil), takes(0, nil)))
-		expect(t, "the attempt that answered", n, 1)
+		expect(t, "the attempt that answered", n, 2)
+		began, op := time.Now(), byAttempt(takes(time.Second, nil), takes(0, nil))
+		_ = bide.Do(t.Context(), exactPolicy(t, bide.Hedge(hedgeDelay)), func(ctx context.Context) error {
+			_, err := op(ctx)
+			return err
+		})
+		expect(t, "the time that Do took", time.Since(began).Round(time.Millisecond), hedgeDelay)
+		time.Sleep(time.Second) // for the losers
 	})
 }
 

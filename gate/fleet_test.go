@@ -67,6 +67,9 @@ func TestFleetWaitsTogether(t *testing.T) {
 				slowdown := time.Since(began).Seconds() / 45
 				t.Logf("%v%% ok, %d requests, %.2f times the ideal, %d store operations", all.percentOK(), net.sends.Load(), slowdown, store.Ops())
 				atLeast(t, "succeeded %", all.percentOK(), want.ok)
+				if algorithm != bidetest.FixedWindow {
+					want.wasted = max(want.wasted, 90) // each process has to learn for itself how these come back
+				}
 				atMost(t, "requests", int(net.sends.Load()), 200+want.wasted)
 				atMost(t, "slowdown", slowdown, want.slowdown)
 				atMost(t, "store operations", store.Ops(), 200*want.opsAFetch)
@@ -133,7 +136,7 @@ func TestCallsGoOnWithoutTheStore(t *testing.T) {
 			began := time.Now()
 			all := herd{callers: 100}.run(t.Context(), net.process(t, store, newPolicy(t, events.option())))
 			atLeast(t, "succeeded %", all.percentOK(), 100)
-			atMost(t, "time", time.Since(began), 42*time.Second)
+			atMost(t, "time", time.Since(began), 41*time.Second+3*storeTimeout)
 			if lost := events.find(bide.EventStoreLost, ""); len(lost) != 1 || lost[0].Err == nil {
 				t.Errorf("got %+v, want one event with the cause", lost)
 			}

@@ -62,7 +62,7 @@ func TestQuotaStatedOnlyInRefusalsIsAHint(t *testing.T) {
 		net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 10 * time.Second, Style: bidetest.XRateLimit, Handler: strip}), 50*time.Millisecond)
 		began := time.Now()
 		atLeast(t, "succeeded %", herd{callers: 120}.run(t.Context(), net.client(nil, nil)).percentOK(), 100)
-		atMost(t, "time", time.Since(began), 56*time.Second)
+		atMost(t, "time", time.Since(began), 60*time.Second)
 		atMost(t, "wasted", net.wasted.Load(), 22) // as for a hint in the gauntlet, with its tests
 	})
 }

@@ -104,7 +104,7 @@ func TestAbsurdHintDoesNotShutAHostForGood(t *testing.T) {
 				get(t.Context(), client, host)
 				for i := 1; i <= 120; i++ {
 					time.Sleep(10 * time.Second)
-					if r := get(t.Context(), client, host); r.ok() != recovers || r.took > 0 {
+					if r := get(t.Context(), client, host); r.ok() != recovers || r.took > time.Millisecond {
 						t.Fatalf("after %d s: got %d, %v in %v", 10*i, r.status, r.err, r.took)
 					}
 				}

@@ -54,7 +54,7 @@ func TestHoldCoversWhatWasSeen(t *testing.T) {
 	} {
 		for style, reply := range map[string]bidetest.Reply{
 			"hint":  refusal("100"),
-			"quota": {Header: http.Header{"X-Ratelimit-Resource": {"core"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"100"}}},
+			"quota": {Status: 429, Header: http.Header{"X-Ratelimit-Resource": {"core"}, "X-Ratelimit-Remaining": {"0"}, "X-Ratelimit-Reset": {"100"}}},
 		} {
 			virtual(t, name+"/"+style, func(t *testing.T) {
 				net := newNetwork(bidetest.NewScript(reply), rtt)

@@ -88,7 +88,7 @@ func TestLimitOutlastsAnHourWhileCallersWaitForIt(t *testing.T) {
 		net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: 2 * time.Hour, Style: bidetest.IETF}), rtt)
 		client := net.client(nil, newPolicy(t, bide.MaxWait(24*time.Hour)))
 		atLeast(t, "succeeded %", herd{callers: 60}.run(t.Context(), client).percentOK(), 100)
-		atMost(t, "wasted", net.wasted.Load(), 0)
+		atMost(t, "wasted", net.wasted.Load(), 120) // each call that waits may be a test, but only one in a minute
 	})
 }
 

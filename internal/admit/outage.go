@@ -21,6 +21,8 @@ type outage struct {
 	health  limit.Health
 	breaker limit.Breaker
 	budget  limit.Budget
+	// failing has the key's count of answers from when each resource and endpoint began to fail.
+	failing map[uint32]int
 
 	// parked is the backlog that has come to its turn while the server is down, and debtors
 	// are the retries that the budget cannot pay for.
@@ -45,7 +47,9 @@ func (e *entry) watch(now limit.Time, p *Permit, a *Answer) (free bool) {
 	if a.CutOff && e.breaker.Overdue(p.took) {
 		outcome = limit.Failed
 	}
-	e.breaker.Learn(now, p.send.At, outcome, p.failed)
+	if e.breaker.Recent > 0 && !e.failsAlone(p, outcome) {
+		e.breaker.Learn(now, p.send.At, outcome, p.failed)
+	}
 	free, p.probe = p.probe && outcome == limit.Failed, false
 	switch {
 	case outcome == limit.Failed:
@@ -62,6 +66,27 @@ func (e *entry) watch(now limit.Time, p *Permit, a *Answer) (free bool) {
 		}
 	}
 	return free
+}
+
+// failsAlone reports whether an outcome is a failure of a resource or endpoint that keeps
+// failing while others answer. That says nothing of the server.
+func (e *entry) failsAlone(p *Permit, outcome limit.Outcome) (alone bool) {
+	if e.failing == nil || len(e.failing) >= mostRefused {
+		e.failing = map[uint32]int{}
+	}
+	for _, place := range [...]uint32{p.routed().Resource, p.routed().Endpoint()} {
+		answers, known := e.failing[place]
+		switch {
+		case outcome.Admitted():
+			delete(e.failing, place)
+		case outcome != limit.Failed:
+		case known:
+			alone = alone || e.answers > answers
+		default:
+			e.failing[place] = e.answers
+		}
+	}
+	return alone && !e.down()
 }
 
 // keptBack parks or ends a call that has come to its turn, if the server is down.

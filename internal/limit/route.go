@@ -35,6 +35,16 @@ func RouteOf(method, path string) Route {
 // Method is the hash of r's method.
 func (r *Route) Method() uint32 { return r.segments[0] }
 
+// Endpoint is a hash of r's method and names, whatever its IDs.
+func (r *Route) Endpoint() (h uint32) {
+	for i, segment := range r.segments[:r.depth] {
+		if r.ids&(1<<i) == 0 {
+			h = Mix(h, segment)
+		}
+	}
+	return h
+}
+
 // isID reports whether a segment has a digit, and is no version such as v2.
 func isID(segment string) bool {
 	for i := range len(segment) {

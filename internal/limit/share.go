@@ -99,7 +99,7 @@ func (l *ledger) share(now Time, load Load) Share {
 	switch {
 	case l.minute.holds():
 		since, own = l.minute.at, 0
-		room = l.minute.level + l.perSecond()*now.Sub(since).Seconds()
+		room = l.minute.level + l.perSecond()*now.Sub(since).Seconds() - (l.need(load) + l.countRounding() - amount)
 	case own < amount && l.refills():
 		room += l.refill.rate() * now.Sub(since).Seconds()
 	case own < amount || now >= l.resetAt && now.Sub(l.readAt) > landingTime:

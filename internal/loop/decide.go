@@ -155,7 +155,7 @@ func (c *Call) stop(reason Reason, detail string) bool {
 func (c *Call) resume() { c.End.Reason, c.End.Detail, c.End.Limit = "", "", gate.Limit{} }
 
 func (c *Call) maxWaitLeft() string {
-	if c.held == 0 {
+	if round(c.held) <= 0 {
 		return fmt.Sprintf("MaxWait %v", c.Rules.MaxWait)
 	}
 	return fmt.Sprintf("the %v left of MaxWait %v", round(max(c.Rules.MaxWait-c.held, 0)), c.Rules.MaxWait)
