@@ -170,3 +170,27 @@ func TestABatchThatThinksFinishesWholeAndInTime(t *testing.T) {
 		}
 	}
 }
+
+// Each worker's later prompts meet the debt of the earlier ones' answers.
+func TestWorkersOutlastAnOverdrawnOutput(t *testing.T) {
+	for _, stream := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			client := serve(t, &bidehttp.Transport{}, bidetest.NewModelServer(bidetest.Models{
+				Limits: map[string]bidetest.ModelLimits{"large": {Requests: 1000, Tokens: 450_000, OutputTokens: 90_000}},
+				Answer: func(bidetest.Prompt) bidetest.Answer {
+					return bidetest.Answer{Text: "a b c", Thinking: 9000, FirstToken: 95 * time.Second, Duration: 100 * time.Second}
+				},
+			}))
+			body := fmt.Sprintf(`{"model":"large","stream":%t,"max_tokens":16000,"thinking":{"type":"enabled","budget_tokens":10000},"messages":[]}`, stream)
+			var workers sync.WaitGroup
+			for range 120 {
+				workers.Go(func() {
+					for range 2 {
+						sendAll(t, client, messagesPath, 1, func(int) string { return body })
+					}
+				})
+			}
+			workers.Wait()
+		})
+	}
+}
