@@ -16,16 +16,16 @@ type Reason string
 
 // The reasons for which a call ends.
 const (
-	AttemptsSpent     Reason = "attempts spent"      // it reached MaxFailures or MaxAttempts
-	NotRetryable      Reason = "not retryable"       // trying again would not help
-	UnsafeToResend    Reason = "unsafe to resend"    // the server may have run the request
-	BodyNotReplayable Reason = "body not replayable" // the request's body cannot be sent whole again
-	WaitTooLong       Reason = "wait too long"       // a hint or the gate would hold the call past MaxWait
-	Deadline          Reason = "deadline"            // TotalTimeout or the context's deadline came, or would have
-	BudgetSpent       Reason = "budget spent"        // the gate refused to multiply an outage
-	Cancelled         Reason = "cancelled"           // the caller left
-	TooCostly         Reason = "too costly"          // its cost is more than a limit ever allows
-	BreakerOpen       Reason = "breaker open"        // most attempts at the server have just failed
+	AttemptsSpent     Reason = loop.AttemptsSpent     // it reached MaxFailures or MaxAttempts
+	NotRetryable      Reason = loop.NotRetryable      // trying again would not help
+	UnsafeToResend    Reason = loop.UnsafeToResend    // the server may have run the request
+	BodyNotReplayable Reason = loop.BodyNotReplayable // the request's body cannot be sent whole again
+	WaitTooLong       Reason = loop.WaitTooLong       // a hint or the gate would hold the call past MaxWait
+	Deadline          Reason = loop.Deadline          // TotalTimeout or the context's deadline came, or would have
+	BudgetSpent       Reason = loop.BudgetSpent       // the gate refused to multiply an outage
+	Cancelled         Reason = loop.Cancelled         // the caller left
+	TooCostly         Reason = loop.TooCostly         // its cost is more than a limit ever allows
+	BreakerOpen       Reason = loop.BreakerOpen       // most calls to the server have just failed
 )
 
 // An Error says why a call ended without success. [errors.Is] and [errors.As]

@@ -49,15 +49,15 @@ type EventKind string
 
 // The kinds of event.
 const (
-	EventAttempt       EventKind = "attempt"        // an attempt starts
-	EventHedge         EventKind = "hedge"          // the attempt that starts next is a hedge
-	EventFailover      EventKind = "failover"       // the call leaves Target, where it met Status or Err, for another
-	EventWait          EventKind = "wait"           // a wait starts
-	EventEnd           EventKind = "end"            // the call is over; once a call
-	EventHintPanic     EventKind = "hint panic"     // a hint function panicked, with Err
-	EventDisproved     EventKind = "disproved"      // an attempt got through, although Limit was to hold it
-	EventStoreLost     EventKind = "store lost"     // the gate goes on without its store, because of Err
-	EventStoreRestored EventKind = "store restored" // the gate shares its state again
+	EventAttempt       EventKind = loop.KindAttempt       // an attempt starts
+	EventHedge         EventKind = loop.KindHedge         // the attempt that starts next is a hedge
+	EventFailover      EventKind = loop.KindFailover      // the call leaves Target, where it met Status or Err, for another
+	EventWait          EventKind = loop.KindWait          // a wait starts
+	EventEnd           EventKind = loop.KindEnd           // the call is over; once a call
+	EventHintPanic     EventKind = loop.KindHintPanic     // a hint function panicked, with Err
+	EventDisproved     EventKind = loop.KindDisproved     // an attempt got through, although Limit was to hold it
+	EventStoreLost     EventKind = loop.KindStoreLost     // the gate goes on without its store, because of Err
+	EventStoreRestored EventKind = loop.KindStoreRestored // the gate shares its state again
 )
 
 // A WaitCause says why a call waits.
@@ -65,10 +65,10 @@ type WaitCause string
 
 // The causes of a wait.
 const (
-	CauseBackoff WaitCause = "backoff" // the policy's own schedule
-	CauseHint    WaitCause = "hint"    // the server asked for it
-	CauseGate    WaitCause = "gate"    // queued for a rate limit
-	CauseBudget  WaitCause = "budget"  // queued for the retry budget
+	CauseBackoff WaitCause = loop.CauseBackoff // the policy's own schedule
+	CauseHint    WaitCause = loop.CauseHint    // the server asked for it
+	CauseGate    WaitCause = loop.CauseGate    // queued for a rate limit
+	CauseBudget  WaitCause = loop.CauseBudget  // queued for the retry budget
 )
 
 // OnEvent adds a hook that is given each [Event], with the call's context.

@@ -20,10 +20,6 @@ const (
 	DefaultMaxWait      = 5 * time.Minute
 )
 
-// DefaultMaxAttempts is how many attempts the default policy makes at a server that
-// always fails. It equals [DefaultMaxFailures].
-const DefaultMaxAttempts = DefaultMaxFailures
-
 var defaults = &loop.Rules{
 	MaxFailures:  DefaultMaxFailures,
 	InitialDelay: DefaultInitialDelay,
@@ -58,7 +54,8 @@ func (p *Policy) With(options ...Option) (*Policy, error) {
 		return nil, err
 	}
 	if !rules.HasMaxWait {
-		if rules.MaxWait = DefaultMaxWait; rules.Forever() {
+		rules.MaxWait = DefaultMaxWait
+		if rules.Forever() {
 			rules.MaxWait = loop.LongestDelay
 		}
 	}
@@ -88,9 +85,8 @@ type Option struct{ apply func(*loop.Rules) error }
 
 // MaxFailures ends a call when n of its attempts have failed. It is at least 1.
 //
-// A throttle is no failure while a gate is finding the server's pace, provided that the
-// server has admitted some request in the last two minutes. [MaxWait] and the deadline
-// still bound the call.
+// A throttle is no failure while a gate has reason to think that waiting will help.
+// [MaxWait] and the deadline still bound the call.
 func MaxFailures(n int) Option {
 	return Option{func(r *loop.Rules) error {
 		if n < 1 {
@@ -108,7 +104,8 @@ func MaxAttempts(n int) Option {
 		if n < 1 {
 			return fmt.Errorf("bide: MaxAttempts(%d): must be at least 1", n)
 		}
-		if r.MaxAttempts = n; !r.HasMaxFailures {
+		r.MaxAttempts = n
+		if !r.HasMaxFailures {
 			r.MaxFailures = 0
 		}
 		return nil
@@ -185,7 +182,7 @@ func Jitter(width float64) Option {
 }
 
 // MaxWait sets the most that hints and the gate may hold one call, added up.
-// A call that would be held longer ends at once. With 0, neither holds it.
+// A call that a hint or a proven limit would hold longer ends at once. With 0, neither holds it.
 //
 // The default is looser: in a call that has a [TotalTimeout], or that polls with
 // [NotReady], it bounds each wait and not their sum.

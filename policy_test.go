@@ -15,7 +15,7 @@ import (
 const year = 365 * 24 * time.Hour
 
 func TestTheDefaultsArePinned(t *testing.T) {
-	expect(t, "MaxAttempts", bide.DefaultMaxAttempts, 3)
+	expect(t, "MaxFailures", bide.DefaultMaxFailures, 3)
 	expect(t, "InitialDelay", bide.DefaultInitialDelay, 200*time.Millisecond)
 	expect(t, "MaxDelay", bide.DefaultMaxDelay, 8*time.Second)
 	expect(t, "Multiplier", bide.DefaultMultiplier, 2)

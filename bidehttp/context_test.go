@@ -19,7 +19,7 @@ func TestOneCallCanFollowItsOwnPolicy(t *testing.T) {
 
 		once := bidehttp.WithPolicy(t.Context(), briskly(bide.MaxAttempts(1)))
 		complete(client, requestOf(once, "GET", s.url, nil)).want(t, 500, bide.AttemptsSpent, 1)
-		complete(client, requestOf(bidehttp.WithPolicy(once, nil), "GET", s.url, nil)).want(t, 500, bide.AttemptsSpent, bide.DefaultMaxAttempts)
+		complete(client, requestOf(bidehttp.WithPolicy(once, nil), "GET", s.url, nil)).want(t, 500, bide.AttemptsSpent, bide.DefaultMaxFailures)
 		getFrom(t, client, s.url).want(t, 500, bide.AttemptsSpent, 7)
 	})
 }

@@ -8,10 +8,11 @@ import (
 	"github.com/bide-go/bide/internal/limit"
 )
 
-// Breaker spares a server that is down. It opens when 11 of a key's last 20 attempts have
+// Breaker spares a server that is down. It opens when 11 of a key's last 20 calls have
 // failed, and the key's calls then end at once, with the reason bide.BreakerOpen and a
 // retry time. One call a second goes on as a probe, and the first answer closes the
-// breaker. A call whose policy is bide.Forever waits for that, and does not end.
+// breaker. A call that was already queued for a limit, or whose policy is bide.Forever,
+// waits for that. An endpoint that keeps failing while others answer counts only once.
 //
 // A failure is a 5xx, a timeout, or another error that is worth a retry. A throttle, a
 // 4xx, "not ready" and the caller's own cancellation are not. A caller's deadline counts
@@ -27,7 +28,7 @@ func Breaker(options ...BreakerOption) Option {
 		}
 		switch {
 		case b.Failures < 1 || b.Failures > b.Recent || b.Recent > limit.MaxRecent:
-			return fmt.Errorf("gate: OpenAt(%d, %d): needs from 1 failure up to all of the attempts, which are at most %d", b.Failures, b.Recent, limit.MaxRecent)
+			return fmt.Errorf("gate: OpenAt(%d, %d): needs from 1 failure up to all of the calls, which are at most %d", b.Failures, b.Recent, limit.MaxRecent)
 		case b.Gap <= 0 || b.Gap > 24*time.Hour:
 			return fmt.Errorf("gate: ProbeEvery(%v): must be over 0 and up to 24 hours", b.Gap)
 		}
@@ -39,7 +40,7 @@ func Breaker(options ...BreakerOption) Option {
 // A BreakerOption is one setting of a [Breaker].
 type BreakerOption struct{ apply func(*limit.Breaker) }
 
-// OpenAt opens a breaker when so many of the last attempts have failed. It can look back
+// OpenAt opens a breaker when so many of the last calls have failed. It can look back
 // on 64 at most. The default is OpenAt(11, 20).
 func OpenAt(failures, ofLast int) BreakerOption {
 	return BreakerOption{func(b *limit.Breaker) { b.Failures, b.Recent = failures, ofLast }}

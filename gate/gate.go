@@ -2,8 +2,9 @@
 //
 // A [Gate] holds nobody until a server shows a limit. Then it queues the callers
 // that the limit concerns, and lets them go as fast as the server will have them.
-// It learns from quotas, from hints and from bare refusals. It also keeps a retry
-// budget, so that retries do not multiply an outage.
+// It learns from quotas, from hints and from bare refusals, and tests what it has
+// learned: a held call goes anyway before its time runs out, unless the limit is proven.
+// It also keeps a retry budget, so that retries do not multiply an outage.
 //
 // Each bidehttp.Transport has a gate of its own. Make one with [New] to declare
 // a rate, to add a [Breaker], to take snapshots, to share it among Transports or

@@ -29,7 +29,7 @@ func newClient(base http.RoundTripper) (*http.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := gate.New(gate.Breaker())
+	g, err := gate.New(gate.Breaker(gate.OpenAt(5, 10)))
 	if err != nil {
 		return nil, err
 	}

@@ -45,7 +45,7 @@ func (c *Call) leftBy(err, cause error) {
 	if cause != nil && !errors.Is(err, cause) {
 		c.End.Cause = fmt.Errorf("%w: %w", err, redact.Error(cause))
 	}
-	reason := Cancelled
+	reason := Reason(Cancelled)
 	if errors.Is(err, context.DeadlineExceeded) {
 		reason = Deadline
 	}

@@ -8,8 +8,7 @@ import (
 	"github.com/bide-go/bide/internal/limit"
 )
 
-// The words below are the values of the public constants in package bide,
-// which documents them.
+// Package bide exports the words below under types of its own, and documents them.
 type (
 	// A Reason says why a call ended without success.
 	Reason string
@@ -21,37 +20,37 @@ type (
 
 // Reasons.
 const (
-	AttemptsSpent     Reason = "attempts spent"
-	NotRetryable      Reason = "not retryable"
-	UnsafeToResend    Reason = "unsafe to resend"
-	BodyNotReplayable Reason = "body not replayable"
-	WaitTooLong       Reason = "wait too long"
-	Deadline          Reason = "deadline"
-	BudgetSpent       Reason = "budget spent"
-	Cancelled         Reason = "cancelled"
-	TooCostly         Reason = "too costly"
-	BreakerOpen       Reason = "breaker open"
+	AttemptsSpent     = "attempts spent"
+	NotRetryable      = "not retryable"
+	UnsafeToResend    = "unsafe to resend"
+	BodyNotReplayable = "body not replayable"
+	WaitTooLong       = "wait too long"
+	Deadline          = "deadline"
+	BudgetSpent       = "budget spent"
+	Cancelled         = "cancelled"
+	TooCostly         = "too costly"
+	BreakerOpen       = "breaker open"
 )
 
 // Kinds of event.
 const (
-	KindAttempt       Kind = "attempt"
-	KindHedge         Kind = "hedge"
-	KindFailover      Kind = "failover"
-	KindWait          Kind = "wait"
-	KindEnd           Kind = "end"
-	KindHintPanic     Kind = "hint panic"
-	KindDisproved     Kind = "disproved"
-	KindStoreLost     Kind = "store lost"
-	KindStoreRestored Kind = "store restored"
+	KindAttempt       = "attempt"
+	KindHedge         = "hedge"
+	KindFailover      = "failover"
+	KindWait          = "wait"
+	KindEnd           = "end"
+	KindHintPanic     = "hint panic"
+	KindDisproved     = "disproved"
+	KindStoreLost     = "store lost"
+	KindStoreRestored = "store restored"
 )
 
 // Causes of a wait.
 const (
-	CauseBackoff Cause = "backoff"
-	CauseHint    Cause = "hint"
-	CauseGate    Cause = "gate"
-	CauseBudget  Cause = "budget"
+	CauseBackoff = "backoff"
+	CauseHint    = "hint"
+	CauseGate    = "gate"
+	CauseBudget  = "budget"
 )
 
 // An Event has the fields of bide.Event.

@@ -63,7 +63,7 @@ func (c *Call) ask(owesBudget bool) (through bool) {
 func (c *Call) queue(ctx context.Context) bool {
 	need := c.need(ctx)
 	turn := c.wait(ctx, &need, func(n admit.Notice) {
-		cause := CauseGate
+		cause := Cause(CauseGate)
 		if n.Cause.Kind == limit.ByBudget {
 			cause = CauseBudget
 		}
@@ -150,7 +150,7 @@ func (c *Call) retryIn(d time.Duration) {
 func (c *Call) turnTooLate(ctx context.Context, turn admit.Turn) bool {
 	away, left, allowed := turn.Estimate, c.toDeadline(ctx), max(c.Rules.MaxWait-c.held, 0)
 	c.retryIn(away)
-	reason, bound := WaitTooLong, "over "+c.maxWaitLeft()
+	reason, bound := Reason(WaitTooLong), "over "+c.maxWaitLeft()
 	switch {
 	case left <= away && (left <= allowed || c.patient()):
 		reason, bound = Deadline, "past the deadline"
@@ -198,7 +198,7 @@ func (c *Call) tellOfStore(ctx context.Context) {
 		return
 	}
 	for _, err := range c.Gate.Link().News() {
-		kind := KindStoreRestored
+		kind := Kind(KindStoreRestored)
 		if err != nil {
 			kind = KindStoreLost
 		}

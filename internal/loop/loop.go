@@ -194,7 +194,7 @@ func (c *Call) next(ctx context.Context) Attempt {
 
 // sleep announces a wait that began a moment ago, and sits out the rest.
 func (c *Call) sleep(ctx context.Context, wait Wait, began time.Time) bool {
-	cause := CauseBackoff
+	cause := Cause(CauseBackoff)
 	if wait.limit().Kind != "" {
 		cause = CauseHint
 	}
