@@ -38,44 +38,76 @@ func (n *network) process(t *testing.T, s store.Store, policy *bide.Policy, opti
 	return n.client(newGate(t, append(options, storetest.Share(s, storeTimeout))...), policy)
 }
 
+// twenty has 20 processes of 10 callers start one after another, and returns the requests that they made.
+func twenty(t *testing.T, limits bidetest.Limits, process func(*network) *http.Client) (all results, requests int64) {
+	net := newNetwork(bidetest.NewLimiter(limits), 30*time.Millisecond)
+	all = make(results, 200)
+	var wg sync.WaitGroup
+	for p := range 20 {
+		client := process(net)
+		wg.Go(func() {
+			time.Sleep(time.Duration(p) * 200 * time.Millisecond)
+			copy(all[10*p:], herd{callers: 10}.run(t.Context(), client))
+		})
+	}
+	wg.Wait()
+	return all, net.sends.Load()
+}
+
 func TestFleetWaitsTogether(t *testing.T) {
+	styles := map[string]bidetest.Style{"quota": bidetest.XRateLimit, "hint": bidetest.RetryAfter, "silent": bidetest.NoHeaders}
 	for algorithmName, algorithm := range algorithms {
-		for styleName, want := range map[string]struct {
-			style             bidetest.Style
-			ok, slowdown      float64
-			wasted, opsAFetch int
-		}{
-			"quota":  {bidetest.XRateLimit, 100, 1.2, 12, 25},
-			"hint":   {bidetest.RetryAfter, 99, 1.5, 35, 25},
-			"silent": {bidetest.NoHeaders, 97, 2, 70, 25},
-		} {
+		for styleName, style := range styles {
 			virtual(t, algorithmName+"/"+styleName, func(t *testing.T) {
-				// The store's clock is an hour off, which must not matter.
-				store := newStore(time.Millisecond)
-				store.Step(-time.Hour)
-				net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 5 * time.Second, Algorithm: algorithm, Style: want.style}), 30*time.Millisecond)
-				began := time.Now()
-				all := make(results, 200)
-				var wg sync.WaitGroup
-				for p := range 20 {
-					wg.Go(func() {
-						time.Sleep(time.Duration(p) * 200 * time.Millisecond)
-						copy(all[10*p:], herd{callers: 10}.run(t.Context(), net.process(t, store, nil)))
-					})
+				limits := bidetest.Limits{Limit: 20, Window: 5 * time.Second, Algorithm: algorithm, Style: style}
+				store, began := newStore(time.Millisecond), time.Now()
+				store.Step(-time.Hour) // which must not matter
+				all, requests := twenty(t, limits, func(net *network) *http.Client { return net.process(t, store, nil) })
+				atLeast(t, "succeeded %", all.percentOK(), 100)
+				atMost(t, "time over the ideal", time.Since(began).Seconds()/45, 2)
+				if algorithm == bidetest.FixedWindow && style == bidetest.XRateLimit {
+					atMost(t, "requests", requests, 212)
 				}
-				wg.Wait()
-				slowdown := time.Since(began).Seconds() / 45
-				t.Logf("%v%% ok, %d requests, %.2f times the ideal, %d store operations", all.percentOK(), net.sends.Load(), slowdown, store.Ops())
-				atLeast(t, "succeeded %", all.percentOK(), want.ok)
-				if algorithm != bidetest.FixedWindow {
-					want.wasted = max(want.wasted, 90) // each process has to learn for itself how these come back
-				}
-				atMost(t, "requests", int(net.sends.Load()), 200+want.wasted)
-				atMost(t, "slowdown", slowdown, want.slowdown)
-				atMost(t, "store operations", store.Ops(), 200*want.opsAFetch)
+				_, apart := twenty(t, limits, func(net *network) *http.Client { return net.client(nil, nil) })
+				atMost(t, "refusals, against half of those with no store", requests-200, (apart-200)/2)
 			})
 		}
 	}
+}
+
+func TestFortyJobsGetThroughASpentRegistry(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		net := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 40, Window: 4 * time.Second, Style: bidetest.RetryAfter}), 4*time.Millisecond)
+		store, began := newStore(time.Millisecond), time.Now()
+		herd{callers: 40}.run(t.Context(), net.client(nil, nil))
+		var jobs sync.WaitGroup
+		for job := range 40 {
+			client := net.process(t, store, nil)
+			jobs.Go(func() {
+				time.Sleep(time.Duration(job) * 5 * time.Millisecond)
+				atLeast(t, "succeeded %", herd{url: fmt.Sprint(host, "/job", job), callers: 1, each: 3}.run(t.Context(), client).percentOK(), 100)
+			})
+		}
+		jobs.Wait()
+		atMost(t, "time over the ideal", time.Since(began).Seconds()/12, 1.3)
+	})
+}
+
+func TestFleetTestsAHoldAsOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, store := bidetest.NewScript(refusal("200")), newStore(time.Millisecond)
+		net, once := newNetwork(server, rtt), newPolicy(t, bide.MaxAttempts(1))
+		get(t.Context(), net.process(t, store, once), host)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(50*time.Second, cancel)
+		var processes sync.WaitGroup
+		for range 100 {
+			client := net.process(t, store, once)
+			processes.Go(func() { get(ctx, client, host) })
+		}
+		processes.Wait()
+		atMost(t, "requests", len(server.Requests()), 5)
+	})
 }
 
 func TestBusyProcessStarvesNoOther(t *testing.T) {

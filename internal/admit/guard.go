@@ -237,7 +237,8 @@ func (g *guard) settle(now limit.Time, l *lane) {
 	}
 }
 
-func (g *guard) landed(sent limit.Time, outcome limit.Outcome) {
+// landed reports whether the send was a test, and has been admitted.
+func (g *guard) landed(sent limit.Time, outcome limit.Outcome) (passed bool) {
 	i, isTest := slices.BinarySearch(g.unsettled, sent)
 	switch {
 	case outcome == limit.Throttled:
@@ -248,4 +249,5 @@ func (g *guard) landed(sent limit.Time, outcome limit.Outcome) {
 	case isTest:
 		g.unsettled = slices.Delete(g.unsettled, i, i+1)
 	}
+	return isTest && outcome.Admitted()
 }

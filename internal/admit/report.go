@@ -71,7 +71,10 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 		outlook.Disproved = p.against
 	}
 	p.against = limit.Cause{}
-	l.guard.landed(p.send.At, r.Outcome)
+	passed := l.guard.landed(p.send.At, r.Outcome)
+	if passed && e.replica.Shared() {
+		l.Hasten()
+	}
 	if l != e.lanes.root {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
 		outlook.Free = e.judge(now, l, p, r)

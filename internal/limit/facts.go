@@ -63,6 +63,9 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 		l.AdmittedAt = max(l.AdmittedAt, f.ReopenedAt)
 		p.adoptPace(now, f)
 	}
+	if p.bucket.measured && f.ReopenedAt.Sub(p.reopenedAt).Abs() < landingTime {
+		p.bucket.rate = max(p.bucket.rate, f.Rate)
+	}
 	if f.PausedAt != 0 && max(f.PausedAt, f.TestedAt) > l.AdmittedAt {
 		l.SentAt, l.TestedAt = max(l.SentAt, f.TestedAt), f.TestedAt
 		p.adoptPause(f)
@@ -74,6 +77,10 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 		}
 	}
 }
+
+// Hasten is for a test that got past a fleet's pace. The tests that it buys are of use to one
+// process only, so the pace itself has to rise.
+func (l *Lane) Hasten() { l.pacer.bucket.rate *= hastening }
 
 // Cycle is when the cycle began over which the pace is being measured.
 func (l *Lane) Cycle() Time { return l.pacer.bucket.cycleAt }

@@ -140,6 +140,8 @@ const (
 	slowCycle  = 6 * time.Second
 	// fewAdmissions in a first cycle met a limit that others had spent, and tell a fleet nothing.
 	fewAdmissions = 2
+	// hastening is how much a fleet's pace rises for each test that gets past it.
+	hastening = 1.5
 	// mostGrowth bounds the logarithm of the pace over the measured rate.
 	mostGrowth = 9
 	// leastDepth lets a bucket make up for a late timer.

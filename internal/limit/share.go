@@ -9,9 +9,9 @@ import (
 // limit. It is a slot if Gap is set, and else an Amount out of an allowance.
 type Share struct {
 	Cell Cell
-	// Slots are Gap apart. One may be used so much Early or Late.
+	// Slots are Gap apart. One may be used so much Late.
 	// None is reserved that is further off than Ahead.
-	Gap, Early, Late, Ahead time.Duration
+	Gap, Late, Ahead time.Duration
 	// All processes together may take Room from Since on. That matters for as long as Keep.
 	// This process can use no more than Most.
 	Amount, Most, Room int64
@@ -32,11 +32,12 @@ type CellKind uint8
 
 // The kinds of cell.
 const (
-	RateCell  CellKind = iota // a declared rate
-	CostCell                  // a declared cost rate
-	QuotaCell                 // ID is a quota's, and Part the hash of a ledger's name
-	PaceCell                  // ID is a lane's, here and below
-	TestCell                  // the tests and probes of a hold
+	RateCell   CellKind = iota // a declared rate
+	CostCell                   // a declared cost rate
+	QuotaCell                  // ID is a quota's, and Part the hash of a ledger's name
+	PaceCell                   // ID is a lane's, here and below
+	WindowCell                 // the sends of a cycle that has no pace
+	TestCell                   // the tests and probes of a hold
 )
 
 // Shares appends what load must get for the declared limits.
@@ -61,20 +62,22 @@ func TestShare(id uint32, now Time, gap time.Duration) Share {
 
 // Shares appends what load must get in the lane with the given ID, once the lane lets it go.
 func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
-	p := &l.pacer
+	p, b := &l.pacer, &l.pacer.bucket
 	switch {
 	case p.phase == paused:
 		shares = append(shares, TestShare(id, now, p.probeGap(now)/2))
-	case p.phase == paced && p.bucket.rate > 0 && p.bucket.measured:
-		gap := seconds(1 / p.bucket.pace())
+	case p.phase == paced && b.rate > 0 && b.measured && b.burst <= fewAdmissions:
+		gap := seconds(1 / b.pace())
 		shares = append(shares, Share{
-			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Ahead: max(gap, 2*landingTime), Early: scale(gap, max(p.bucket.burst-1, 0)), Late: landingTime,
+			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Ahead: max(gap, 2*landingTime), Late: landingTime,
 			Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
 		})
-	case p.phase == paced: // until there is a pace, all open one window together
-		share := TestShare(id, now, landingTime)
-		share.Cell.Part, share.Most, share.Room = 1, int64(min(p.window, math.MaxInt32)), 1+int64(1+p.bucket.admitted*slowOpening)
-		shares = append(shares, share)
+	case p.phase == paced: // all use up what it admitted last time, and then open one window together
+		room := 1 + b.burst + max(b.admitted-b.burst, 0)*(1+slowOpening) + float64(now.Sub(b.cycleAt)/landingTime)
+		shares = append(shares, Share{
+			Cell: Cell{Kind: WindowCell, ID: id}, Late: landingTime, Amount: 1, Most: int64(min(p.window, room)), Room: int64(room),
+			Since: b.cycleAt, Keep: Lately, Unit: Requests, Cause: Cause{Kind: ByPace},
+		})
 	}
 	if !l.Quota.believed(now) {
 		return shares

@@ -59,11 +59,11 @@ func (r *Replica) Next(now limit.Time, s *limit.Share, wanted int64, within time
 	switch {
 	case s.Amount == 0:
 		return 0
-	case covered && s.Cell.Kind == limit.PaceCell && st.blocks[0].from.Add(-s.Early) <= now && now.Sub(r.lookedAt) > batchTime:
+	case covered && s.Cell.Kind == limit.PaceCell && st.blocks[0].from <= now && now.Sub(r.lookedAt) > batchTime:
 		r.wanted = true // another process may have been refused since the slot was reserved
 		return limit.Never
 	case covered:
-		return st.blocks[0].from.Add(-s.Early)
+		return st.blocks[0].from
 	case stillDenied:
 		return st.deniedUntil
 	}
@@ -117,7 +117,7 @@ func (st *stock) batch(now limit.Time, wanted int64) int64 {
 	s := &st.share
 	most := s.Most
 	if s.Gap > 0 {
-		most = int64((batchTime + s.Early/2) / s.Gap)
+		most = int64(batchTime / s.Gap)
 	}
 	return max(min(max(wanted, st.usedBefore), most), s.Amount)
 }
@@ -129,7 +129,7 @@ func (r *Replica) askForStock(now limit.Time, request *store.Request) (turns, dr
 		st.asked = st.ask > 0
 		switch {
 		case st.asked && s.Gap > 0:
-			request.Turns = append(request.Turns, store.Turn{Name: cellName(s), Count: st.ask, Gap: s.Gap, Within: st.within + s.Early})
+			request.Turns = append(request.Turns, store.Turn{Name: cellName(s), Count: st.ask, Gap: s.Gap, Within: st.within})
 			turns = append(turns, st)
 		case st.asked:
 			request.Draws = append(request.Draws, store.Draw{
@@ -152,10 +152,10 @@ func (st *stock) receive(now limit.Time, result store.Result) {
 		st.blocks = append(st.blocks, block{now.Add(result.Wait), s.Gap, result.Granted})
 	case result.Granted > 0:
 		st.blocks = append(st.blocks, block{now, 0, result.Granted})
-	case s.Cell.Kind == limit.QuotaCell: // it has room again when somebody reads that it has
+	case s.Cell.Kind == limit.QuotaCell, s.Cell.Kind == limit.WindowCell: // it has room again when somebody is admitted
 		st.deniedUntil = now.Add(pollGap)
 	default:
-		st.deniedUntil = now.Add(max(result.Wait-s.Early, leastLate))
+		st.deniedUntil = now.Add(max(result.Wait, leastLate))
 	}
 }
 
@@ -168,8 +168,10 @@ func cellName(s *limit.Share) string {
 		return facts.CostDraw
 	case limit.QuotaCell:
 		return fmt.Sprintf("quota/%x/%x", s.Cell.ID, s.Cell.Part)
+	case limit.WindowCell:
+		return fmt.Sprintf("window/%x", s.Cell.ID)
 	case limit.PaceCell:
 		return fmt.Sprintf("pace/%x", s.Cell.ID)
 	}
-	return fmt.Sprintf("test/%x/%x", s.Cell.ID, s.Cell.Part)
+	return fmt.Sprintf("test/%x", s.Cell.ID)
 }
