@@ -22,7 +22,8 @@ const cacheClients = 8
 // A cachePair is bide with a cache folder and nginx with proxy_cache, before one upstream.
 type cachePair struct {
 	b        *testing.B
-	size     int64 // of every file
+	size     int64  // of every file
+	query    string // of every URL; with one, bide seals the entries
 	requests atomic.Int64
 	client   *http.Client
 	bide     measuredProxy
@@ -55,7 +56,7 @@ func (c *cachePair) load(url string, n int, file func(i int) int) time.Duration 
 	for client := range cacheClients {
 		group.Go(func() (err error) {
 			for i := client; i < n && err == nil; i += cacheClients {
-				err = download(c.client, fmt.Sprint(url, "/files/", file(i)), c.size)
+				err = download(c.client, fmt.Sprint(url, "/files/", file(i), c.query), c.size)
 			}
 			return err
 		})
@@ -111,9 +112,16 @@ func BenchmarkProxyCacheLargeFile(b *testing.B) {
 
 func BenchmarkProxyCacheHits(b *testing.B) {
 	binary := buildBide(b)
-	for _, c := range []struct{ size, files, turns, perTurn int }{{1 << 10, 100, 40, 800}, {64 << 10, 100, 40, 400}, {1 << 20, 100, 40, 80}, {100 << 20, 2, 5, 8}} {
-		b.Run(humanize.IBytes(uint64(c.size)), func(b *testing.B) {
+	for _, c := range []struct {
+		size, files, turns, perTurn int
+		query                       string
+	}{
+		{1 << 10, 100, 40, 800, ""}, {64 << 10, 100, 40, 400, ""}, {1 << 20, 100, 40, 80, ""}, {100 << 20, 2, 5, 8, ""},
+		{1 << 20, 100, 40, 80, "?sealed"},
+	} {
+		b.Run(humanize.IBytes(uint64(c.size))+c.query, func(b *testing.B) {
 			pair := startCachePair(b, binary, int64(c.size))
+			pair.query = c.query
 			pair.fill(c.files)
 			pair.compareHits(c.files, c.turns, c.perTurn)
 		})

@@ -183,7 +183,7 @@ func TestPausedClientsPinLittleOfWhatWasEvicted(t *testing.T) {
 			r.get(fmt.Sprint("/", i))
 			paused = append(paused, <-r.open(fmt.Sprint("/", i)))
 		}
-		if grown := int64(liveHeap() - before); grown > 2*small.Size {
+		if grown := liveHeap() - before; grown > 2*small.Size {
 			t.Errorf("the heap grew by %d KiB", grown>>10)
 		}
 		for _, body := range paused {
