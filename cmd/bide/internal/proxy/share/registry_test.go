@@ -68,7 +68,7 @@ func TestAFileIsKeptForAsLongAsItsBodyWarrants(t *testing.T) {
 		{"/crates/serde/1.0.1/download", tarball, ancient, day},
 		{"/x/lib/1.2/lib-1.2.pom", "<project></project>", ancient, day},
 
-		{"/p/-/p-1.3.0.tgz", tarball, "X-Silent: 1", ttl},
+		{"/p/-/p-1.3.0.tgz", tarball, "X-Silent: 1", 10 * ttl},
 		{"/p/-/p-1.0.0-SNAPSHOT.tgz", tarball, ancient, ttl},
 		{"/f/six-3.0.0.dev0-py3-none-any.whl", archive, ancient, ttl},
 		{"/app/main/app-main.war", archive, ancient, ttl},

@@ -39,7 +39,9 @@ const (
 	longestLife = 1 << 31 * time.Second
 
 	// A release that states no lifetime is fresh for a part of the time that it has
-	// gone unchanged (RFC 9111, 4.2.2), up to releaseLife.
+	// gone unchanged (RFC 9111, 4.2.2), up to releaseLife. One without a date is fresh for
+	// undatedTTLs times the TTL, which outlasts most builds.
+	undatedTTLs   = 10
 	unchangedPart = 10
 	releaseLife   = 24 * time.Hour
 
@@ -101,8 +103,11 @@ func (r *reply) setLife(a *ask, h http.Header, cc *directives, date time.Time) {
 		// RFC 9111, 4.2.3, less the second that Date loses to rounding.
 		age = max(age+arrived.Sub(r.sent), arrived.Sub(date)-time.Second)
 	case r.grade == whole && a.kind == release && ttl > 0:
-		unchanged := date.Sub(timeIn(h, "Last-Modified", date))
-		r.lifetime = age + max(ttl, min(unchanged/unchangedPart, releaseLife))
+		life := undatedTTLs * min(ttl, releaseLife)
+		if modified := timeIn(h, "Last-Modified", time.Time{}); !modified.IsZero() {
+			life = date.Sub(modified) / unchangedPart
+		}
+		r.lifetime = age + max(ttl, min(life, releaseLife))
 	default:
 		r.lifetime = age + ttl
 	}
