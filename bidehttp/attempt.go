@@ -23,6 +23,9 @@ func (c *call) attempt(ctx context.Context, a loop.Attempt) {
 		}
 	}
 	if err := c.expired(a.Number); err != nil {
+		if body, _ := c.body.take(ctx); body != nil {
+			body.Close()
+		}
 		c.resp, c.err, c.inside = nil, err, nil
 		c.loop.Verdict = loop.Verdict{Stop: loop.NotRetryable, Err: err, NotRun: true, OnlyHere: true}
 		return

@@ -1,6 +1,7 @@
 package bidehttp_test
 
 import (
+	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -43,5 +44,19 @@ func TestASignatureThatExpiresInTheQueueIsNotSent(t *testing.T) {
 		got := getFrom(t, client, signedFor(s.url, time.Minute))
 		wantEqual(t, "reason", got.report.Reason, bide.NotRetryable)
 		wantEqual(t, "sends", len(script.Requests()), 1)
+	})
+}
+
+func TestACallLeavesATargetWhoseTokenHasExpired(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		claims := base64.RawURLEncoding.EncodeToString(fmt.Appendf(nil, `{"exp":%d}`, time.Now().Add(time.Minute).Unix()))
+		script, bodies := bidetest.NewScript(replyOf(429, "Retry-After", "120"), replyOf(429, "Retry-After", "200"), replyOf(200)), new(ledger)
+		s := inMemory(t, script)
+		pool := must(bidehttp.NewOrderedPool(s.url, token("eyJ9."+claims+".x"), token("lasting")))
+		req := requestOf(t.Context(), "POST", s.url, bodies.track(strings.NewReader("charge")))
+		got := complete(s.client(&bidehttp.Transport{Pool: pool}), req)
+		wantEqual(t, "status and target", fmt.Sprint(got.status, " ", got.report.Target), "200 lasting")
+		wantEqual(t, "sends", len(script.Requests()), 3)
+		bodies.wantSettled(t)
 	})
 }

@@ -23,12 +23,11 @@ type Advice struct {
 
 // FromBody reads the JSON or XML body of a refusal, as these services write it:
 //
-//   - Throttles: GitHub's secondary rate limit, which also waits a minute; Google's
-//     and AWS's throttling codes; a GraphQL result with nothing but throttling errors.
-//   - Waits: google.rpc.RetryInfo, retry_after_ms, retry_after and
-//     parameters.retry_after. Of several, the longest counts.
-//   - Final: OpenAI's insufficient_quota and "Request too large", Anthropic's spend
-//     limit, and Google's daily quotas.
+//   - Throttles: GitHub's secondary rate limit, which also waits a minute; the throttling
+//     codes of Google, AWS and others; a GraphQL result with nothing but throttling errors.
+//   - Waits: google.rpc.RetryInfo, retry_after and its kin, and a message such as "try
+//     again in 17 seconds". Of several, the longest counts.
+//   - Final: spent credit, a daily quota, or a request that is too large.
 //
 // A body that is not whole and valid gives the zero Advice.
 func FromBody(body []byte) Advice {

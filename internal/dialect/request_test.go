@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -51,7 +52,7 @@ func TestWhichPOSTsOnlyRead(t *testing.T) {
 		{"/graphql?query=mutation", "Accept", "*/*", `{"query": "{ a }"}`, false},
 		{"/saved-searches", "Accept", "*/*", `{"query": "{ a }"}`, false},
 	} {
-		req := httptest.NewRequest("POST", c.path, nil)
+		req := httptest.NewRequest(http.MethodPost, c.path, nil)
 		req.Header.Set(c.header, c.value)
 		if OnlyReads(req, func() []byte { return []byte(c.body) }) != c.want {
 			t.Errorf("got the opposite for %+v", c)

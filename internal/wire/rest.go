@@ -201,7 +201,7 @@ func (r *Rest) Read(body io.Reader, p []byte) (int, error) {
 		return 0, errOverrun
 	}
 	r.Next += int64(n)
-	if err == io.EOF && r.Next <= r.last { //nolint:errorlint // As io.Reader's contract says.
+	if err == io.EOF && r.Next <= r.last {
 		return n, io.ErrUnexpectedEOF
 	}
 	return n, err
