@@ -14,6 +14,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bideotel"
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/gate"
 )
 
 func Example() {
@@ -52,4 +53,16 @@ func Example() {
 	//   bide.attempts 2
 	// HTTP GET
 	//   http.request.resend_count 1
+}
+
+func ExampleObserveGate() {
+	g := new(gate.Gate)
+	client := &http.Client{Transport: &bidehttp.Transport{Gate: g}}
+	observing, err := bideotel.ObserveGate(g)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer func() { _ = observing.Unregister() }()
+	client.CloseIdleConnections()
+	// Output:
 }
