@@ -127,6 +127,8 @@ func TestFetchTakesAChecksumAsToolsPrintIt(t *testing.T) {
 	for _, text := range []string{sum + "  tool.tgz\r\n", sum + " *tool.tgz", "SHA256:" + strings.ToUpper(sum)} {
 		sh.fetch(0, "--sha256", text, url).prints("/a")
 	}
+	sh.write(sum, "a download that is named after its checksum")
+	sh.fetch(0, "--sha256", sum, url).prints("/a")
 	long := fmt.Sprintf("%x", sha512.Sum512([]byte("/a")))
 	sh.fetch(0, "--sha512", long, url).prints("/a")
 	sh.fetch(7, "--sha512", long, url+"b").says("SHA-512")

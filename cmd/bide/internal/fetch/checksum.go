@@ -92,7 +92,11 @@ type namedSum struct {
 func (b *batch) readSumTable(text string) (*sumTable, error) {
 	text = trim(text)
 	name, isFile := strings.CutPrefix(text, "@")
-	if _, err := os.Stat(name); isFile || err == nil {
+	if _, _, isSum := cutChecksum(text); !isFile && !isSum { // a download may be named after its checksum
+		_, err := os.Stat(name)
+		isFile = err == nil
+	}
+	if isFile {
 		var err error
 		if text, err = b.readText(name); err != nil {
 			return nil, err

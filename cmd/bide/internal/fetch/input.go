@@ -60,9 +60,10 @@ func isEndless(device *os.File) bool {
 
 // These bound a flag's file, so that a wrong or endless one is refused soon.
 const (
-	longestLines = 256 << 20 // of URLs or headers
-	mostLines    = 4 * longestList
-	longestText  = 64 << 20 // of anything else, which is read whole
+	longestLines    = 256 << 20 // of URLs or headers
+	mostListLines   = 4 * longestList
+	mostHeaderLines = 10_000
+	longestText     = 64 << 20 // of anything else, which is read whole
 )
 
 // decoded returns the text of f in UTF-8. Reading fails past limit.
@@ -94,7 +95,7 @@ func (b *batch) readText(name string) (string, error) {
 
 // eachLine gives use the lines of a text file, trimmed, but for blank ones and
 // comments. An error names the line and never quotes it, as it may hold a secret.
-func (b *batch) eachLine(name string, use func(line string) error) error {
+func (b *batch) eachLine(name string, mostLines int, use func(line string) error) error {
 	f, err := b.open(name)
 	if err != nil {
 		return err
@@ -110,7 +111,7 @@ func (b *batch) eachLine(name string, use func(line string) error) error {
 	for ; err == nil && lines.Scan() && lines.Err() == nil; number++ {
 		switch line := trim(lines.Text()); {
 		case number > mostLines:
-			err = fmt.Errorf("a file may have at most %s lines", humanize.Comma(mostLines))
+			err = fmt.Errorf("a file may have at most %s lines", humanize.Comma(int64(mostLines)))
 		case line == "" || line[0] == '#':
 		case strings.Contains(line, "\x00") || strings.Contains(line, string(utf8.RuneError)):
 			err = errors.New("is not UTF-8, nor UTF-16 with a byte-order mark; save the file as UTF-8")

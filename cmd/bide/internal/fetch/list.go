@@ -49,7 +49,7 @@ func (b *batch) readList() error {
 		}
 	}
 	for _, name := range b.Inputs {
-		if err := b.eachLine(name, b.addLine); err != nil {
+		if err := b.eachLine(name, mostListLines, b.addLine); err != nil {
 			return err
 		}
 	}

@@ -82,7 +82,7 @@ func (b *batch) readHeaders() (http.Header, error) {
 	h := http.Header{}
 	for i, text := range b.Headers {
 		if name, ok := strings.CutPrefix(text, "@"); ok {
-			if err := b.eachLine(name, func(line string) error { return addHeader(h, line) }); err != nil {
+			if err := b.eachLine(name, mostHeaderLines, func(line string) error { return addHeader(h, line) }); err != nil {
 				return nil, err
 			}
 		} else if trim(text) == "" {
