@@ -66,6 +66,7 @@ func (f *fetchFlags) run(ctx context.Context, set *pflag.FlagSet) error {
 	display := progress.New(os.Stdout, os.Stderr, f.level())
 	defer display.Close()
 
+	f.call.Advise(display)
 	transport, release, err := f.call.Transport(display, bide.OnEvent(display.Observe))
 	if err != nil {
 		return err

@@ -86,6 +86,7 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 	}
 	job.MaxAttempts, _ = set.GetInt("max-attempts") // both flags exist, with these types
 	job.AttemptTimeout, _ = set.GetDuration("attempt-timeout")
+	f.call.Advise(job.Notices)
 	policy, g, release, err := f.call.Open(job.Notices)
 	if err != nil {
 		return err
