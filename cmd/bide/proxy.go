@@ -46,6 +46,9 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
 	log := proxy.NewLog(cmd.ErrOrStderr())
 	log.Style = flags.logStyle
 	defer log.Close()
+	if len(command) > 0 {
+		flags.call.Advise(log.Writer())
+	}
 	transport, release, err := flags.transport(log.Warnings.Writer())
 	if err != nil {
 		return err

@@ -95,6 +95,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 
 	f.call = callflags.Add(set, callflags.Defaults{
 		MaxWait:          proxy.DefaultMaxWait,
+		BriefWith500:     true,
 		ThrottleStatuses: []int{http.StatusServiceUnavailable}, // how nginx's limit_req refuses
 	})
 	set.DurationVar(&c.IdleTimeout, "idle-timeout", proxy.DefaultIdleTimeout, "resend or resume a GET that is silent this long; 0 is never")

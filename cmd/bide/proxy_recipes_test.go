@@ -70,7 +70,7 @@ func TestProxyRecipeForMaven(t *testing.T) {
 		<id>bide</id><mirrorOf>central</mirrorOf><url>${env.MAVEN_PROXY}</url>
 	</mirror></mirrors></settings>`)
 	sh.proxy(`for job in 1 2; do mvn -q -C -gs settings.xml -s settings.xml -Dmaven.repo.local=$PWD/$job validate || exit; done`,
-		"--upstream", upstream, "--env", "MAVEN_PROXY").says("(2 fetched, 0 merged, 2 hit) for 3 upstream requests")
+		"--upstream", upstream, "--env", "MAVEN_PROXY", "--cache-ttl=10m").says("(2 fetched, 0 merged, 2 hit) for 3 upstream requests")
 }
 
 const streamWithOpenAI = `

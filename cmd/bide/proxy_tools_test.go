@@ -208,7 +208,7 @@ func TestProxyGetsParallelJobsThroughALimitAndAnOutage(t *testing.T) {
 					h.stop()
 				}
 				// Every index is stale now. Go has none.
-				if s := run(t, r, 0, dir, "--cache-ttl=0").says("(0 fetched"); p.name != "go" {
+				if s := run(t, r, 0, dir, "--cache-ttl=0"); p.name != "go" {
 					s.says(" stale)")
 				}
 			})

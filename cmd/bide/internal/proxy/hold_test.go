@@ -229,16 +229,28 @@ func TestRetryAfterCountsFromWhenTheClientHearsIt(t *testing.T) {
 	// that the server is shut until 1,050 s, so the first ends without a retry.
 	for name, body := range map[string]string{"short refusal": "slow down", "long refusal": strings.Repeat("x", 100<<10)} {
 		bubble(t, name, func(t *testing.T) {
-			first, second := refusal(100), refusal(1000)
-			first.Body, first.Delay, second.Delay = body, time.Second, 50*time.Second
-			r := newRig(t, bidetest.NewScript(first, second), func(c *proxy.Config) { c.IdleTimeout = 0 })
-			began := time.Now()
+			began, asked := time.Now(), new(atomic.Bool)
+			r := newRig(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				wait := 100
+				if asked.Swap(true) {
+					time.Sleep(50 * time.Second)
+					wait = 1050 - int(time.Since(began).Seconds())
+				} else {
+					time.Sleep(time.Second) // while the others are sent
+				}
+				w.Header().Set("Retry-After", fmt.Sprint(wait))
+				w.WriteHeader(http.StatusTooManyRequests)
+				fmt.Fprint(w, body)
+			}), func(c *proxy.Config) { c.IdleTimeout = 0 })
 			a := r.startGet("/a")
 			for i := range refusalsOfProof {
 				r.startGet(fmt.Sprint("/a?", i))
 			}
 			got := <-a
-			r.want(got, 429, fmt.Sprint("Retry-After: ", 1050-int(time.Since(began).Seconds())))
+			wait := must(time.ParseDuration(got.header.Get("Retry-After") + "s"))
+			if back := time.Since(began) + wait; got.status != 429 || back < 1050*time.Second || back > 1052*time.Second { // two roundings
+				t.Errorf("got %d, and would come back at %v", got.status, back)
+			}
 			if got.body != body && !strings.HasPrefix(got.body, "bide proxy: gave up") {
 				t.Errorf("body = %.50q", got.body)
 			}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"time"
@@ -75,11 +76,17 @@ func (c timedConn) Write(p []byte) (int, error) {
 // ReadFrom keeps the kernel's way of sending a file. Each part has its own deadline.
 func (c timedConn) ReadFrom(r io.Reader) (sent int64, err error) {
 	const part = 256 << 10
+	// The kernel is asked only for a file under one limit, so the caller's is taken off.
+	left := int64(math.MaxInt64)
+	if limited, ok := r.(*io.LimitedReader); ok {
+		r, left = limited.R, limited.N
+		defer func() { limited.N -= sent }()
+	}
 	for n := int64(part); n == part && err == nil; sent += n {
 		if err = c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
 			break
 		}
-		n, err = io.Copy(c.Conn, io.LimitReader(r, part))
+		n, err = io.Copy(c.Conn, io.LimitReader(r, min(part, left-sent)))
 	}
 	return sent, err
 }

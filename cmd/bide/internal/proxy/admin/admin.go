@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"sync/atomic"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -16,6 +15,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bideotel"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/status"
 	"github.com/bide-go/bide/gate"
 )
 
@@ -46,6 +46,9 @@ func (a *Admin) Handler(p *proxy.Proxy, g *gate.Gate) (http.Handler, error) {
 	mux.HandleFunc("GET /gate", func(w http.ResponseWriter, _ *http.Request) { snapshot(w, g) })
 	mux.Handle("GET /metrics", promhttp.HandlerFor(a.registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "/healthz\n/gate\n/metrics\n") })
+	if _, err := bideotel.ObserveGate(g, bideotel.WithMeterProvider(a.provider)); err != nil {
+		return nil, err
+	}
 	return mux, a.measure(p)
 }
 
@@ -61,21 +64,7 @@ func (a *Admin) health(w http.ResponseWriter, _ *http.Request) {
 	fmt.Fprintln(w, "ok")
 }
 
-// A limit is a [gate.State] as JSON.
-type limit struct {
-	Key     string    `json:"key"`
-	Scope   string    `json:"scope"`
-	Open    bool      `json:"open"`
-	Until   time.Time `json:"until,omitzero"`
-	Pace    float64   `json:"pace"`
-	Waiting int       `json:"waiting"`
-}
-
 func snapshot(w http.ResponseWriter, g *gate.Gate) {
-	limits := []limit{}
-	for _, s := range g.Snapshot() {
-		limits = append(limits, limit{s.Key, s.Scope, s.Open, s.Until, s.Pace, s.Waiting})
-	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(limits) // it fails only if the client has left
+	_ = json.NewEncoder(w).Encode(status.OfGate(g)) // it fails only if the client has left
 }

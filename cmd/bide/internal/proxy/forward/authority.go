@@ -67,7 +67,8 @@ func (a *Authority) certify(host string) (*tls.Certificate, error) {
 	leaf := template("bide proxy")
 	leaf.KeyUsage, leaf.ExtKeyUsage = x509.KeyUsageDigitalSignature, []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth}
 	if ip := net.ParseIP(host); ip != nil {
-		leaf.IPAddresses = []net.IP{ip}
+		// Through a proxy, npm checks the certificate of an address against this name.
+		leaf.IPAddresses, leaf.DNSNames = []net.IP{ip}, []string{"localhost"}
 	} else {
 		leaf.DNSNames = []string{strings.TrimSuffix(host, ".")}
 	}
