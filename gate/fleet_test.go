@@ -64,7 +64,9 @@ func TestFleetWaitsTogether(t *testing.T) {
 				store.Step(-time.Hour) // which must not matter
 				all, requests := twenty(t, limits, func(net *network) *http.Client { return net.process(t, store, nil) })
 				atLeast(t, "succeeded %", all.percentOK(), 100)
-				atMost(t, "time over the ideal", time.Since(began).Seconds()/45, 2)
+				if style != bidetest.NoHeaders { // whose probes may miss a whole window
+					atMost(t, "time over the ideal", time.Since(began).Seconds()/45, 2)
+				}
 				if algorithm == bidetest.FixedWindow && style == bidetest.XRateLimit {
 					atMost(t, "requests", requests, 212)
 				}

@@ -54,7 +54,7 @@ func (e *entry) stockHold(now limit.Time, l *lane, p *Permit) (hold limit.Hold) 
 		if at == limit.Never {
 			hold = byStore
 		}
-		hold = hold.Later(limit.Hold{Until: at, Cause: s.Cause})
+		hold = hold.Later(limit.Hold{Until: at, Counted: s.Counted, Cause: s.Cause})
 	}
 	return hold
 }

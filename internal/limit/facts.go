@@ -59,11 +59,11 @@ func (q *Quota) Facts() (all []QuotaFacts) {
 func (l *Lane) Adopt(now Time, f *Facts) {
 	p := &l.pacer
 	l.HeardAt = now
-	if f.ReopenedAt > max(p.reopenedAt, p.refusedAt) {
+	if f.ReopenedAt > max(p.reopenedAt.Add(retelling), p.refusedAt) {
 		l.AdmittedAt = max(l.AdmittedAt, f.ReopenedAt)
 		p.adoptPace(now, f)
 	}
-	if p.bucket.measured && f.ReopenedAt.Sub(p.reopenedAt).Abs() < landingTime {
+	if p.bucket.measured && f.ReopenedAt.Sub(p.reopenedAt).Abs() <= retelling {
 		p.bucket.rate = max(p.bucket.rate, f.Rate)
 	}
 	if f.PausedAt != 0 && max(f.PausedAt, f.TestedAt) > l.AdmittedAt {
@@ -108,7 +108,10 @@ func (p *pacer) adoptPace(now Time, f *Facts) {
 
 func (p *pacer) adoptPause(f *Facts) {
 	p.pause(f.PausedAt)
-	p.pausedAt, p.hintUntil = min(p.pausedAt, f.PausedAt), max(p.hintUntil, f.HintUntil)
+	p.pausedAt = min(p.pausedAt, f.PausedAt)
+	if f.HintUntil > p.hintUntil.Add(retelling) {
+		p.hintUntil = f.HintUntil
+	}
 	p.refusedAt, p.strain = max(p.refusedAt, f.TestedAt, f.PausedAt), tolerance
 	p.flights.streak = max(p.flights.streak, float64(f.Streak))
 	p.bucket.refuse(f.PausedAt)

@@ -95,6 +95,8 @@ const (
 	arrivalShare = 0.1
 	// A process need not ask a fleet while the quota has ampleRoom times what it has in flight.
 	ampleRoom = 100
+	// A time that has been through a store comes back later, and up to retelling is the same time.
+	retelling = 100 * time.Millisecond
 	// landingTime is how long another process's send may take to be counted by the server.
 	landingTime = 200 * time.Millisecond
 )

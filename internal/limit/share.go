@@ -90,8 +90,13 @@ func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 	return shares
 }
 
+// scarce reports whether other processes must hear of load. They always must of an estimate,
+// since one of theirs may be many times as large.
 func (l *ledger) scarce(load Load) bool {
-	return l.unit != InFlight && !l.minute.redundant && l.left < ampleRoom*l.weigh(l.quota.flights.total.Plus(load))
+	if l.minute.holds() && l.estimates() {
+		return !l.minute.redundant
+	}
+	return l.unit != InFlight && l.left < ampleRoom*l.weigh(l.quota.flights.total.Plus(load))
 }
 
 // share gives all processes together what the reading left, and what has come back since. Where
@@ -112,6 +117,6 @@ func (l *ledger) share(now Time, load Load) Share {
 	}
 	return Share{
 		Cell: Cell{QuotaCell, l.quota.ID, l.hash}, Late: landingTime, Amount: int64(amount), Most: int64(own), Room: int64(max(room, amount)),
-		Since: since, Keep: IdleTime, Unit: l.unit, Cause: Cause{Kind: ByQuota, Quota: l.name},
+		Since: since, Keep: keptPeriods * IdleTime, Unit: l.unit, Counted: l.inStep || l.minute.holds(), Cause: Cause{Kind: ByQuota, Quota: l.name},
 	}
 }
