@@ -12,7 +12,8 @@ import (
 // failed, and the key's calls then end at once, with the reason bide.BreakerOpen and a
 // retry time. One call a second goes on as a probe, and the first answer closes the
 // breaker. A call that was already queued for a limit, or whose policy is bide.Forever,
-// waits for that. An endpoint that keeps failing while others answer counts only once.
+// waits for that. Failures among successes open it only if they are as large a share of the
+// last 64 calls, and an endpoint that keeps failing while others answer counts only once.
 //
 // A failure is a 5xx, a timeout, or another error that is worth a retry. A throttle, a
 // 4xx, "not ready" and the caller's own cancellation are not. A caller's deadline counts

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -93,13 +95,16 @@ func TestProvenHoldEndsACallUnsentAndSaysWhy(t *testing.T) {
 		g := newGate(t)
 		client := net.client(g, newPolicy(t, events.option()))
 		herd{callers: 1, each: 20}.run(t.Context(), client)
-		e, _ := errors.AsType[*bide.Error](get(t.Context(), client, host+"/items/1").err)
-		if e == nil || net.sends.Load() != 20 || time.Until(e.RetryAt) < 59*time.Minute {
+		if r := get(t.Context(), client, host+"/items/1"); r.status != http.StatusForbidden {
+			t.Fatalf("got %d, %v; want one call to find out that the quota is enforced", r.status, r.err)
+		}
+		e, _ := errors.AsType[*bide.Error](get(within(t, rtt/4), client, host+"/items/1").err)
+		if e == nil || net.sends.Load() != 21 || time.Until(e.RetryAt) < 59*time.Minute {
 			t.Fatalf("got %v after %d sends", e, net.sends.Load())
 		}
 		ends := events.find(bide.EventEnd, "")
-		if e.Limit.Kind != "quota" || !e.Limit.Proven || ends[20].Limit != e.Limit || g.Snapshot()[0].Limit != e.Limit || !strings.Contains(e.Error(), e.Limit.String()) {
-			t.Errorf("the error is %q, the event has %v and the snapshot %v", e, ends[20].Limit, g.Snapshot()[0].Limit)
+		if e.Limit.Kind != "quota" || !e.Limit.Proven || ends[21].Limit != e.Limit || g.Snapshot()[0].Limit != e.Limit || !strings.Contains(e.Error(), e.Limit.String()) {
+			t.Errorf("the error is %q, the event has %v and the snapshot %v", e, ends[21].Limit, g.Snapshot()[0].Limit)
 		}
 	})
 }
@@ -220,5 +225,49 @@ func TestIdleKeysAreDroppedThoughNoNewOneComes(t *testing.T) {
 		}
 		atMost(t, "share of the memory that is kept", (heapInUse()-before)/(full-before), 0.25)
 		client.CloseIdleConnections()
+	})
+}
+
+func TestFewURLsThatAlwaysFailOrAreRefusedHoldUpNoBatch(t *testing.T) {
+	for status, options := range map[int][]gate.Option{http.StatusTooManyRequests: nil, http.StatusBadGateway: {gate.MaxInFlight(8)}} {
+		virtual(t, fmt.Sprint(status), func(t *testing.T) {
+			server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if n, _ := strconv.Atoi(path.Base(r.URL.Path)); n%50 < 3 && n < 900 {
+					w.WriteHeader(status)
+				}
+			})
+			client, began := newNetwork(server, rtt).client(newGate(t, options...), nil), time.Now()
+			atLeast(t, "succeeded %", herd{callers: 16, each: 63}.run(t.Context(), client).percentOK(), 94.6)
+			atMost(t, "time", time.Since(began), time.Minute)
+		})
+	}
+}
+
+func TestQuotaThatIsNotEnforcedLosesNoCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var served atomic.Int64
+		server := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Ratelimit", fmt.Sprintf(`"a";r=%d;t=3600`, max(100-served.Add(1), 0)))
+		})
+		atLeast(t, "succeeded %", herd{callers: 4, each: 100}.run(t.Context(), newNetwork(server, rtt).client(nil, nil)).percentOK(), 100)
+	})
+}
+
+func TestCostMeantForACostRateIsNotHeldAgainstAQuotaOfRequests(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := bidetest.NewLimiter(bidetest.Limits{Limit: 600, Window: time.Hour, Style: bidetest.XRateLimit})
+		all := herd{callers: 5, each: 20}.run(bide.WithCost(t.Context(), 1000), newNetwork(server, rtt).client(nil, nil))
+		atLeast(t, "succeeded %", all.percentOK(), 100)
+	})
+}
+
+func TestHeldCallKeepsMaxWaitForItsOwnHints(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		policy := newPolicy(t, bide.MaxWait(8*time.Second))
+		run := func(off bool) float64 {
+			transport := &bidehttp.Transport{Base: newNetwork(shedder(2, "2"), rtt), Policy: policy, DisableGate: off}
+			return herd{callers: 100, each: 20}.run(t.Context(), &http.Client{Transport: transport}).percentOK()
+		}
+		atLeast(t, "succeeded %", run(false), run(true)-4)
 	})
 }

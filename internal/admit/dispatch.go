@@ -1,7 +1,6 @@
 package admit
 
 import (
-	"slices"
 	"time"
 
 	"github.com/bide-go/bide/internal/limit"
@@ -30,26 +29,16 @@ func (e *entry) dispatch(now limit.Time) {
 		}
 		e.declaredHold = e.holdForDeclared(now, l, c.permit)
 		if e.declaredHold.Until > now {
-			next = min(next, e.declaredHold.Until)
+			next = min(next, e.declaredHold.Until, e.endLateTurns(now))
 			break
 		}
 		e.grant(now, l, c)
 	}
-
-	e.busy = slices.DeleteFunc(e.busy, func(l *lane) bool {
-		next = min(next, e.endLateTurns(now, l))
-		l.listed = l.waiting.root != nil
-		if !l.listed {
-			l.release(now)
-		} else if l.due > now {
-			next = min(next, l.due)
-		}
-		return !l.listed
-	})
+	_, due := e.busy.appendDue(e.due[:0], 0, now)
 	if !e.waits() {
 		next = limit.Never
 	}
-	e.setAlarm(now, min(next, e.nextLook(now)))
+	e.setAlarm(now, min(next, due, e.nextLook(now)))
 	e.replica.Start()
 }
 
@@ -57,37 +46,29 @@ func (e *entry) waits() bool { return len(e.busy) > 0 || e.parked.root != nil ||
 
 // choose returns the first, in the gate's order, of the calls that their lanes let go.
 func (e *entry) choose(now limit.Time) (from *lane, first choice) {
-	for i := 0; i < len(e.busy); i++ { // a call that changes lanes may add one
-		l := e.busy[i]
-		if l.due > now {
-			continue
+	// A call that changes lanes may make another lane due.
+	for first.permit == nil && len(e.busy) > 0 && e.busy[0].due <= now {
+		e.due, _ = e.busy.appendDue(e.due[:0], 0, now)
+		for _, l := range e.due {
+			c, due := e.pick(now, l)
+			e.busy.look(l, due)
+			if c.permit != nil && (first.permit == nil || c.permit.before(first.permit)) {
+				from, first = l, c
+			}
 		}
-		c := e.pick(now, l)
-		if c.permit == nil {
-			continue
-		}
-		l.due = 0 // until the call has gone
-		if first.permit == nil || c.permit.before(first.permit) {
-			from, first = l, c
-		}
-	}
-	if first.permit == nil && slices.ContainsFunc(e.busy, func(l *lane) bool { return l.due <= now }) {
-		return e.choose(now) // or go back to one that has been passed
 	}
 	return from, first
 }
 
-// pick returns the call that l lets go. If there is none, it sets when to look again.
-func (e *entry) pick(now limit.Time, l *lane) choice {
+// pick returns the call that l lets go or, if there is none, when to look again.
+func (e *entry) pick(now limit.Time, l *lane) (_ choice, due limit.Time) {
 	for l.waiting.root != nil {
 		head := l.head(now)
 		if e.lanes.find(head) != l {
 			e.enqueue(now, head)
 			continue
 		}
-		if head.send.Estimated {
-			head.send.Load = head.demand.load()
-		}
+		head.send.Load = head.reweigh()
 		if e.endIfTooCostly(now, l, head) {
 			continue
 		}
@@ -95,23 +76,19 @@ func (e *entry) pick(now limit.Time, l *lane) choice {
 		if hold.Until <= now {
 			hold = e.fleetHold(now, l, head)
 		}
-		switch {
-		case hold.Until <= now:
+		if hold.Until <= now {
 			l.release(now)
-			return choice{head, itsTurn}
-		case hold.Cause.Kind == limit.ByStore:
-			l.due = l.waiting.soonest().lastCall
-			l.hold.Until = 0
-			return choice{l.waiting.calledBy(now), itsLastCall}
+			return choice{head, itsTurn}, 0
 		}
-		l.hold = hold
-		c := e.overrule(now, l)
-		if c.permit != nil || l.head(now) == head {
-			return c
+		c, due := e.overrule(now, l, hold)
+		if c.permit != nil {
+			return c, 0
+		}
+		if l.head(now) == head {
+			return c, due
 		}
 	}
-	l.due = limit.Never
-	return choice{}
+	return choice{}, limit.Never
 }
 
 // head returns the permit whose turn is next, or nil.
@@ -129,7 +106,7 @@ func (e *entry) beliefHold(now limit.Time, l *lane, p *Permit) (hold limit.Hold)
 		hold = l.Next(now, p.send.Load)
 	}
 	if e.isCold(now, l, p) {
-		hold = hold.Later(e.cold.Next(now, p.send.Load))
+		hold = hold.Later(e.cold.Next())
 	}
 	return hold
 }
@@ -169,39 +146,34 @@ func (e *entry) endIfTooCostly(now limit.Time, l *lane, p *Permit) bool {
 	return exceeds
 }
 
-// endLateTurns ends the calls in l to which the declared limits cannot give a turn in time,
-// and returns when the next may run out of it.
-func (e *entry) endLateTurns(now limit.Time, l *lane) limit.Time {
-	if l.due > now && e.declared.Requests.N+e.declared.Cost.N == 0 {
-		return limit.Never
+// endLateTurns ends the calls that their lanes would let go, but to which the declared limits
+// cannot give a turn in time. It returns when the next may run out of it.
+func (e *entry) endLateTurns(now limit.Time) limit.Time {
+	if e.declaredHold == byStore {
+		return now.Add(storeCheck)
 	}
-	first := now
-	if l.due <= now && e.declaredHold.Until != limit.Never {
-		first = e.declaredHold.Until
+	next, first := limit.Never, e.declaredHold.Until
+	if first == limit.Never { // it waits for an attempt to end
+		first = now + 1
 	}
 	var turn limit.Time
-	for {
-		p := l.waiting.find(func(p *Permit, s *summary, ahead limit.Load) bool {
-			var own limit.Load
-			if p != nil {
-				own = s.load
-			}
-			turn = max(e.declared.Turn(now, ahead, own), first)
-			return turn > max(s.latest, now) || l.due <= now && s.latest <= now && e.declaredHold.Cause.Kind == limit.ByDeclared
-		})
-		if p == nil {
-			break
+	late := func(p *Permit, s *summary, ahead limit.Load) bool {
+		var own limit.Load
+		if p != nil {
+			own = s.load
 		}
-		p.tooLate(now, limit.Hold{Until: turn, Cause: byDeclared})
+		turn = max(e.declared.Turn(now, ahead, own), first)
+		return turn > s.latest
 	}
-	soonest := l.waiting.soonest()
-	switch {
-	case l.due > now:
-		return limit.Never
-	case e.declaredHold.Cause.Kind == limit.ByStore:
-		return max(soonest.lastCall, now.Add(time.Millisecond))
+	e.due, _ = e.busy.appendDue(e.due[:0], 0, now)
+	for _, l := range e.due {
+		for p := l.waiting.find(late); p != nil; p = l.waiting.find(late) {
+			p.tooLate(now, limit.Hold{Until: turn, Cause: byDeclared})
+			next = now + 1 // another call may now be first
+		}
+		next = min(next, l.waiting.soonest().latest)
 	}
-	return soonest.latest
+	return next
 }
 
 var byDeclared = limit.Cause{Kind: limit.ByDeclared, Proven: true}
@@ -209,7 +181,6 @@ var byDeclared = limit.Cause{Kind: limit.ByDeclared, Proven: true}
 // grant lets a call go, unless the server is down or the call has gone elsewhere.
 func (e *entry) grant(now limit.Time, l *lane, c choice) {
 	p := c.permit
-	l.due = 0
 	if e.keptBack(now, p) {
 		return
 	}

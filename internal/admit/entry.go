@@ -23,9 +23,10 @@ type entry struct {
 	dropped          bool
 
 	lanes    lanes
-	busy     []*lane // those in which calls wait
+	busy     busy
 	serial   uint64
 	flying   *Permit // the first of a list, so that a new limit can count those in flight
+	flights  int
 	admitted limit.History
 	answers  int // admitted ones, ever
 
@@ -37,7 +38,7 @@ type entry struct {
 	outage
 
 	replica *replica.Replica
-	quiet   []*Permit // calls that have so far waited only for the store
+	quiet   []chan struct{} // wake the calls that have so far waited only for the store
 
 	alarm   *time.Timer // set only while somebody waits
 	alarmAt limit.Time
@@ -46,6 +47,7 @@ type entry struct {
 	reply    limit.Reply
 	readings []limit.Reading
 	shares   []limit.Share
+	due      []*lane
 }
 
 func newEntry(g *Gate, key Key) *entry {

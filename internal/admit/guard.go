@@ -17,6 +17,9 @@ const (
 	// each wait, which has jitter.
 	answerMargin, waitMargin = 1.3, 1.1
 
+	// A hold for which there is no evidence yet takes hunchShare of a call's time at most.
+	hunchShare = 1.0 / 16
+
 	// A lane is tested once it has been held for firstTest. The next test waits testGrowth
 	// times as long as it has been held, or urgentGrowth for calls that cannot wait out a
 	// proven hold, and longestTestGap at most.
@@ -57,10 +60,11 @@ func (p *Permit) plan(now limit.Time, l *lane) {
 	if l.Admissions == 0 {
 		timing = p.entry.lanes.root.Timing()
 	}
-	p.latest = min(p.deadline.Add(-timing.Usual()), p.maxWaitAt)
+	p.latest = min(p.tooLateToFinish(timing), p.maxWaitAt)
 
 	retries := time.Duration(p.attempts - 1)
-	waits := max(p.backoff, retries*min(l.refusals.hint, time.Hour))
+	hints := retries * min(l.refusals.hint, time.Hour)
+	waits := max(p.backoff, hints)
 	reserve := share(timing.Slowest(), answerMargin) + share(waits, waitMargin) + retries*timing.Settle()
 	if !p.tried {
 		reserve = max(reserve, share(p.deadline.Sub(p.began), keptShare))
@@ -71,38 +75,65 @@ func (p *Permit) plan(now limit.Time, l *lane) {
 	case p.attempts < 1: // with no gate it would be over, so it only must not waste a turn
 		p.latest = min(p.deadline.Add(-timing.Slowest()), p.maxWaitAt)
 		p.lastCall = p.latest
-	case l.resigned(p):
+	case l.hopeless(p):
 		p.lastCall = now
 	default:
-		p.lastCall = min(p.deadline.Add(-reserve), p.maxWaitAt, p.sendBy)
+		p.lastCall = min(p.deadline.Add(-reserve), p.maxWaitAt.Add(-share(hints, waitMargin)), p.sendBy)
 	}
+}
+
+// tooLateToFinish is when not even the quickest recent answer would come in time. A caller who
+// allows less than that from the start knows better.
+func (p *Permit) tooLateToFinish(timing *limit.Timing) limit.Time {
+	if at := p.deadline.Add(-timing.Quickest()); at > p.began {
+		return at
+	}
+	return p.deadline
+}
+
+// hunchEnd is until when p may be held on no evidence, from the given time.
+func (p *Permit) hunchEnd(since limit.Time) limit.Time {
+	return since.Add(share(p.deadline.Sub(since), hunchShare))
 }
 
 func share(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
 
 // overrule returns a call that is to go although l is held, and ends those that never can.
-// If there is none, it sets when to look again.
-func (e *entry) overrule(now limit.Time, l *lane) choice {
-	hold := &l.hold
+// If there is none, it returns when to look again.
+func (e *entry) overrule(now limit.Time, l *lane, hold limit.Hold) (c choice, due limit.Time) {
+	head, hunchEnd := l.head(now), limit.Never
+	if hold == byStore {
+		l.hold.Until, hunchEnd = 0, head.hunchEnd(e.replica.AskedAt(now))
+		if hunchEnd <= now {
+			return choice{head, itsLastCall}, 0
+		}
+		return choice{l.waiting.calledBy(now), itsLastCall}, min(hunchEnd, l.waiting.soonest().lastCall)
+	}
+
+	l.hold = hold
 	l.Held(now)
-	l.guard.hold(now, hold, l.SentAt)
-	var c choice
-	if hold.Cause.Proven {
-		c, l.due = e.overruleProven(now, l)
-	} else {
-		c, l.due = e.overruleUnproven(now, l)
+	l.guard.hold(now, &hold, l.SentAt)
+	if hold.Cause.Kind == limit.ByColdStart && !head.noWait {
+		hunchEnd = head.hunchEnd(head.began)
+	}
+	switch {
+	case hunchEnd <= now:
+		c = choice{head, itsLastCall}
+	case hold.Cause.Proven:
+		c, due = e.overruleProven(now, l)
+	default:
+		c, due = e.overruleUnproven(now, l)
 	}
 	if c.permit != nil || l.waiting.root == nil {
-		return c
+		return c, 0
 	}
 
 	at := e.nextTest(now, l)
 	if at <= now {
 		unrefused := func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 }
-		return choice{l.waiting.prefer(unrefused), asTest}
+		return choice{l.waiting.prefer(unrefused), asTest}, 0
 	}
-	l.due = min(l.due, at, hold.Until, l.NextToSettle(), l.guard.nextToSettle(l))
-	return choice{}
+	return choice{}, min(due, at, hunchEnd, hold.Until, l.NextToSettle(), l.guard.nextToSettle(l))
 }
 
 // overruleUnproven lets a call go at its last call, or at once if a stated hold ends later.
@@ -141,6 +172,9 @@ func (e *entry) overruleProven(now limit.Time, l *lane) (_ choice, due limit.Tim
 		// It ends no sooner than a refusal would have ended it, or a pool of workers would spend
 		// its backlog faster than with no gate.
 		refusedAt := min(p.since.Add(l.Timing().Refusal()), p.latest)
+		if l.Streak() == 0 && l.Admissions > 0 && at < p.latest {
+			refusedAt = at // our own count says nothing of whether the quota is enforced
+		}
 		switch {
 		case p.attempts > 0 && at <= now:
 			return choice{p, asTest}, 0
@@ -160,7 +194,7 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	switch {
 	case l.hold.Counted && now < l.SentAt.Add(longestTestGap):
 		return l.SentAt.Add(longestTestGap)
-	case g.credit > 0:
+	case g.credit > 0 && l.hold.Cause.Kind != limit.ByColdStart: // which its first answer ends
 		return now
 	case l.NextToSettle() != limit.Never:
 		return limit.Never // that send is as good as a test
@@ -189,7 +223,7 @@ func (e *entry) stallsAt(l *line) limit.Time {
 	if p == nil || !p.patient {
 		return limit.Never
 	}
-	return max(p.since, e.admitted.Last).Add(p.maxWait)
+	return max(p.began, e.admitted.Last).Add(p.maxWait)
 }
 
 func (e *entry) stalled(l *line, by limit.Time) *Permit {

@@ -31,6 +31,7 @@ type lane struct {
 	waiting   line
 	overtakes int        // turns in a row that went past the oldest call
 	listed    bool       // among its entry's busy lanes
+	place     int        // in them
 	due       limit.Time // when its queue is worth another look
 	hold      limit.Hold // the latest that it had
 	guard     guard

@@ -14,6 +14,10 @@ const (
 	probeGap = 250 * time.Millisecond
 	// releasedPerSuccess is how many retries over the budget each success lets go.
 	releasedPerSuccess = 2
+	// ownFaultTime is how long a backlog waits once each of its calls has failed.
+	ownFaultTime = 30 * time.Second
+	// freeProbes is how many of a call's probes spend no attempt.
+	freeProbes = 3
 )
 
 // An outage is what keeps a key's calls from being spent on a server that is down.
@@ -28,6 +32,7 @@ type outage struct {
 	// are the retries that the budget cannot pay for.
 	parked, debtors line
 	debtProbeAt     limit.Time
+	retryFailedAt   limit.Time // when the latest retry left that has failed
 }
 
 func (o *outage) down() bool { return o.health.Failures >= outageStreak || o.breaker.Open() }
@@ -47,20 +52,26 @@ func (e *entry) watch(now limit.Time, p *Permit, a *Answer) (free bool) {
 	if a.CutOff && e.breaker.Overdue(p.took) {
 		outcome = limit.Failed
 	}
-	if e.breaker.Recent > 0 && !e.failsAlone(p, outcome) {
-		e.breaker.Learn(now, p.send.At, outcome, p.failed)
+	// Failures come back first, so a few among many in flight say nothing yet.
+	quick := p.took < cmp.Or(e.lanes.root.Timing().Quickest(), time.Second)
+	early := outcome == limit.Failed && quick && e.flights > e.breaker.Recent && (e.health.Failures+1)*e.breaker.Recent < e.flights*e.breaker.Failures
+	if e.breaker.Recent > 0 && !e.failsAlone(p, outcome) && !early {
+		e.breaker.Learn(now, p.send.At, outcome, p.failedAt != 0)
 	}
 	free, p.probe = p.probe && outcome == limit.Failed, false
 	switch {
+	case outcome == limit.Failed && p.failedAt != 0:
+		e.health.Failed(now, p.send.At)
+		e.retryFailedAt = max(e.retryFailedAt, p.send.At)
 	case outcome == limit.Failed:
 		e.health.Failed(now, p.send.At)
-		p.failed = true
+		p.failedAt = now
 	case outcome != limit.Unknown && (!e.down() || e.health.Postdates(p.send.At)):
 		e.health.Answered()
 	}
 	if outcome.Admitted() {
 		e.budget.Earn()
-		p.failed = false
+		p.failedAt = 0
 		for i := 0; i < releasedPerSuccess && e.debtors.root != nil; i++ {
 			e.enqueue(now, e.debtors.first())
 		}
@@ -91,7 +102,8 @@ func (e *entry) failsAlone(p *Permit, outcome limit.Outcome) (alone bool) {
 
 // keptBack parks or ends a call that has come to its turn, if the server is down.
 func (e *entry) keptBack(now limit.Time, p *Permit) bool {
-	canWait := p.backlog && !p.noWait && now < p.lastCall && !p.outOfPatience
+	failsAlone := p.failedAt != 0 && e.admitted.Last > p.failedAt
+	canWait := p.backlog && !failsAlone && !p.noWait && now < p.lastCall && !p.outOfPatience
 	switch {
 	case p.standby && e.health.Failures > 0:
 		p.resolve(now, Turn{Verdict: Left})
@@ -99,11 +111,13 @@ func (e *entry) keptBack(now limit.Time, p *Permit) bool {
 		return false
 	case p.backlog && now >= e.nextProbe():
 		e.health.Probed(now)
-		p.probe = canWait
+		p.probe = canWait && p.probes < freeProbes
+		p.probes++
 		return false
 	case canWait:
+		p.leaveQueue(now)
 		e.parked.add(p)
-		p.signal()
+		signal(p.wake)
 	case e.breaker.Until() > now:
 		p.breakerOpen(now)
 	default:
@@ -114,8 +128,9 @@ func (e *entry) keptBack(now limit.Time, p *Permit) bool {
 
 // owe has a retry wait for as long as its own policy would have gone on.
 func (e *entry) owe(now limit.Time, p *Permit) {
-	p.latest = min(p.deadline, p.maxWaitAt)
-	p.lastCall = min(now.Add(p.horizon+time.Duration(max(p.attempts-1, 0))*p.took), p.latest)
+	p.plan(now, e.lanes.root)
+	p.latest = p.lastCall
+	p.lastCall = now.Add(p.horizon + time.Duration(max(p.attempts-1, 0))*p.took)
 	e.sendToBack(now, p) // so that no call makes two probes in a row
 	e.debtors.add(p)
 }
@@ -140,29 +155,41 @@ func (e *entry) serveParked(now limit.Time) limit.Time {
 		case now < e.nextProbe():
 			return min(e.nextProbe(), e.parked.soonest().lastCall, e.stallsAt(&e.parked))
 		default:
-			e.enqueue(now, e.parked.prefer(func(p *Permit) bool { return !p.unsafe }))
-			return now.Add(probeGap)
+			p = e.parked.prefer(func(p *Permit) bool { return !p.unsafe && p.failedAt == 0 })
+			// If all that are left have failed themselves, the fault may be theirs.
+			p.outOfPatience = p.failedAt != 0 && now.Sub(p.failedAt) > ownFaultTime
+			p.backlog = !p.outOfPatience
+			if p.backlog {
+				e.enqueue(now, p)
+				return now.Add(probeGap)
+			}
 		}
 		e.enqueue(now, p)
 	}
 	return limit.Never
 }
 
-// serveDebtors ends a retry only once a send has failed that left after its last attempt would have.
+// serveDebtors ends a retry only once another has failed that left after its last attempt would
+// have, with nothing admitted meanwhile. Failing that it goes then, or before its time runs out.
 func (e *entry) serveDebtors(now limit.Time) limit.Time {
 	for e.debtors.root != nil {
-		due := e.debtors.calledBy(now)
-		p := cmp.Or(e.debtors.calledBy(e.health.FailedAt), e.debtors.endedBy(now))
+		first, overdue := e.debtors.first(), e.debtors.calledBy(now)
+		spent := e.debtors.calledBy(e.retryFailedAt)
+		outOfTime := e.debtors.endedBy(now)
 		switch {
-		case due != nil && !e.down():
-			e.enqueue(now, due)
-		case p != nil && p.maxWaitAt <= now:
-			e.enqueue(now, p)
-		case p != nil:
-			p.resolve(now, Turn{Verdict: BudgetSpent, Cause: limit.Cause{Kind: limit.ByBudget}})
+		case spent != nil && e.admitted.Last < spent.failedAt:
+			spent.resolve(now, Turn{Verdict: BudgetSpent, Cause: limit.Cause{Kind: limit.ByBudget}})
+		case spent != nil || outOfTime != nil:
+			e.enqueue(now, cmp.Or(spent, outOfTime))
+		case overdue != nil && !e.down():
+			e.enqueue(now, overdue)
+		case now.Sub(max(first.since, e.retryFailedAt)) > probeGap*3/2+2*first.took: // the probes are at work
+			e.enqueue(now, first)
 		case now >= e.debtProbeAt:
 			e.debtProbeAt = now.Add(probeGap)
-			e.enqueue(now, e.debtors.first())
+			e.enqueue(now, first)
+		case overdue == nil:
+			return min(e.debtProbeAt, e.debtors.soonest().latest, e.debtors.soonest().lastCall)
 		default:
 			return min(e.debtProbeAt, e.debtors.soonest().latest)
 		}

@@ -99,6 +99,7 @@ func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
 	if p.next != nil {
 		p.next.prev = p
 	}
+	e.flights++
 	p.lane = e.lanes.root
 	e.move(p, l)
 	if e.isCold(now, l, p) {
@@ -121,7 +122,7 @@ func (e *entry) move(p *Permit, to *lane) {
 	}
 	if p.lane != e.lanes.root {
 		p.lane.Forget(&p.send)
-		p.lane.due = 0
+		e.busy.look(p.lane, 0)
 	}
 	if to != e.lanes.root {
 		to.Sent(&p.send)
@@ -139,6 +140,7 @@ func (e *entry) arrive(p *Permit) {
 	} else {
 		e.flying = p.next
 	}
+	e.flights--
 	p.state, p.prev, p.next = resting, nil, nil
 }
 

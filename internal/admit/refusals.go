@@ -10,130 +10,137 @@ import (
 const (
 	// freeThrottles is how many refusals of one call may be free outside pacing.
 	freeThrottles = 12
-	// A resource is singled out once bad luck would explain its refusals about one time in ten
+	// A resource is singled out once bad luck would explain its refusals about one time in a
 	// thousand, which is e to the -unlikely. No one refusal weighs more than mostOdds.
-	unlikely, mostOdds = 9, 2.4
-	// From suspectOdds on, its refusals are not taken for the lane's.
-	suspectOdds = 4
+	unlikely, mostOdds = 7, 2.4
+	// Refusals are rare if rareRefusals times as many calls have been admitted.
+	rareRefusals = 4
 	// mostRefused bounds the resources whose refusals a lane remembers.
 	mostRefused = 4096
 	// vainSlack lets two calls with the same timeout count as equally patient.
 	vainSlack = 1.1
 )
 
-// refusals is what a lane remembers of who was refused, to tell a limit from a resource that
-// is refused on its own.
+// refusals is what a lane remembers of who was refused, and of whether waiting has helped them.
 type refusals struct {
-	byResource map[uint32]refused // since that resource was last admitted
-	count      int                // of those that were no suspect's
-	hint       time.Duration      // of the latest
+	byResource   map[uint32]refused // since that resource was last admitted
+	count, calls int                // refusals, and the calls that got them
+	hint         time.Duration      // of the latest
 
-	// A call that could wait so long gave up at vainAt, with nothing admitted meanwhile.
+	// helps is set when a refused call is admitted, and cleared when one gives up.
+	helps bool
+	// Since then, a call that could wait so long has given up with nothing admitted meanwhile.
 	vain   time.Duration
 	vainAt limit.Time
 }
 
 type refused struct {
-	times  int
-	passed bool    // others were admitted between the last two
-	odds   float64 // against chance, as a logarithm
+	times int
+	odds  float64 // against chance, as a logarithm
 	// The lane's counts, as of the latest.
 	admissions, refusals int
 }
 
 // A record is what a call remembers of its attempts.
 type record struct {
-	tried, failed bool
-	took          time.Duration // the latest
-	refusals      int           // in a row
-	refusedAt     limit.Time    // the first of them
-	answers       int           // the key's admitted answers, by then
+	tried     bool
+	took      time.Duration // the latest
+	failedAt  limit.Time    // of the first of its failures in a row; zero for none
+	probes    int           // that spent no attempt
+	refusals  int           // in a row
+	refusedAt limit.Time    // the first of them
 }
 
 // judge has l learn from a reply, and reports whether that is a refusal that spends no attempt.
 func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free bool) {
 	rs := &l.refusals
-	var seen refused
-	if r.Outcome == limit.Throttled {
-		seen = rs.note(r, l.Admissions, e.answers)
-	}
-	// It has sat out a long hint while others got through, and is refused again.
-	suspect := r.Hint > limit.Rounding && seen.odds >= suspectOdds
-	if suspect || seen.passed && seen.odds >= suspectOdds {
-		r.Outcome = limit.Unknown
-		l.Landed(now, r)
-		r.Outcome = limit.Throttled
-	} else {
-		l.Landed(now, r)
-	}
 	if r.Outcome.Admitted() {
-		if p.refusals > 1 {
-			rs.vain = 0 // waiting has helped
+		if p.refusals > 0 {
+			rs.helps, rs.vain = true, 0
 		}
 		p.refusals = 0
 		delete(rs.byResource, r.Resource)
 	}
 	if r.Outcome != limit.Throttled {
+		l.Landed(now, r)
 		return false
 	}
 	if p.refusals == 0 {
-		p.refusedAt, p.answers = now, e.answers
+		p.refusedAt = now
+		rs.calls++
 	}
 	p.refusals++
 
-	if seen.odds >= unlikely && l.resource == 0 {
+	odds := rs.note(r, l.Admissions)
+	hopeless := l.hopeless(p)
+	r.Own = hopeless && p.refusals > 1
+	l.Landed(now, r)
+	if odds >= unlikely && l.resource == 0 {
 		delete(rs.byResource, r.Resource)
 		l.Drop(now)
 		e.lanes.singleOut(p).HeardAt = now
 	}
 
 	lately := l.AdmittedAt != 0 && now.Sub(l.AdmittedAt) < limit.Lately
-	passed := p.refusals > 1 && e.answers > p.answers // others get through meanwhile
-	alone := seen.times <= p.refusals && !l.wide
 	switch {
-	case suspect, l.resigned(p), passed && alone:
+	case hopeless:
 		return false
 	case l.Paced(now) && (lately || l.listed || l.Streak() > p.refusals):
 		return true
 	}
+	passed := p.refusals > 1 && e.admitted.Last > p.refusedAt
 	return (lately || r.Hint > limit.Rounding) && !passed && p.refusals <= freeThrottles
 }
 
-func (rs *refusals) note(r *limit.Reply, admissions, answers int) refused {
+// note takes in a refusal, and returns the odds against its resource's being a matter of chance.
+func (rs *refusals) note(r *limit.Reply, admissions int) float64 {
 	if rs.byResource == nil || len(rs.byResource) >= mostRefused {
 		rs.byResource = map[uint32]refused{}
 	}
+	rs.count++
 	seen := rs.byResource[r.Resource]
-	if seen.odds < suspectOdds {
-		rs.count++
-	}
-	admitted, others := admissions-seen.admissions, rs.count-seen.refusals
-	seen.passed = seen.times > 0 && admitted > 0
-	if seen.times == 0 {
-		admitted = answers // the lane may be new
-	}
-	seen.odds += min(math.Log1p(float64(admitted)/float64(max(others, 1))), mostOdds)
-	if seen.odds >= suspectOdds && r.Hint > limit.Rounding {
-		seen.odds += mostOdds // it had sat out a long hint
+	if seen.times > 0 {
+		admitted, refused := admissions-seen.admissions, rs.count-seen.refusals
+		seen.odds += min(math.Log1p(float64(admitted)/float64(refused)), mostOdds)
 	}
 	seen.times, seen.admissions, seen.refusals = seen.times+1, admissions, rs.count
 	rs.byResource[r.Resource], rs.hint = seen, r.Hint
-	return seen
+	return seen.odds
 }
 
-// giveUp notes the end of a call that has waited in vain for its refusals to stop.
-func (p *Permit) giveUp(now limit.Time) {
-	if l := p.lane; p.refusals > 1 && p.backlog && l.AdmittedAt < p.refusedAt {
-		l.refusals.vain, l.refusals.vainAt = max(l.refusals.vain, p.patience), now
-	}
-}
-
-// resigned reports whether p is to fare as it would with no gate, since a call with as much
-// time has waited in vain before it. So a script stalls once, and not for each call.
-func (l *lane) resigned(p *Permit) bool {
+// hopeless reports whether p is to fare as it would with no gate. That is so where waiting has
+// not been seen to help, if refusals are rare and others have got through since p's, or if a call with as
+// much time has waited in vain before it. So a script stalls once, and not for each call.
+func (l *lane) hopeless(p *Permit) bool {
 	rs := &l.refusals
-	if rs.vain == 0 || p.began < rs.vainAt || p.patience.Seconds() > rs.vain.Seconds()*vainSlack {
+	if rs.helps {
 		return false
 	}
-	return l.AdmittedAt < rs.vainAt || p.entry.permits == 1
+	forewarned := p.began >= rs.vainAt && rs.vain > 0 && p.patience <= share(rs.vain, vainSlack)
+	rare := p.entry.answers >= rareRefusals*rs.calls
+	return forewarned || rare && l.passed(p)
+}
+
+// passed reports whether a send like p's has been admitted that left after p was first refused.
+func (l *lane) passed(p *Permit) bool {
+	if p.refusals == 0 {
+		return false
+	}
+	alone := !l.wide && l.refusals.byResource[p.routed().Resource].times <= p.refusals
+	if alone { // the lane has none but the URLs that were refused
+		return p.entry.admitted.Last > p.refusedAt
+	}
+	return l.AdmittedAt > p.refusedAt
+}
+
+// giveUp notes the end of a call that was still being refused.
+func (p *Permit) giveUp(now limit.Time) {
+	l := p.lane
+	if p.refusals < 2 || p.attempts > 1 {
+		return // it had little patience, or was cancelled
+	}
+	l.refusals.helps = false
+	if !l.passed(p) && p.attempts < 1 {
+		l.refusals.vain, l.refusals.vainAt = max(l.refusals.vain, p.patience), now
+	}
 }

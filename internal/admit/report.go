@@ -44,8 +44,9 @@ func (p *Permit) Report(a *Answer) Outlook {
 	if !p.backlog {
 		outlook.Broken = max(e.breaker.Until().Sub(now), 0)
 	}
-	// The calls take turns at refusals that cost attempts, or that may be of one resource alone.
-	if p.serial == 0 || a.Outcome == limit.Throttled && (a.Capped || !outlook.Free || p.refusals > 1) {
+	// The calls take turns at refusals that cost attempts, and at what may befall one resource alone.
+	refusedAgain := a.Outcome == limit.Throttled && (a.Capped || !outlook.Free || p.refusals > 1)
+	if p.serial == 0 || refusedAgain || a.Outcome == limit.Failed && e.down() {
 		e.sendToBack(now, p)
 	}
 	e.dispatch(now)
@@ -113,17 +114,20 @@ func (e *entry) cover(l *lane) {
 	for p := e.flying; p != nil && l.resource == 0; p = p.next {
 		e.move(p, e.lanes.find(p))
 	}
-	for _, busy := range e.busy {
-		busy.due = 0
+	if l.resource == 0 {
+		e.busy.lookAtAll()
 	}
 }
 
 // stir has l's queue looked at again, and that of each lane with the same quota.
 func (e *entry) stir(l *lane) {
-	l.due = 0
-	for _, other := range e.busy {
+	if len(e.busy) == 0 {
+		return
+	}
+	e.busy.look(l, 0)
+	for _, other := range e.lanes.group(l.resource) {
 		if other.Quota == l.Quota && l.Quota != nil {
-			other.due = 0
+			e.busy.look(other, 0)
 		}
 	}
 }

@@ -13,6 +13,9 @@ import (
 
 // An entry is the [replica.Owner] of its key.
 
+// storeCheck is how often calls that wait for a slot see if the store is too slow for them.
+const storeCheck = 10 * time.Millisecond
+
 var byStore = limit.Hold{Until: limit.Never, Cause: limit.Cause{Kind: limit.ByStore}}
 
 // fleetHold is until when other processes hold p, once its lane lets it go.
@@ -36,7 +39,7 @@ func (e *entry) holdForDeclared(now limit.Time, l *lane, p *Permit) limit.Hold {
 	}
 	e.shares = e.declared.Shares(e.shares[:0], now, p.send.Load)
 	hold := e.stockHold(now, l, p)
-	if hold == byStore && now >= p.lastCall && p.lastCall > p.since {
+	if hold == byStore && now >= p.hunchEnd(e.replica.AskedAt(now)) {
 		return own // a slow store fails no call
 	}
 	return hold
@@ -80,7 +83,7 @@ func (e *entry) nextLook(now limit.Time) limit.Time {
 	if len(e.busy) == 0 || !e.replica.Shared() {
 		return limit.Never
 	}
-	guessing := func(l *lane) bool { return l.hold.Until > now && l.hold.Stated <= now }
+	guessing := func(l *lane) bool { return l.hold.Until > now && l.hold.Cause.Kind == limit.ByPace }
 	return e.replica.NextLook(now, slices.ContainsFunc(e.busy, guessing))
 }
 
@@ -152,20 +155,22 @@ func (e *entry) Hear(now limit.Time, heard []replica.Lane, counts []replica.Coun
 			l.Drop(now)
 		}
 		l.Adopt(now, &h.Facts)
+		l.refusals.helps = l.refusals.helps || h.ReopenedAt != 0
 		e.cover(l)
 	}
 	for l := range e.lanes.all {
+		if len(counts) == 0 {
+			break
+		}
 		i := slices.IndexFunc(counts, func(c replica.Count) bool { return c.Lane == l.id && c.Since == l.Cycle() })
 		if i >= 0 {
 			l.CountAdmitted(counts[i].N + l.Admissions - l.counted)
 		}
 	}
-	for _, l := range e.busy {
-		l.due = 0
-	}
+	e.busy.lookAtAll()
 	e.dispatch(now)
-	for _, p := range e.quiet {
-		p.signal()
+	for _, wake := range e.quiet {
+		signal(wake)
 	}
 	e.quiet = nil
 }

@@ -147,7 +147,7 @@ func (p *Permit) join(need *Need, claim *atomic.Pointer[Permit], wake chan struc
 	case e.breaker.Until() > now && !p.backlog:
 		p.breakerOpen(now)
 	case e.endIfTooCostly(now, l, p):
-	case (p.attempts < 1 || p.refusals > 1) && need.Deadline < l.Timing().Usual(): // with no gate it would be later still
+	case (p.attempts < 1 || p.refusals > 1) && now > p.tooLateToFinish(l.Timing()): // with no gate it would be later still
 		p.tooLate(now, l.Next(now, p.send.Load))
 	case need.AfterFailure && !p.backlog && !p.standby && !e.budget.Pay(now):
 		e.owe(now, p)
@@ -189,13 +189,11 @@ func (e *entry) sendToBack(now limit.Time, p *Permit) {
 // enqueue puts p in the queue of its lane.
 func (e *entry) enqueue(now limit.Time, p *Permit) {
 	l := e.lanes.find(p)
-	p.leaveLine()
+	p.leaveQueue(now)
 	p.plan(now, l)
-	p.lane, l.due = l, 0
+	p.lane = l
 	l.waiting.add(p)
-	if !l.listed {
-		l.listed, e.busy = true, append(e.busy, l)
-	}
+	e.busy.look(l, 0)
 }
 
 // check reports whether p's wait is over, and returns a notice if the call is to be told of it.
@@ -211,7 +209,7 @@ func (p *Permit) check(need *Need) (_ *Notice, over bool) {
 	cause := &notice.Cause
 	switch {
 	case cause.Kind == limit.ByStore && !need.Spare:
-		e.quiet = append(e.quiet, p)
+		e.quiet = append(e.quiet, p.wake)
 		return nil, false
 	case need.NoWait && cause.Kind == limit.ByBudget:
 		p.resolve(now, Turn{Verdict: BudgetSpent, Cause: *cause})
@@ -291,18 +289,25 @@ func (p *Permit) resolve(now limit.Time, turn Turn) {
 			turn.Cause = p.lane.hold.Cause // what the first reply showed has held it since
 		}
 	}
-	if p.lane != nil {
-		p.lane.due = 0
-	}
 	turn.Permit = p
-	p.leaveLine()
+	p.leaveQueue(now)
 	p.state, p.announced, p.turn = resting, nil, turn
-	p.signal()
+	signal(p.wake)
 }
 
-func (p *Permit) signal() {
+func (p *Permit) leaveQueue(now limit.Time) {
+	p.leaveLine()
+	if l := p.lane; l != nil && l.listed {
+		p.entry.busy.look(l, 0)
+		if !l.listed {
+			l.release(now)
+		}
+	}
+}
+
+func signal(wake chan struct{}) {
 	select {
-	case p.wake <- struct{}{}:
+	case wake <- struct{}{}:
 	default:
 	}
 }

@@ -14,6 +14,7 @@ type Breaker struct {
 	Gap              time.Duration
 
 	failed   uint64 // a bit for each call, the latest lowest
+	calls    int    // that have a bit
 	failedAt Time
 	openedAt Time // zero while it is closed
 	closedAt Time
@@ -53,7 +54,7 @@ func (b *Breaker) Learn(now, sent Time, outcome Outcome, failedBefore bool) {
 	case b.Recent == 0 || sent < b.closedAt || b.Open() && sent <= b.openedAt:
 		// It tells of a time that is over.
 	case b.Open() && (outcome.Admitted() || outcome == Throttled):
-		b.openedAt, b.closedAt, b.probeAt, b.failed = 0, now, 0, 0
+		b.openedAt, b.closedAt, b.probeAt, b.failed, b.calls = 0, now, 0, 0, 0
 	case b.Open():
 		if sent >= b.probedAt {
 			b.probeAt = max(now, sent.Add(b.Gap))
@@ -61,20 +62,29 @@ func (b *Breaker) Learn(now, sent Time, outcome Outcome, failedBefore bool) {
 	case outcome.Admitted() && failedBefore:
 		b.failed &= b.failed - 1 // one call fewer has failed
 	case outcome.Admitted():
-		b.failed <<= 1
+		b.count(0)
 	case outcome == Failed && !failedBefore:
 		b.fail(now)
 	}
 }
 
+// fail opens the breaker on a run of failures, or on scattered ones that the longer record bears
+// out. Chance alone often puts 11 in 20 calls where 3 in 10 fail.
 func (b *Breaker) fail(now Time) {
 	if now.Sub(b.failedAt) > IdleTime {
-		b.failed = 0
+		b.failed, b.calls = 0, 0
 	}
-	b.failed, b.failedAt = b.failed<<1|1, now
-	if bits.OnesCount64(b.failed<<(MaxRecent-b.Recent)) >= b.Failures {
+	b.count(1)
+	b.failedAt = now
+	recent, run := bits.OnesCount64(b.failed<<(MaxRecent-b.Recent)), bits.TrailingZeros64(^b.failed)
+	borneOut := bits.OnesCount64(b.failed)*b.Recent >= b.Failures*b.calls
+	if run >= b.Failures || recent >= b.Failures && borneOut {
 		b.openedAt, b.probeAt = now, now.Add(b.Gap)
 	}
+}
+
+func (b *Breaker) count(failed uint64) {
+	b.failed, b.calls = b.failed<<1|failed, min(b.calls+1, MaxRecent)
 }
 
 // Troubled reports whether forgetting b would matter.

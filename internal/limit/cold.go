@@ -5,7 +5,7 @@ package limit
 type ColdStart struct{ nextAt Time }
 
 // Next says when another send may go.
-func (c *ColdStart) Next(Time, Load) Hold {
+func (c *ColdStart) Next() Hold {
 	return Hold{Until: c.nextAt, Cause: Cause{Kind: ByColdStart}}
 }
 
@@ -15,6 +15,3 @@ func (c *ColdStart) Sent(s *Send) {
 		c.nextAt = max(c.nextAt, s.At.Add(-(coldSends-1)*coldGap)).Add(coldGap)
 	}
 }
-
-// Landed learns nothing, since the first answer ends the cold start.
-func (c *ColdStart) Landed(Time, *Reply) {}

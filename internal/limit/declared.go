@@ -31,11 +31,6 @@ type Declared struct {
 	spent  tally // in the last period of Cost
 }
 
-// Next says when load may go.
-func (d *Declared) Next(now Time, load Load) Hold {
-	return Hold{Until: d.Turn(now, Load{}, load), Cause: Cause{Kind: ByDeclared, Proven: true}}
-}
-
 // Turn is when there is room for load, after the sends that are ahead of it.
 func (d *Declared) Turn(now Time, ahead, load Load) Time {
 	at := now
@@ -68,9 +63,6 @@ func (d *Declared) Sent(s *Send) {
 		d.spent.addWithin(d.Cost.period()/windowGrain, s.At, s.Load)
 	}
 }
-
-// Landed learns nothing, since a declared limit is a fact.
-func (d *Declared) Landed(Time, *Reply) {}
 
 // Expiry is when what has been sent no longer holds anyone.
 func (d *Declared) Expiry() Time { return max(d.nextAt, d.spent.latest().Add(d.Cost.period())) }

@@ -5,6 +5,8 @@ import "time"
 // Facts are what a lane tells people and other processes: what the server has said, and what
 // has been measured.
 type Facts struct {
+	// ToldAt is when they were told, if by another process.
+	ToldAt Time
 	// PausedAt is zero unless the server is refusing everything.
 	PausedAt, HintUntil, TestedAt Time
 	Streak                        int
@@ -34,7 +36,7 @@ func (l *Lane) Facts(now Time) Facts {
 		f.Rate, f.Burst = p.bucket.rate, p.bucket.burst
 	}
 	if p.phase == paused {
-		f.PausedAt, f.HintUntil, f.TestedAt, f.Streak = p.pausedAt, p.hintUntil, l.SentAt, l.Streak()
+		f.PausedAt, f.HintUntil, f.TestedAt, f.Streak = p.pausedAt, p.hintUntil, l.SentAt, min(l.Streak(), l.flights.inARow)
 	}
 	if l.Quota.believed(now) {
 		f.Quotas = l.Quota.Facts()
@@ -72,7 +74,7 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 	}
 	for i := range f.Quotas {
 		if ledger := l.Quota.ledger(f.Quotas[i].Hash, f.Quotas[i].Name); ledger != nil {
-			ledger.adopt(now, &f.Quotas[i])
+			ledger.adopt(now, f.ToldAt, &f.Quotas[i])
 			l.SentAt = max(l.SentAt, ledger.sentAt)
 		}
 	}
@@ -114,16 +116,23 @@ func (p *pacer) adoptPause(f *Facts) {
 	}
 	p.refusedAt, p.strain = max(p.refusedAt, f.TestedAt, f.PausedAt), tolerance
 	p.flights.streak = max(p.flights.streak, float64(f.Streak))
+	p.flights.inARow = max(p.flights.inARow, f.Streak)
 	p.bucket.refuse(f.PausedAt)
 	if f.HintUntil == 0 {
 		p.probeAt = max(p.probeAt, p.refusedAt.Add(p.probeGap(p.refusedAt)))
 	}
 }
 
-func (l *ledger) adopt(now Time, f *QuotaFacts) {
+func (l *ledger) adopt(now, toldAt Time, f *QuotaFacts) {
 	overlaps := f.SentAt.Sub(l.sentAt).Abs() <= hiccup
 	if overlaps && f.Left >= l.left || !overlaps && f.SentAt < l.sentAt {
 		return
+	}
+	if l.left >= 1 || toldAt >= l.resetAt {
+		l.roomAt = toldAt
+	}
+	if l.limit != f.Limit {
+		l.stated = f.Unit
 	}
 	l.unit, l.limit, l.left = f.Unit, f.Limit, f.Left
 	l.inStep, l.vouched = f.InStep, f.InStep

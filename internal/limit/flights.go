@@ -7,7 +7,8 @@ type flights struct {
 	timing    *Timing
 	settledTo Time
 	unsettled int
-	// streak counts the refusals in a row.
+	// inARow counts the refusals since an admission, and streak those that admissions have not made up for.
+	inARow int
 	streak float64
 	// slow is set once an admitted send has taken longer than a refusal does.
 	slow bool

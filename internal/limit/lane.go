@@ -74,6 +74,7 @@ func (l *Lane) admit(now, sent Time) {
 	l.AdmittedAt = max(l.AdmittedAt, sent)
 	l.Admissions++
 	l.flights.streak = max(l.flights.streak-streakRelief, 0)
+	l.flights.inARow = 0
 	l.ceiling.admitted++
 	l.pacer.admit(now, sent)
 }
@@ -83,7 +84,7 @@ func (l *Lane) Next(now Time, load Load) (hold Hold) {
 	for _, limit := range l.limits {
 		hold = hold.Later(limit.Next(now, load))
 	}
-	hold.Cause.Proven = hold.Stated > now && (hold.Counted || l.flights.sure())
+	hold.Cause.Proven = hold.Stated > now && (hold.Counted || l.flights.sure() && l.flights.inARow >= SureStreak)
 	return hold
 }
 
@@ -124,8 +125,11 @@ func (l *Lane) Landed(now Time, r *Reply) {
 		l.HeardAt = now
 	}
 	switch {
+	case r.Own:
+		r.Explained = true
 	case r.Outcome == Throttled:
 		l.flights.streak++
+		l.flights.inARow++
 		r.Crowded = r.Crowded || l.flights.count() > 0
 	case r.Outcome.Admitted() && settled:
 		l.flights.slow = true

@@ -12,14 +12,15 @@ type ledger struct {
 	quota *Quota
 	hash  uint32
 	name  string
-	unit  Unit
+	// stated is the unit that replies give, and unit the one that it is counted in.
+	stated, unit Unit
 
 	// The reading in force. Its send left at sentAt, and its reply came at readAt.
 	limit, left             float64
 	sentAt, readAt, resetAt Time
-	resource                uint32
 	rounding                time.Duration // how much too late resetAt may be
 	firstUntil              Time          // until when the window lasts, at least, whose first send has been seen
+	roomAt                  Time          // when the last reading came that had room, or that was the first of its reset
 	// inStep is set while our own sends account for all that it has been seen to lose.
 	// In a fleet, vouched is set while that is so for the process that last told of it.
 	inStep, vouched bool
@@ -71,7 +72,7 @@ func (l *ledger) hold(now Time, load Load) Hold {
 	}
 	hold := Hold{Until: until, Counted: l.inStep || l.minute.holds(), Cause: Cause{Kind: ByQuota, Quota: l.name}}
 	if l.spent(now, load) {
-		hold.Stated, hold.Since = min(until, l.resetAt), l.readAt
+		hold.Stated, hold.Since = min(until, l.resetAt), l.roomAt
 	}
 	return hold
 }
@@ -147,14 +148,14 @@ func (l *ledger) rose(s *Send, r *Reading) bool {
 }
 
 // disproved reports whether r shows that the quota is not enforced, or is not one count for
-// all the resources that state it.
+// all the calls that state it.
 func (l *ledger) disproved(r *Reply, stated *Reading) bool {
 	s := &r.Send
 	if l.limit != float64(stated.Limit) || s.At < l.sentAt.Add(-l.quota.timing.overlap()) {
 		return false
 	}
 	if l.rose(s, stated) {
-		return r.Resource != l.resource
+		return true
 	}
 	if !r.Outcome.Admitted() || s.At < l.readAt {
 		return false
@@ -166,17 +167,20 @@ func (l *ledger) disproved(r *Reply, stated *Reading) bool {
 
 // read takes in what r states. Its send is no longer among the flights.
 func (l *ledger) read(now Time, r *Reply, stated *Reading) {
-	if l.limit != float64(stated.Limit) || l.unit != stated.Unit {
-		*l = ledger{quota: l.quota, hash: l.hash, name: l.name, unit: stated.Unit, limit: float64(stated.Limit)}
+	if l.limit != float64(stated.Limit) || l.stated != stated.Unit {
+		*l = ledger{quota: l.quota, hash: l.hash, name: l.name, stated: stated.Unit, unit: stated.Unit, limit: float64(stated.Limit)}
 	}
 	if stated.Unit == InFlight {
 		l.limit, l.inStep = cmp.Or(l.limit, float64(stated.Remaining)+1), true
 		return
 	}
 	s, refused := &r.Send, r.Outcome == Throttled
+	if l.unit == Unstated && !refused && stated.Limit > 0 && int64(stated.Limit-stated.Remaining) < s.Load[Unstated]/2 {
+		l.unit = Requests // it has lost far less than this call's cost
+	}
 	l.judgeTrial(s, refused)
 	lastLeft, lastSentAt := l.left, l.sentAt
-	l.take(now, r, stated)
+	l.take(now, s, stated)
 	if stated.Remaining > 0 && stated.Remaining == stated.Limit-1 {
 		l.firstUntil = s.At.Add(stated.Reset - stated.rounding() - hiccup)
 	}
@@ -200,8 +204,8 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 
 // take makes r the reading in force, unless that is of a later send. Of two sends that
 // overlap, the one that has less left came later.
-func (l *ledger) take(now Time, reply *Reply, r *Reading) {
-	s, timing, left := &reply.Send, l.quota.timing, float64(r.Remaining)
+func (l *ledger) take(now Time, s *Send, r *Reading) {
+	timing, left := l.quota.timing, float64(r.Remaining)
 	newer := s.At > l.sentAt.Add(timing.overlap())
 	if !newer && (s.At < l.unread() || left >= l.left) {
 		return
@@ -211,8 +215,10 @@ func (l *ledger) take(now Time, reply *Reply, r *Reading) {
 	if l.resetAt > judged && left < l.left && resetAt.Sub(l.resetAt).Abs() < r.rounding() {
 		resetAt = min(resetAt, l.resetAt) // the same reset, less rounded
 	}
+	if l.left >= 1 || judged >= l.resetAt {
+		l.roomAt = now
+	}
 	l.left, l.readAt, l.resetAt, l.rounding = left, now, resetAt, r.rounding()
-	l.resource = reply.Resource
 	if newer {
 		l.sentAt = s.At
 	}

@@ -7,7 +7,7 @@ package limit
 
 import "strconv"
 
-// A Limit is one reason to hold a request.
+// A Limit is one belief about a lane, which may hold a request.
 type Limit interface {
 	// Next says when load may go, unless a reply changes that.
 	Next(now Time, load Load) Hold

@@ -72,7 +72,7 @@ const (
 	judgedShare = 0.6
 	// countSlack is how much more than our own count a quota may fall, and still be in step.
 	countSlack = 1.05
-	// doubtTime is how long a quota that a reply has contradicted holds nobody.
+	// doubtTime is how long a quota or a hint holds nobody, once a reply has contradicted it.
 	doubtTime = time.Minute
 	// A reset of a second may be any fraction. It is believed once a send has been refused
 	// trialTime after the quota was spent, and doubted once mostTrials have been admitted.
@@ -155,7 +155,7 @@ const (
 	// of the pause before, within these bounds.
 	pauseGrowth                 = 0.6
 	previousShare               = 1.0 / 3
-	leastProbeGap, mostProbeGap = 100 * time.Millisecond, 30 * time.Second
+	leastProbeGap, mostProbeGap = 150 * time.Millisecond, 30 * time.Second
 	// slowOpening is what an admission adds to the window after a long pause, while there is
 	// no pace yet. A whole window will be refused at the end.
 	slowOpening = 0.5

@@ -30,7 +30,7 @@ type pacer struct {
 	pausedAt, probeAt, hintUntil Time
 	previous                     time.Duration // how long the last pause took
 	reopenedAt                   Time
-	hintWasWrong                 bool // a pause has ended long before its hint
+	wrongHintUntil               Time // a pause has ended long before its hint, so hints are taken for bare refusals
 
 	falls float64 // how many times the measured rate has halved, less its rises
 }
@@ -78,7 +78,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 	p.bucket.tokens = 0
 	p.window = min(p.window, float64(p.flights.unsettled+1)) - 1
 	switch {
-	case r.Hint > Rounding && (!p.hintWasWrong || p.flights.sure()): // a second may be any fraction, rounded up
+	case r.Hint > Rounding && now >= p.wrongHintUntil: // a second may be any fraction, rounded up
 		p.pause(now)
 		p.hintUntil = max(p.hintUntil, now.Add(r.Hint))
 	case p.window < 1:
@@ -90,7 +90,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 // convinced reports whether the refusals so far show a limit, and not a mishap.
 func (p *pacer) convinced(r *Reply) bool {
 	long := p.flights.streak >= longStreak
-	if r.Hint > Rounding && (long || !p.everAdmitted) {
+	if r.Hint > Rounding && (long || !p.everAdmitted) || r.Crowded && long {
 		return true
 	}
 	return p.strain > tolerance-1 && (r.Crowded || p.flights.streak >= loneStreak)
@@ -181,8 +181,8 @@ func (p *pacer) pause(now Time) {
 }
 
 func (p *pacer) reopen(at Time) {
-	if p.hintUntil != 0 {
-		p.hintWasWrong = p.hintUntil.Sub(at) > 2*Rounding
+	if p.hintUntil.Sub(at) > 2*Rounding {
+		p.wrongHintUntil = at.Add(doubtTime)
 	}
 	p.phase, p.probeAt, p.hintUntil = paced, 0, 0
 	p.previous, p.reopenedAt = max(at.Sub(p.pausedAt), 0), at

@@ -37,6 +37,8 @@ type Reply struct {
 	Quotas   []Reading
 	// Crowded is set if other calls are waiting.
 	Crowded bool
+	// Own is set if a refusal is the call's own, and says nothing of its lane.
+	Own bool
 	// Explained is set by a limit that accounts for a refusal, so that no later one learns from it.
 	Explained bool
 }

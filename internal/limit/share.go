@@ -18,7 +18,9 @@ type Share struct {
 	Since              Time
 	Keep               time.Duration
 	Unit               Unit
-	Cause              Cause
+	// Counted and Cause are those of the hold, if the store has none to give.
+	Counted bool
+	Cause   Cause
 }
 
 // A Cell names what a [Share] is taken from.

@@ -45,15 +45,12 @@ func (t *Timing) Refusal() time.Duration { return t.refusal }
 // Slowest is the longest that a recent answer or a usual refusal took.
 func (t *Timing) Slowest() time.Duration { return max(slices.Max(t.answers[:]), t.refusal) }
 
-// Usual is the median of the recent answers, which one slow reply among fast ones does not move.
-func (t *Timing) Usual() time.Duration {
-	sorted := t.answers
-	slices.Sort(sorted[:])
-	known := sorted[:]
-	for len(known) > 1 && known[0] == 0 {
-		known = known[1:]
+// Quickest is the least that a recent answer took, which slow calls among fast ones do not move.
+func (t *Timing) Quickest() (least time.Duration) {
+	for _, took := range t.answers {
+		least = min(cmp.Or(least, took), cmp.Or(took, least))
 	}
-	return known[(len(known)-1)/2]
+	return least
 }
 
 // overlap is how far apart two sends may leave and still arrive in either order.

@@ -123,7 +123,7 @@ func decode(stored *facts.Lane, at limit.Time) Lane {
 	past := func(m facts.Moment) limit.Time { return min(moment(m), at) }
 	hold, pace := stored.Hold, stored.Pace
 	l := Lane{ID: stored.ID, Resource: stored.Resource, QuotaID: stored.QuotaID, Path: stored.Path, Facts: limit.Facts{
-		PausedAt: past(hold.Since), HintUntil: moment(hold.Until), TestedAt: past(hold.TestedAt), Streak: clamp(hold.Refusals, 0, limit.SureStreak),
+		ToldAt: at, PausedAt: past(hold.Since), HintUntil: moment(hold.Until), TestedAt: past(hold.TestedAt), Streak: clamp(hold.Refusals, 0, limit.SureStreak),
 		Burst: clamp(pace.Burst, 0, mostRate), ReopenedAt: past(pace.At),
 	}}
 	if pace.Rate > 0 {

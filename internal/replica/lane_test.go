@@ -19,7 +19,7 @@ const stored = `{"id":7,"resource":3,"scope":[{"segments":[1,2],"wide":true}],"p
 func TestFormatKeepsEveryField(t *testing.T) {
 	at := func(seconds time.Duration) limit.Time { return limit.Start.Add(seconds * time.Second) }
 	want := Lane{ID: 7, Resource: 3, QuotaID: 9, Scope: limit.Scope{{Segments: []uint32{1, 2}, Wide: true}}, Path: "/items", Facts: limit.Facts{
-		PausedAt: at(-5), HintUntil: at(30), TestedAt: at(-1), Streak: 10, Rate: 2.5, Burst: 20, ReopenedAt: at(-9),
+		ToldAt: at(0), PausedAt: at(-5), HintUntil: at(30), TestedAt: at(-1), Streak: 10, Rate: 2.5, Burst: 20, ReopenedAt: at(-9),
 		Quotas: []limit.QuotaFacts{{
 			Hash: 4, Name: "core", Unit: limit.Requests, Limit: 60, Left: 12, SentAt: at(-1), ResetAt: at(40), Rounding: time.Second, Period: time.Minute, InStep: true,
 		}},

@@ -61,7 +61,8 @@ type Replica struct {
 	stocks   map[limit.Cell]*stock
 	heard    map[string]string // the latest data of each fact, so that none is adopted twice
 	lookedAt limit.Time
-	wanted   bool // there is a reason for an operation
+	askedAt  limit.Time // when the operation under way began
+	wanted   bool       // there is a reason for an operation
 	running  bool
 	stored   chan struct{} // closed when the next operation is over; nil if nobody waits for that
 	waiting  bool          // others were last told that calls wait here
@@ -108,6 +109,14 @@ func (r *Replica) NextLook(now limit.Time, eager bool) limit.Time {
 	return limit.Never
 }
 
+// AskedAt is when the store was asked for what a call now waits for.
+func (r *Replica) AskedAt(now limit.Time) limit.Time {
+	if r.running && r.askedAt > r.lookedAt {
+		return r.askedAt
+	}
+	return now
+}
+
 // Flush asks for an operation, and returns a channel that is closed when it is over.
 func (r *Replica) Flush() <-chan struct{} {
 	if r.stored == nil {
@@ -146,6 +155,7 @@ func (r *Replica) exchange() {
 	if !r.link.up() {
 		return
 	}
+	r.askedAt = now
 	request := &store.Request{Key: r.key, First: r.lookedAt == 0}
 	turns, draws := r.askForStock(now, request)
 	report := r.owner.Tell(now)
