@@ -106,7 +106,7 @@ func (s *redisStore) reply(r *store.Request, values []any) (*store.Reply, error)
 
 	reply := new(store.Reply)
 	if damaged {
-		reply.Damage = fmt.Errorf("%s: no gate wrote it", s.name(format, r.Key))
+		reply.Damage = fmt.Errorf("%s is damaged", s.name(format, r.Key))
 	}
 	for _, fields := range stored {
 		script.values, _ = fields.([]any)

@@ -99,7 +99,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		extra = append([]bide.Option{announceStore(notices)}, extra...)
 		closeStore = func() { store.Close() }
 	}
-	var refused refusals
+	refused := refusals{byTarget: map[string]*throttling{}}
 	if f.adviceTo != nil {
 		extra = append([]bide.Option{bide.OnEvent(refused.observe)}, extra...)
 	}
@@ -112,7 +112,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
 	return policy, g, func() {
-		if advice := refused.advice(g, f.rate); advice != "" {
+		if advice := refused.advice(g); advice != "" {
 			fmt.Fprintf(f.adviceTo, "bide: %s\n", termtext.Line(advice))
 		}
 		closeStore()

@@ -32,7 +32,7 @@ const (
 	maxFile = 4 * store.MaxFacts * store.MaxFactSize
 )
 
-var errDamaged = errors.New("no gate wrote it")
+var errDamaged = errors.New("damaged")
 
 // A Store is a [store.Store] in a folder, which it makes at its first write. It is safe for
 // concurrent use.
@@ -155,7 +155,7 @@ func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 // load returns empty cells for a file that is missing, and beside an error.
 func load(file string) (*store.Cells, error) {
 	empty := new(store.Cells)
-	damaged := fmt.Errorf("%s: %w", file, errDamaged)
+	damaged := fmt.Errorf("%s is %w", file, errDamaged)
 	info, err := os.Lstat(file)
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxFile) {
 		return empty, damaged
