@@ -7,6 +7,22 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/bide-go/bide/internal/allowance"
+)
+
+// An Algorithm is the way a [Limiter] counts requests. Refused requests never
+// count. It is a plain value, safe for concurrent use.
+type Algorithm int
+
+const (
+	// FixedWindow accepts Limit requests in each Window. The windows follow one
+	// another from the first request.
+	FixedWindow Algorithm = iota
+	// SlidingWindow accepts Limit requests in any span of one Window.
+	SlidingWindow
+	// TokenBucket starts with Burst tokens, and gains Limit in each Window.
+	TokenBucket
 )
 
 // Limits configure a [Limiter], which keeps its own copy, so they are safe to
@@ -43,7 +59,7 @@ type Limiter struct {
 	limits Limits
 
 	mu       sync.Mutex
-	requests allowance
+	requests allowance.Allowance
 	verdicts []Verdict
 	accepted int
 }
@@ -67,7 +83,7 @@ func NewLimiter(l Limits) *Limiter {
 		l.Status = cmp.Or(l.Status, http.StatusForbidden)
 	}
 	l.Status = cmp.Or(l.Status, http.StatusTooManyRequests)
-	requests := allowance{algorithm: l.Algorithm, limit: l.Limit, size: cmp.Or(l.Burst, l.Limit), window: l.Window}
+	requests := allowance.Allowance{Algorithm: allowance.Algorithm(l.Algorithm), Limit: l.Limit, Size: cmp.Or(l.Burst, l.Limit), Window: l.Window}
 	return &Limiter{limits: l, requests: requests}
 }
 
@@ -97,15 +113,15 @@ func (l *Limiter) judge() (decision, time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
-	l.requests.advance(now)
-	d := decision{accepted: l.requests.until(1) == 0}
+	l.requests.Advance(now)
+	d := decision{accepted: l.requests.Until(1) == 0}
 	l.verdicts = append(l.verdicts, Verdict{now, d.accepted})
 	if d.accepted {
-		l.requests.take(1)
+		l.requests.Take(1)
 		l.accepted++
 	}
-	d.remaining = l.requests.remaining()
-	d.reset = l.requests.until(d.remaining + 1)
+	d.remaining = l.requests.Remaining()
+	d.reset = l.requests.Until(d.remaining + 1)
 	return d, now
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bide-go/bide/internal/allowance"
 )
 
 // Models configure a [ModelServer]. Limits is required. The functions must be
@@ -204,12 +206,12 @@ func (s *ModelServer) admit(api protocol, p Prompt) (modelQuotas, *problem) {
 }
 
 // chargeOutput returns the model's output quota after the charge.
-func (s *ModelServer) chargeOutput(model string, tokens float64) allowance {
+func (s *ModelServer) chargeOutput(model string, tokens float64) allowance.Allowance {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	output := &s.quotas[model].output
-	output.advance(time.Now())
-	output.take(tokens)
+	output.Advance(time.Now())
+	output.Take(tokens)
 	return *output
 }
 

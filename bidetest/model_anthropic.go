@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/bide-go/bide/internal/allowance"
 )
 
 // anthropic is the Messages protocol.
@@ -22,15 +24,15 @@ func (anthropic) charge(p Prompt) charge {
 }
 
 func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
-	state := func(name string, roundTo int, parts ...allowance) {
+	state := func(name string, roundTo int, parts ...allowance.Allowance) {
 		var limit, remaining int
 		var full time.Time
 		for _, a := range parts {
-			if a.limit == 0 {
+			if a.Limit == 0 {
 				return
 			}
-			limit, remaining = limit+a.limit, remaining+a.remaining()
-			if at := a.now.Add(a.untilFull()); at.After(full) {
+			limit, remaining = limit+a.Limit, remaining+a.Remaining()
+			if at := a.Now.Add(a.UntilFull()); at.After(full) {
 				full = at
 			}
 		}

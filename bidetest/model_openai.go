@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/bide-go/bide/internal/allowance"
 )
 
 // openAI is the Chat Completions protocol.
@@ -15,11 +17,11 @@ func (openAI) charge(p Prompt) charge {
 }
 
 func (openAI) describe(h http.Header, q modelQuotas, wait time.Duration) {
-	for unit, a := range map[string]allowance{"Requests": q.requests, "Tokens": q.tokens} {
-		if a.limit > 0 {
-			h.Set("X-Ratelimit-Limit-"+unit, strconv.Itoa(a.limit))
-			h.Set("X-Ratelimit-Remaining-"+unit, strconv.Itoa(a.remaining()))
-			h.Set("X-Ratelimit-Reset-"+unit, a.untilFull().Round(time.Millisecond).String())
+	for unit, a := range map[string]allowance.Allowance{"Requests": q.requests, "Tokens": q.tokens} {
+		if a.Limit > 0 {
+			h.Set("X-Ratelimit-Limit-"+unit, strconv.Itoa(a.Limit))
+			h.Set("X-Ratelimit-Remaining-"+unit, strconv.Itoa(a.Remaining()))
+			h.Set("X-Ratelimit-Reset-"+unit, a.UntilFull().Round(time.Millisecond).String())
 		}
 	}
 	if wait > 0 {

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/bide-go/bide/internal/allowance"
 )
 
-type modelQuotas struct{ requests, tokens, output allowance }
+type modelQuotas struct{ requests, tokens, output allowance.Allowance }
 
 func newModelQuotas(l ModelLimits) *modelQuotas {
-	perMinute := func(n int) allowance {
-		return allowance{limit: n, size: n, window: time.Minute, start: time.Now().Truncate(time.Minute)}
+	perMinute := func(n int) allowance.Allowance {
+		return allowance.Allowance{Limit: n, Size: n, Window: time.Minute, Start: time.Now().Truncate(time.Minute)}
 	}
 	return &modelQuotas{perMinute(l.Requests), perMinute(l.Tokens), perMinute(l.OutputTokens)}
 }
@@ -25,24 +27,24 @@ type charge struct {
 
 // admit takes c from the quotas, or returns why it cannot.
 func (q *modelQuotas) admit(c charge, now time.Time) *problem {
-	for _, a := range []*allowance{&q.requests, &q.tokens, &q.output} {
-		a.algorithm = c.algorithm
-		a.advance(now)
+	for _, a := range []*allowance.Allowance{&q.requests, &q.tokens, &q.output} {
+		a.Algorithm = allowance.Algorithm(c.algorithm)
+		a.Advance(now)
 	}
-	if q.tokens.limit > 0 && c.tokens > q.tokens.limit {
+	if q.tokens.Limit > 0 && c.tokens > q.tokens.Limit {
 		return &problem{
 			status:  http.StatusTooManyRequests,
-			message: fmt.Sprintf("Request too large: the limit is %d tokens a minute, and it needs %d.", q.tokens.limit, c.tokens),
+			message: fmt.Sprintf("Request too large: the limit is %d tokens a minute, and it needs %d.", q.tokens.Limit, c.tokens),
 		}
 	}
-	wait := func() time.Duration { return max(q.requests.until(1), q.tokens.until(c.tokens), q.output.until(1)) }
+	wait := func() time.Duration { return max(q.requests.Until(1), q.tokens.Until(c.tokens), q.output.Until(1)) }
 	if wait() == 0 {
-		q.requests.take(1)
-		q.tokens.take(float64(c.tokens))
+		q.requests.Take(1)
+		q.tokens.Take(float64(c.tokens))
 		return nil
 	}
 	if c.ifRefused {
-		q.requests.used = min(q.requests.used+1, float64(q.requests.limit))
+		q.requests.Used = min(q.requests.Used+1, float64(q.requests.Limit))
 	}
 	refusal := RateLimited.problem()
 	refusal.wait = wait()
