@@ -184,7 +184,7 @@ func TestABodyThatFailsOrStallsEndsTheCallUnsent(t *testing.T) {
 func TestEachModelAndCredentialHasItsOwnQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		spent := http.Header{"X-Ratelimit-Limit-Requests": {"1"}, "X-Ratelimit-Remaining-Requests": {"0"}, "X-Ratelimit-Reset-Requests": {"1h"}}
-		client := serve(t, &bidehttp.Transport{Policy: must(bide.NewPolicy(bide.MaxWait(time.Minute)))}, bidetest.NewScript(bidetest.Reply{Header: spent}))
+		client := serve(t, &bidehttp.Transport{Policy: must(bide.NewPolicy(bide.MaxWait(time.Millisecond)))}, bidetest.NewScript(bidetest.Reply{Header: spent}))
 		for i, c := range []struct {
 			model, key string
 			held       bool

@@ -22,13 +22,13 @@ type entry struct {
 	usedAt, lookUpAt limit.Time
 	dropped          bool
 
-	lanes    lanes
-	busy     busy
-	serial   uint64
-	flying   *Permit // the first of a list, so that a new limit can count those in flight
-	flights  int
-	admitted limit.History
-	answers  int // admitted ones, ever
+	lanes          lanes
+	busy           busy
+	serial         uint64
+	flying         *Permit // the first of a list, so that a new limit can count those in flight
+	flights, burst int     // in that list, and the most since it was empty
+	admitted       limit.History
+	answers        int // admitted ones, ever
 
 	declares     bool // some limit has been declared
 	declared     limit.Declared

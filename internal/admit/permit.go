@@ -99,7 +99,11 @@ func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
 	if p.next != nil {
 		p.next.prev = p
 	}
+	if e.flights == 0 {
+		e.burst = 0
+	}
 	e.flights++
+	e.burst = max(e.burst, e.flights)
 	p.lane = e.lanes.root
 	e.move(p, l)
 	if e.isCold(now, l, p) {

@@ -60,7 +60,7 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 	}
 	e.readings = append(e.readings[:0], a.Quotas...)
 	r := &e.reply
-	*r = limit.Reply{Send: p.send, Outcome: a.Outcome, Hint: a.Hint, Quotas: e.readings}
+	*r = limit.Reply{Send: p.send, Outcome: a.Outcome, Hint: a.Hint, Quotas: e.readings, Burst: e.burst}
 	p.took, p.tried = now.Sub(p.send.At), true
 	e.lanes.root.Timing().Note(p.took, r.Outcome)
 
@@ -74,7 +74,7 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 	p.against = limit.Cause{}
 	passed := l.guard.landed(p.send.At, r.Outcome)
 	if passed && e.replica.Shared() {
-		l.Hasten()
+		l.Hasten() // the tests that it buys are of no use to other processes
 	}
 	if l != e.lanes.root {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed

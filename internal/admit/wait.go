@@ -175,6 +175,9 @@ func (p *Permit) ready(now limit.Time, need *Need) {
 	if p.patient {
 		p.maxWaitAt = limit.Never
 	}
+	if need.AfterFailure && p.failedAt == 0 {
+		p.failedAt = now // in a pool, each attempt has a new permit
+	}
 	if p.inside {
 		p.priority = math.MaxInt // those ahead may be waiting for its place in flight
 	}

@@ -80,8 +80,7 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 	}
 }
 
-// Hasten is for a test that got past a fleet's pace. The tests that it buys are of use to one
-// process only, so the pace itself has to rise.
+// Hasten raises a pace that has been shown to be too low.
 func (l *Lane) Hasten() { l.pacer.bucket.rate *= hastening }
 
 // Cycle is when the cycle began over which the pace is being measured.

@@ -141,6 +141,9 @@ func (l *Lane) Landed(now Time, r *Reply) {
 	for _, limit := range l.limits {
 		limit.Landed(now, r)
 	}
+	if believed && l.Quota.idles(r) {
+		l.Hasten()
+	}
 	if believed && !l.Quota.believed(now) && r.Crowded && !l.Paused() {
 		l.pacer.standAside() // or all whom it held would go at once
 	}

@@ -130,14 +130,15 @@ func (l *ledger) probe(now Time) Time {
 }
 
 // rose reports whether r has more left than any refill, or any order of arrival, explains.
-func (l *ledger) rose(s *Send, r *Reading) bool {
+func (l *ledger) rose(reply *Reply, r *Reading) bool {
+	s := &reply.Send
 	lasts := l.resetAt.Sub(l.sentAt) - l.rounding
 	passed := max(s.At.Sub(l.sentAt), 0) + hiccup
 	if l.unit == InFlight || l.minute.holds() || passed >= lasts {
 		return false
 	}
 	refilled := max(l.limit-l.left, 0) * passed.Seconds() / lasts.Seconds()
-	overtaken := float64(l.quota.burst+2) * max(l.weigh(s.Load), 1)
+	overtaken := float64(reply.Burst+2) * max(l.weigh(s.Load), 1)
 	if l.vouched {
 		overtaken *= ampleRoom // there is no telling what others have in flight
 	}
@@ -154,7 +155,7 @@ func (l *ledger) disproved(r *Reply, stated *Reading) bool {
 	if l.limit != float64(stated.Limit) || s.At < l.sentAt.Add(-l.quota.timing.overlap()) {
 		return false
 	}
-	if l.rose(s, stated) {
+	if l.rose(r, stated) {
 		return true
 	}
 	if !r.Outcome.Admitted() || s.At < l.readAt {

@@ -142,7 +142,7 @@ const (
 	slowCycle  = 6 * time.Second
 	// fewAdmissions in a first cycle met a limit that others had spent, and tell a fleet nothing.
 	fewAdmissions = 2
-	// hastening is how much a fleet's pace rises for each test that gets past it.
+	// hastening is how much a pace rises each time that it is shown to be too low.
 	hastening = 1.5
 	// mostGrowth bounds the logarithm of the pace over the measured rate.
 	mostGrowth = 9

@@ -19,9 +19,9 @@ type Quota struct {
 	// states a quota only when it refuses has given a hint, and no more.
 	confirmed  bool
 	doubtUntil Time
+	blamed     bool // the latest refusal showed it spent
 
 	flights tally
-	burst   int // the most that have been in flight, since none was
 	// spent holds the sends of the last periods that were not refused. The first of all
 	// left at since.
 	spent tally
@@ -61,11 +61,7 @@ func (q *Quota) ample(load *Load) bool {
 // Sent records a send.
 func (q *Quota) Sent(s *Send) {
 	s.sure = q.confirmed && (q.ample(&s.Load) || q.Next(s.At, s.Load).Until == 0)
-	if q.flights.total.Count() == 0 {
-		q.burst = 0
-	}
 	q.flights.add(s.At, s.Load)
-	q.burst = max(q.burst, q.flights.total.Count())
 	period := q.period()
 	q.spent.addWithin(period/windowGrain, s.At, s.Load)
 	q.spent.forget(s.At.Add(-keptPeriods * period))
@@ -117,7 +113,19 @@ func (q *Quota) Landed(now Time, r *Reply) {
 			r.Explained = r.Explained || q.believed(now) && !promised && r.Hint <= stated.Reset+Rounding
 		}
 	}
+	if refused {
+		q.blamed = wait > 0
+	}
 	r.Hint = cmp.Or(r.Hint, wait)
+}
+
+// idles reports whether the quota that caused the last refusal is going unused, by r's reading.
+func (q *Quota) idles(r *Reply) bool {
+	if !q.blamed || !r.Outcome.Admitted() || len(r.Quotas) == 0 {
+		return false
+	}
+	stated := &r.Quotas[0]
+	return stated.Remaining > stated.Limit/2 && stated.Reset < q.period()/2
 }
 
 // Fits reports whether what r states could be a reading of q, and not of another quota
@@ -125,7 +133,7 @@ func (q *Quota) Landed(now Time, r *Reply) {
 func (q *Quota) Fits(r *Reply) bool {
 	stated := &r.Quotas[0]
 	i := q.index(Hash(stated.Name))
-	return i < 0 || q.ledgers[i].limit == float64(stated.Limit) && !q.ledgers[i].rose(&r.Send, stated)
+	return i < 0 || q.ledgers[i].limit == float64(stated.Limit) && !q.ledgers[i].rose(r, stated)
 }
 
 // Exceeds returns the size of a quota that load can never fit in, and load's cost in its unit.

@@ -35,6 +35,8 @@ type Reply struct {
 	Outcome  Outcome
 	Hint     time.Duration
 	Quotas   []Reading
+	// Burst is the most sends that the key has had in flight of late, which may have arrived in any order.
+	Burst int
 	// Crowded is set if other calls are waiting.
 	Crowded bool
 	// Own is set if a refusal is the call's own, and says nothing of its lane.
