@@ -7,13 +7,13 @@ import (
 	"time"
 )
 
-// A hintStyle gives a refusal's Retry-After, from the true wait and the limit's period.
-type hintStyle func(wait, period time.Duration) time.Duration
+// A hintStyle gives a refusal's Retry-After, from the true wait and the server's rules.
+type hintStyle func(time.Duration, []rule) time.Duration
 
-func noHint(_, _ time.Duration) time.Duration           { return 0 }
-func trueHint(wait, _ time.Duration) time.Duration      { return wait }
-func oneSecond(_, _ time.Duration) time.Duration        { return time.Second }
-func wholePeriod(_, period time.Duration) time.Duration { return period }
+func noHint(time.Duration, []rule) time.Duration              { return 0 }
+func trueHint(wait time.Duration, _ []rule) time.Duration     { return wait }
+func oneSecond(time.Duration, []rule) time.Duration           { return time.Second }
+func wholePeriod(_ time.Duration, rules []rule) time.Duration { return rules[0].period }
 
 // A quotaStyle is the headers in which every reply states the quotas.
 type quotaStyle int
@@ -29,11 +29,7 @@ const (
 const clockError = -90 * time.Second
 
 func (q quotaStyle) write(h http.Header, l *limiter, reset time.Duration) {
-	trio := func(suffix, reset string) {
-		h.Set("X-Ratelimit-Limit"+suffix, strconv.Itoa(l.limit))
-		h.Set("X-Ratelimit-Remaining"+suffix, strconv.Itoa(l.room()))
-		h.Set("X-Ratelimit-Reset"+suffix, reset)
-	}
+	trio := func(suffix, reset string) { writeTrio(h, suffix, l.Limit, l.Remaining(), reset) }
 	switch q {
 	case resetAsDelay:
 		trio("", wholeSeconds(reset))
@@ -42,15 +38,21 @@ func (q quotaStyle) write(h http.Header, l *limiter, reset time.Duration) {
 		h.Set("Date", now.UTC().Format(http.TimeFormat))
 		trio("", wholeSeconds(now.Add(reset).Sub(time.Unix(0, 0))))
 	case ietf:
-		h.Add("Ratelimit-Policy", fmt.Sprintf(`"per-%v";q=%d;w=%s`, l.period, l.limit, wholeSeconds(l.period)))
-		h.Add("Ratelimit", fmt.Sprintf(`"per-%v";r=%d;t=%s`, l.period, l.room(), wholeSeconds(reset)))
+		h.Add("Ratelimit-Policy", fmt.Sprintf(`"per-%v";q=%d;w=%s`, l.Window, l.Limit, wholeSeconds(l.Window)))
+		h.Add("Ratelimit", fmt.Sprintf(`"per-%v";r=%d;t=%s`, l.Window, l.Remaining(), wholeSeconds(reset)))
 	case openAI:
 		unit := "-Requests"
-		if l.tokens {
+		if l.rule.tokens {
 			unit = "-Tokens"
 		}
 		trio(unit, roundUp(reset, time.Millisecond).String())
 	}
+}
+
+func writeTrio(h http.Header, suffix string, limit, remaining int, reset string) {
+	h.Set("X-Ratelimit-Limit"+suffix, strconv.Itoa(limit))
+	h.Set("X-Ratelimit-Remaining"+suffix, strconv.Itoa(remaining))
+	h.Set("X-Ratelimit-Reset"+suffix, reset)
 }
 
 func roundUp(d, unit time.Duration) time.Duration { return (d + unit - 1).Truncate(unit) }

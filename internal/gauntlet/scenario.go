@@ -17,10 +17,18 @@ import (
 
 // A scenario is one server, and the calls that are made to it.
 type scenario struct {
-	seed uint64 // for the chance in the network and the server
+	seed  uint64 // for the chance in the network, the server and bide's jitter
+	about string
 
-	rules          []rule // each model has its own count of them
-	change         change
+	rules        []rule        // counted apart for each model, owner and backend
+	idealRules   []rule        // what those come to for the ideal client, if that differs
+	backends     int           // each request goes to one at random
+	outsiderRate float64       // the requests a second that another program makes
+	penalty      time.Duration // for which a refusal shuts the server
+	change       change
+	quirk        quirk
+
+	refusalTakes   func(visit) time.Duration
 	hint           hintStyle
 	quota          quotaStyle
 	resetMeansFull bool // a quota's reset is when all of it is back, not the next request
@@ -35,11 +43,18 @@ type scenario struct {
 	noIdeal   bool // its yardstick is plain retry
 }
 
+func (s scenario) String() string {
+	return fmt.Sprintf("%s; rules %+v; quota style %d; %d calls by %d workers, round trip %v, work %v, deadline %v",
+		s.about, s.rules, s.quota, len(s.calls), s.workers, s.roundTrip, s.calls[0].work, s.deadline)
+}
+
 type call struct {
-	due    time.Duration // it starts no sooner
-	work   time.Duration // what the server takes, once it has accepted the call
-	model  string        // empty for a GET
-	tokens int
+	due       time.Duration // it starts no sooner
+	work      time.Duration // what the server takes, once it has accepted the call
+	extraTime time.Duration // added to the deadline of a call that is known to be slow
+	owner     string        // the account in its path; may be empty
+	model     string        // empty for a GET
+	tokens    int
 }
 
 // A result is what one run of a scenario came to.
@@ -53,17 +68,43 @@ func (r *result) record(began, ended time.Duration) {
 	r.finish, r.latency = max(r.finish, ended), r.latency+ended-began
 }
 
+// percent is a count for 100 calls, and 0 at least.
+func (s scenario) percent(count int) float64 {
+	return 100 * float64(max(count, 0)) / float64(len(s.calls))
+}
+
+// multiple is got's time over the yardstick's.
+func (s scenario) multiple(got, yardstick result) float64 {
+	if s.byLatency {
+		return float64(got.latency) / float64(yardstick.latency)
+	}
+	return float64(got.finish) / float64(yardstick.finish)
+}
+
 // A synctest bubble starts in 2000, when a Unix time was small enough to pass for a
 // delay. Runs start later, and between two seconds, as real ones do.
 var startOfRun = time.Date(2026, time.March, 1, 0, 0, 0, 400e6, time.UTC)
+
+func elapsed() time.Duration { return time.Since(startOfRun) }
+
+// untilOwnInstant is the time until the first nanosecond, from at on, that belongs to the
+// worker of call id. Workers own nanoseconds in turn, because goroutines that wake at
+// the same instant run in any order, and the run would differ each time.
+func (s scenario) untilOwnInstant(id int, at time.Duration) time.Duration {
+	turn := time.Duration(s.workers)
+	at = max(at, elapsed())
+	ahead := (time.Duration(id) - at%turn + turn) % turn
+	return at + ahead - elapsed()
+}
 
 func (s scenario) run(t *testing.T, client Client) (r result) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(startOfRun))
 		server := s.newServer()
 		var replicas []*http.Client
-		for range s.replicas {
-			replicas = append(replicas, &http.Client{Transport: client(server)})
+		for i := range s.replicas {
+			setup := Setup{Base: server, models: s.calls[0].model != "", jitter: newDice(s.seed, "jitter", i)}
+			replicas = append(replicas, &http.Client{Transport: client(setup)})
 		}
 		var (
 			mu sync.Mutex
@@ -71,12 +112,14 @@ func (s scenario) run(t *testing.T, client Client) (r result) {
 		)
 		for w := range s.workers {
 			wg.Go(func() {
+				var free time.Duration
 				for id := w; id < len(s.calls); id += s.workers {
-					time.Sleep(time.Until(server.start.Add(s.calls[id].due)))
-					began := time.Since(server.start)
+					time.Sleep(s.untilOwnInstant(id, max(s.calls[id].due, free)))
+					began := elapsed()
+					free = began + s.roundTrip*4/5 // or calls that end unsent would take no time
 					ok := s.succeeds(t, replicas[w%s.replicas], id)
 					mu.Lock()
-					r.record(began, time.Since(server.start))
+					r.record(began, elapsed())
 					if !ok {
 						r.lost++
 					}
@@ -91,10 +134,14 @@ func (s scenario) run(t *testing.T, client Client) (r result) {
 }
 
 func (s scenario) succeeds(t *testing.T, client *http.Client, id int) bool {
-	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(s.deadline, time.Hour))
+	c := s.calls[id]
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(s.deadline, time.Hour)+c.extraTime)
 	defer cancel()
 	method, path, body := http.MethodGet, "/items/"+strconv.Itoa(id), io.Reader(nil)
-	if c := s.calls[id]; c.model != "" {
+	if c.owner != "" {
+		path = "/accounts/" + c.owner + path
+	}
+	if c.model != "" {
 		method, path, body = http.MethodPost, "/v1/chat/completions", strings.NewReader(c.prompt())
 	}
 	req, err := http.NewRequestWithContext(ctx, method, "http://gauntlet.test"+path, body)
@@ -140,12 +187,16 @@ func (s scenario) ideal() (r result) {
 		join(w, 0)
 	}
 
+	rules := s.rules
+	if s.idealRules != nil {
+		rules = s.idealRules
+	}
 	accounts, clocks := map[string]*account{}, map[string]time.Duration{}
 	for len(line) > 0 {
 		next, c := line[0], s.calls[line[0].id]
 		line = line[1:]
 		if accounts[c.model] == nil {
-			accounts[c.model] = s.newAccount()
+			accounts[c.model] = newAccount(rules, s.change)
 		}
 		clocks[c.model] = accounts[c.model].admitSoonest(max(clocks[c.model], next.began+s.roundTrip/2), c)
 		ended := clocks[c.model] + c.work + s.roundTrip/2

@@ -2,7 +2,6 @@ package gauntlet
 
 import (
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"sync"
@@ -15,20 +14,42 @@ const callHeader = "X-Call"
 // A server plays a scenario's network and service, as a base transport.
 type server struct {
 	scenario
-	start time.Time
 
-	mu            sync.Mutex
-	network       *rand.Rand
-	accounts      map[string]*account // by model
-	retryAt       []time.Time         // by call
-	refusalSeen   bool
-	wasted, early int
+	mu        sync.Mutex
+	accounts  map[accountName]*account
+	outsider  outsider
+	shutUntil time.Duration
+	sends     []int           // by call
+	retryAt   []time.Duration // by call
+
+	answered, refused int
+	refusalSeen       bool // one has come back to a client
+	wasted, early     int
+}
+
+type accountName struct {
+	model, owner string
+	backend      int
+}
+
+// A visit is one request.
+type visit struct {
+	call
+	id int
+	// luck is the request's own, so that it does not matter which goroutine runs first.
+	luck      dice
+	avoidable bool // its client could have known that there is a limit
+
+	// As it arrives: the time, and how many requests the server has answered, and refused.
+	at                time.Duration
+	answered, refused int
 }
 
 func (s scenario) newServer() *server {
 	return &server{
-		scenario: s, start: time.Now(), network: rand.New(rand.NewPCG(s.seed, 2)),
-		accounts: map[string]*account{}, retryAt: make([]time.Time, len(s.calls)),
+		scenario: s, accounts: map[accountName]*account{},
+		outsider: outsider{perSecond: s.outsiderRate, luck: newDice(s.seed, "outsider").Rand},
+		sends:    make([]int, len(s.calls)), retryAt: make([]time.Duration, len(s.calls)),
 	}
 }
 
@@ -40,71 +61,125 @@ func (s *server) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	there, back, avoidable := s.depart(id)
-	if err := travel(req.Context(), there); err != nil {
+	v := s.depart(id)
+	if err := s.travel(req.Context(), v, 0); err != nil {
 		return nil, err
 	}
-	header, accepted := s.answer(id)
-	resp := &http.Response{StatusCode: http.StatusTooManyRequests, Header: header, Body: http.NoBody, Request: req}
-	if accepted {
-		resp.StatusCode, back = http.StatusOK, back+s.calls[id].work
+	header, accepted := s.answer(v)
+	status, takes := http.StatusOK, v.work
+	if !accepted {
+		status, takes = http.StatusTooManyRequests, s.refusalTakes(v)
 	}
-	if err := travel(req.Context(), back); err != nil {
+	if err := s.travel(req.Context(), v, takes); err != nil {
 		return nil, err
 	}
 	if !accepted {
-		s.countRefusal(avoidable)
+		s.countRefusal(v)
 	}
-	return resp, nil
+	return &http.Response{StatusCode: status, Header: header, Body: http.NoBody, Request: req}, nil
 }
 
-// depart returns the two legs of a request's trip, which vary by a fifth, and
-// whether its client could know by now that there is a limit.
-func (s *server) depart(id int) (there, back time.Duration, avoidable bool) {
+func (s *server) depart(id int) visit {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Now().Before(s.retryAt[id]) {
+	if elapsed() < s.retryAt[id] {
 		s.early++
 	}
-	leg := func() time.Duration { return s.roundTrip*2/5 + time.Duration(s.network.Int64N(int64(s.roundTrip/5))) }
-	return leg(), leg(), s.refusalSeen
+	s.sends[id]++
+	return visit{call: s.calls[id], id: id, luck: newDice(s.seed, "visit", id, s.sends[id]), avoidable: s.refusalSeen}
 }
 
-func (s *server) answer(id int) (_ http.Header, accepted bool) {
+// travel takes the delay, and half a round trip, give or take a fifth.
+func (s *server) travel(ctx context.Context, v visit, delay time.Duration) error {
+	leg := s.roundTrip*2/5 + time.Duration(v.luck.Int64N(int64(s.roundTrip/5)))
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(s.untilOwnInstant(v.id, elapsed()+delay+leg)):
+		return nil
+	}
+}
+
+func (s *server) answer(v visit) (_ http.Header, accepted bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	c := s.calls[id]
-	if s.accounts[c.model] == nil {
-		s.accounts[c.model] = s.newAccount()
+	v.at, v.answered, v.refused = elapsed(), s.answered, s.refused
+	h := http.Header{}
+	wait := s.quirk(v, h)
+	if wait == 0 {
+		wait = s.enforce(v, h)
 	}
-	a, h := s.accounts[c.model], http.Header{}
-	wait := a.admit(time.Since(s.start), c)
+	s.answered++
+	if wait == 0 {
+		return h, true
+	}
+	s.refused++
+	if hint := roundUp(s.hint(wait, s.rules), time.Second); hint > 0 {
+		h.Set("Retry-After", wholeSeconds(hint))
+		s.retryAt[v.id] = v.at + hint
+	}
+	return h, false
+}
+
+// enforce returns how long the rules make v wait, and states the quotas in h.
+func (s *server) enforce(v visit, h http.Header) time.Duration {
+	if v.at < s.shutUntil {
+		return s.shutUntil - v.at
+	}
+	name := accountName{v.model, v.owner, v.luck.IntN(s.backends)}
+	if s.accounts[name] == nil {
+		s.accounts[name] = newAccount(s.rules, s.change)
+	}
+	a := s.accounts[name]
+	s.outsider.catchUp(v.at, a)
+	wait := a.admit(v.at, v.call)
+	if wait > 0 && s.penalty > 0 {
+		s.shutUntil = v.at + s.penalty
+		return s.penalty
+	}
 	for _, l := range a.limiters {
-		if s.quota != noQuota && !l.unstated {
+		if s.quota != noQuota && !l.rule.unstated {
 			s.quota.write(h, l, l.reset(s.resetMeansFull))
 		}
 	}
-	if hint := s.hint(wait, s.rules[0].period); wait > 0 && hint > 0 {
-		h.Set("Retry-After", wholeSeconds(hint))
-		s.retryAt[id] = time.Now().Add(roundUp(hint, time.Second))
-	}
-	return h, wait == 0
+	return wait
 }
 
-func (s *server) countRefusal(avoidable bool) {
+func (s *server) countRefusal(v visit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.refusalSeen = true
-	if avoidable {
+	if v.avoidable {
 		s.wasted++
 	}
 }
 
-func travel(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
+// A quirk is what a server does besides enforcing its rules. It may add to the reply's
+// header, and returns the wait for which it refuses the request, or 0.
+type quirk func(visit, http.Header) time.Duration
+
+func noQuirk(visit, http.Header) time.Duration { return 0 }
+
+func refusing(wait time.Duration, refuses func(visit) bool) quirk {
+	return func(v visit, _ http.Header) time.Duration {
+		if refuses(v) {
+			return wait
+		}
+		return 0
+	}
+}
+
+// lottery refuses a share of the requests, at random.
+func lottery(share float64, wait time.Duration) quirk {
+	return refusing(wait, func(v visit) bool { return v.luck.Float64() < share })
+}
+
+// blackout refuses everything for a while.
+func blackout(from, lasts time.Duration) quirk {
+	return func(v visit, _ http.Header) time.Duration {
+		if v.at < from {
+			return 0
+		}
+		return max(from+lasts-v.at, 0)
 	}
 }
