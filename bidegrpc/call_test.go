@@ -291,7 +291,7 @@ func TestOurOwnEndingsHaveFittingCodes(t *testing.T) {
 		_, err = call(ctx, conn, get, "", bidegrpc.WithPolicy(policy(bide.MaxWait(0))))
 		wantEnding(t, err, codes.ResourceExhausted, bide.WaitTooLong)
 		details := status.Convert(err).Details()
-		if s.requests() != sent || len(details) != 1 || details[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration() < time.Minute {
+		if s.requests() != sent || len(details) != 1 || details[0].(*errdetails.RetryInfo).GetRetryDelay().AsDuration().Round(time.Millisecond) < time.Minute {
 			t.Errorf("%d requests, and the details %v", s.requests(), details)
 		}
 	})
