@@ -31,7 +31,11 @@ var defaults = &loop.Rules{
 
 // A Policy says how often to try and how long to wait. It is immutable and
 // safe for concurrent use. A nil or zero Policy has the defaults.
-type Policy loop.Policy
+type Policy struct {
+	handle
+}
+
+type handle = loop.Handle
 
 // NewPolicy returns the default policy, changed by options. Its error names
 // each option whose value is out of range.
@@ -62,10 +66,10 @@ func (p *Policy) With(options ...Option) (*Policy, error) {
 	if err := reconcileDelays(&rules); err != nil {
 		return nil, err
 	}
-	return (*Policy)(loop.NewPolicy(&rules)), nil
+	return loop.NewPolicy[Policy](&rules), nil
 }
 
-func (p *Policy) rules() *loop.Rules { return (*loop.Policy)(p).RulesOr(defaults) }
+func (p *Policy) rules() *loop.Rules { return loop.RulesOf(p, defaults) }
 
 // reconcileDelays makes the delay that was not given yield to the one that was.
 func reconcileDelays(r *loop.Rules) error {

@@ -79,7 +79,7 @@ func (r *Retrier[T]) do(ctx context.Context, op func(context.Context) (T, error)
 		last outcome[T]
 		call loop.Call
 	)
-	call.Rules, call.Gate, call.Target = r.Policy.rules(), (*admit.Gate)(r.Gate), r.Key
+	call.Rules, call.Gate, call.Target = r.Policy.rules(), admit.Of(r.Gate), r.Key
 	if key, ok := callstart.GateKey(ctx); ok && r.Gate != nil {
 		call.Target = key
 	}

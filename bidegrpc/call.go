@@ -48,7 +48,7 @@ func (c *call) prepare(ctx context.Context, i *Interceptor, cc *grpc.ClientConn,
 	c.loop.Unsafe = !c.safe()
 	c.watchExpiry(ctx)
 	if g := i.gate(); g != nil {
-		c.loop.Gate, c.loop.Request.Key = (*admit.Gate)(g), c.gateKey(ctx)
+		c.loop.Gate, c.loop.Request.Key = admit.Of(g), c.gateKey(ctx)
 		// In a path, the gate would take a service's name with a "v1" in it for an ID.
 		c.loop.Request.Method, c.loop.Request.Path = split(method)
 	}

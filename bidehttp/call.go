@@ -66,7 +66,7 @@ func (c *call) prepare(pool *Pool) {
 		c.spread(pool, identity)
 	}
 	if g := c.t.gate(); g != nil {
-		c.loop.Gate = (*admit.Gate)(g)
+		c.loop.Gate = admit.Of(g)
 		c.t.describe(&c.loop.Request, c.req, identity)
 	}
 	c.loop.Unsafe = !c.safe

@@ -28,7 +28,7 @@ const DefaultTimeout = 500 * time.Millisecond
 // stays the caller's to close. Gates share a key's state if they have the same
 // server and [Prefix].
 func Share(client redis.Scripter, options ...Option) gate.Option {
-	return gate.Option(admit.NewOption(func(settings *admit.Settings) error {
+	return admit.NewOption[gate.Option](func(settings *admit.Settings) error {
 		if client == nil {
 			return errors.New("bideredis: Share(nil): needs a client")
 		}
@@ -43,7 +43,7 @@ func Share(client redis.Scripter, options ...Option) gate.Option {
 		}
 		settings.Link = replica.NewLink(&redisStore{client, c.prefix}, c.timeout)
 		return nil
-	}))
+	})
 }
 
 // An Option is one setting of [Share].

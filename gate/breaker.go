@@ -20,7 +20,7 @@ import (
 // only if the attempt had taken three times as long as a usual answer, or 5 seconds if
 // there has been none. Each process has its own breaker.
 func Breaker(options ...BreakerOption) Option {
-	return Option(admit.NewOption(func(s *admit.Settings) error {
+	return admit.NewOption[Option](func(s *admit.Settings) error {
 		b := limit.Breaker{Failures: 11, Recent: 20, Gap: time.Second}
 		for _, option := range options {
 			if option.apply != nil {
@@ -35,7 +35,7 @@ func Breaker(options ...BreakerOption) Option {
 		}
 		s.Breaker = b
 		return nil
-	}))
+	})
 }
 
 // A BreakerOption is one setting of a [Breaker].

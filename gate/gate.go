@@ -24,35 +24,44 @@ import (
 // A Gate keeps a queue, a pace and a retry budget for each key, and drops the
 // keys that fall idle. The zero Gate works. It is safe for concurrent use, must
 // not be copied, and needs no closing.
-type Gate admit.Gate
+type Gate struct {
+	handle
+}
 
 // An Option is one setting of a [Gate].
-type Option admit.Option
+type Option struct {
+	change
+}
+
+type (
+	handle = admit.Handle
+	change = admit.Option
+)
 
 // New returns a gate with the given options. Its error names each bad one.
 func New(options ...Option) (*Gate, error) {
-	g := new(admit.Gate)
+	g := new(Gate)
 	var errs []error
 	for _, option := range options {
-		errs = append(errs, admit.Option(option).Apply(g))
+		errs = append(errs, admit.Of(g).Apply(option.change))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	return (*Gate)(g), nil
+	return g, nil
 }
 
 // Rate declares that the server allows each key n requests in any period of the
 // given length, so that not even the first burst is refused. The gate spaces the
 // requests evenly, and still slows down if the server asks it to.
 func Rate(n int, per time.Duration) Option {
-	return Option(admit.NewOption(func(s *admit.Settings) error {
+	return admit.NewOption[Option](func(s *admit.Settings) error {
 		if n < 1 || per <= 0 || per > limit.Longest {
 			return fmt.Errorf("gate: Rate(%d, %v): needs at least 1 request, in a period over 0 and up to 365 days", n, per)
 		}
 		s.Rate = limit.Rate{N: n, Per: per}
 		return nil
-	}))
+	})
 }
 
 // CostRate declares that the server allows each key a cost of n in any period of the
@@ -60,39 +69,39 @@ func Rate(n int, per time.Duration) Option {
 // gives another. A call goes as soon as the last period has room for it, so the first n
 // go at once. One that costs more than n ends at once, with the reason bide.TooCostly.
 func CostRate(n int, per time.Duration) Option {
-	return Option(admit.NewOption(func(s *admit.Settings) error {
+	return admit.NewOption[Option](func(s *admit.Settings) error {
 		if n < 1 || per <= 0 || per > limit.Longest {
 			return fmt.Errorf("gate: CostRate(%d, %v): needs a cost of at least 1, in a period over 0 and up to 365 days", n, per)
 		}
 		s.CostRate = limit.Rate{N: n, Per: per}
 		return nil
-	}))
+	})
 }
 
 // MaxInFlight lets at most n attempts of each key be in flight in this process. An HTTP
 // attempt is in flight until its response's body is closed or read to its end, or its
 // context ends.
 func MaxInFlight(n int) Option {
-	return Option(admit.NewOption(func(s *admit.Settings) error {
+	return admit.NewOption[Option](func(s *admit.Settings) error {
 		if n < 1 {
 			return fmt.Errorf("gate: MaxInFlight(%d): must be at least 1", n)
 		}
 		s.MaxInFlight = n
 		return nil
-	}))
+	})
 }
 
 // Budget sets how many retries of failures each key may make at once, in place of 100. The
 // reserve gains a hundredth each second, and a tenth of a retry for each success. A retry that
 // it cannot pay for waits for the server to come back, for as long as its policy would have gone on.
 func Budget(retries int) Option {
-	return Option(admit.NewOption(func(s *admit.Settings) error {
+	return admit.NewOption[Option](func(s *admit.Settings) error {
 		if retries < 1 {
 			return fmt.Errorf("gate: Budget(%d): must be at least 1; NoBudget turns it off", retries)
 		}
 		s.Reserve = float64(retries)
 		return nil
-	}))
+	})
 }
 
 // NoBudget turns the retry budget off, so that each call retries its failures as its policy says.

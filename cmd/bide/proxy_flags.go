@@ -186,8 +186,8 @@ func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), 
 	if err != nil {
 		return nil, nil, err
 	}
-	rules := *(*loop.Policy)(t.Policy).RulesOr(nil)
+	rules := *loop.RulesOf(t.Policy, nil)
 	rules.HasMaxWait = f.set.Changed("max-wait") || !f.config.LLM
-	t.Policy = (*bide.Policy)(loop.NewPolicy(&rules))
+	t.Policy = loop.NewPolicy[bide.Policy](&rules)
 	return t, release, nil
 }

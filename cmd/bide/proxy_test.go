@@ -119,7 +119,7 @@ func TestProxyLeavesToTheLibraryTheLimitsThatNoFlagGave(t *testing.T) {
 		transport, release, err := flags.transport(io.Discard)
 		noError(t, err)
 		release()
-		rules := (*loop.Policy)(transport.Policy).RulesOr(nil)
+		rules := loop.RulesOf(transport.Policy, nil)
 		if got := (limits{rules.MaxAttempts, rules.MaxFailures, rules.HasMaxWait}); got != want {
 			t.Errorf("%s gives %+v", args, got)
 		}

@@ -32,20 +32,6 @@ type Settings struct {
 	Link           *replica.Link // nil without a store
 }
 
-// An Option is the underlying type of gate.Option.
-type Option struct{ apply func(*Settings) error }
-
-// NewOption returns an option that calls apply.
-func NewOption(apply func(*Settings) error) Option { return Option{apply} }
-
-// Apply sets o on a gate that is not yet in use.
-func (o Option) Apply(g *Gate) error {
-	if o.apply == nil {
-		return nil
-	}
-	return o.apply(&g.settings)
-}
-
 // Waiting counts the callers that are held.
 func (g *Gate) Waiting() int { return int(g.waiting.Load()) }
 

@@ -9,11 +9,11 @@ import (
 
 var defaults = func() *loop.Rules {
 	policy, _ := bide.NewPolicy() // which cannot refuse its own defaults
-	return (*loop.Policy)(policy).RulesOr(nil)
+	return loop.RulesOf(policy, nil)
 }()
 
 // Rules returns those of policy, which may be nil.
-func Rules(policy *bide.Policy) *loop.Rules { return (*loop.Policy)(policy).RulesOr(defaults) }
+func Rules(policy *bide.Policy) *loop.Rules { return loop.RulesOf(policy, defaults) }
 
 // Error returns a call's ending as its caller sees it.
 func Error(end *loop.Ending[loop.Reason]) *bide.Error {

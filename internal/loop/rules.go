@@ -58,17 +58,29 @@ func (r *Rules) random() float64 {
 	return rand.Float64()
 }
 
-// Policy is the underlying type of bide.Policy. Converting to it lets bide's
-// own packages read the rules, which stay hidden from everyone else.
-type Policy struct{ rules *Rules }
+// A Handle is what bide.Policy embeds. Nothing in it is exported, so only this
+// module's packages can reach the rules, through [RulesOf].
+type Handle struct{ rules *Rules }
 
-// NewPolicy wraps rules.
-func NewPolicy(rules *Rules) *Policy { return &Policy{rules} }
+func (h *Handle) handle() *Handle { return h }
 
-// RulesOr returns p's rules, or fallback if p is nil or zero.
-func (p *Policy) RulesOr(fallback *Rules) *Rules {
-	if p == nil || p.rules == nil {
+// A holder points to a type that embeds a Handle.
+type holder[T any] interface {
+	*T
+	handle() *Handle
+}
+
+// NewPolicy returns a T that holds rules.
+func NewPolicy[T any, P holder[T]](rules *Rules) P {
+	policy := P(new(T))
+	policy.handle().rules = rules
+	return policy
+}
+
+// RulesOf returns policy's rules, or fallback if it is nil or zero.
+func RulesOf[T any, P holder[T]](policy P, fallback *Rules) *Rules {
+	if policy == nil || policy.handle().rules == nil {
 		return fallback
 	}
-	return p.rules
+	return policy.handle().rules
 }

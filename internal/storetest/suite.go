@@ -40,10 +40,10 @@ func Run(t *testing.T, s store.Store) {
 
 // Share makes a gate keep its facts in s.
 func Share(s store.Store, timeout time.Duration) gate.Option {
-	return gate.Option(admit.NewOption(func(settings *admit.Settings) error {
+	return admit.NewOption[gate.Option](func(settings *admit.Settings) error {
 		settings.Link = replica.NewLink(s, timeout)
 		return nil
-	}))
+	})
 }
 
 // A fleet is processes that share a store, and call one server of their own.

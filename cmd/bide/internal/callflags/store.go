@@ -83,11 +83,11 @@ func (n storeName) open() (gate.Option, io.Closer, error) {
 }
 
 func shareFolder(s *folder.Store) (gate.Option, io.Closer, error) {
-	share := admit.NewOption(func(settings *admit.Settings) error {
+	share := admit.NewOption[gate.Option](func(settings *admit.Settings) error {
 		settings.Link = replica.NewLink(s, storeTimeout)
 		return nil
 	})
-	return gate.Option(share), s, nil
+	return share, s, nil
 }
 
 // AddStore defines --store alone on set, for a command that only looks at the store.
@@ -111,7 +111,7 @@ func (f *Flags) OpenStore() (store.Lister, io.Closer, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, closer.Close())
 	}
-	return (*admit.Gate)(g).Link().Store().(store.Lister), closer, nil
+	return admit.Of(g).Link().Store().(store.Lister), closer, nil
 }
 
 func announceStore(w io.Writer) bide.Option {
