@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/spf13/pflag"
@@ -27,9 +28,12 @@ import (
 const (
 	storeVariable = "BIDE_STORE"
 
-	// storeTimeout bounds an operation on a folder; and a dial, read or write to Redis, unless
-	// its URL says otherwise. The gate can go on alone, so a slow store is worth little.
+	// storeTimeout bounds a dial, read or write to Redis, unless its URL says otherwise. The
+	// gate can go on alone, so a slow store is worth little.
 	storeTimeout = bideredis.DefaultTimeout
+	// folderTimeout is longer. A folder is slow when many jobs crowd the machine, which is when
+	// they most need to share.
+	folderTimeout = time.Second
 )
 
 // A storeName says where a gate is shared. The zero storeName is the user's own folder.
@@ -84,7 +88,7 @@ func (n storeName) open() (gate.Option, io.Closer, error) {
 
 func shareFolder(s *folder.Store) (gate.Option, io.Closer, error) {
 	share := admit.NewOption[gate.Option](func(settings *admit.Settings) error {
-		settings.Link = replica.NewLink(s, storeTimeout)
+		settings.Link = replica.NewLink(s, folderTimeout)
 		return nil
 	})
 	return share, s, nil

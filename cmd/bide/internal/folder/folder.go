@@ -7,10 +7,8 @@ package folder
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -22,17 +20,9 @@ import (
 )
 
 const (
-	lockName  = "v3.lock"
-	draftName = "v3.draft"
-	keyName   = "v3-%x.json"
-
-	// lockRetry is a few times what a write takes.
-	lockRetry = 500 * time.Microsecond
-	// maxFile is over the largest file that a gate writes. More is not read.
-	maxFile = 4 * store.MaxFacts * store.MaxFactSize
+	lockName = "v3.lock"
+	keyName  = "v3-%x.json"
 )
-
-var errDamaged = errors.New("damaged")
 
 // A Store is a [store.Store] in a folder, which it makes at its first write. It is safe for
 // concurrent use.
@@ -121,12 +111,14 @@ func (s *Store) update(ctx context.Context, r *store.Request) (*store.Reply, err
 	}
 	reply := cells.Apply(time.Now(), r)
 	reply.Damage = damage
-	if err := s.save(file, cells); err != nil {
+	if err := save(file, cells); err != nil {
 		return nil, err
 	}
 	return reply, nil
 }
 
+// lock may outlast ctx, in one goroutine at a time. To poll for the lock would take the
+// processor from its holder, just when the machine is busiest.
 func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 	select {
 	case s.writing <- struct{}{}:
@@ -140,7 +132,7 @@ func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 	}
 	err = os.MkdirAll(s.path, 0o700)
 	if err == nil {
-		_, err = lock.TryLockContext(ctx, lockRetry)
+		err = lock.Lock()
 	}
 	if ctx.Err() != nil {
 		err = s.late(ctx)
@@ -150,56 +142,4 @@ func (s *Store) lock(ctx context.Context) (unlock func(), err error) {
 		return nil, err
 	}
 	return unlock, nil
-}
-
-// load returns empty cells for a file that is missing, and beside an error.
-func load(file string) (*store.Cells, error) {
-	empty := new(store.Cells)
-	damaged := fmt.Errorf("%s is %w", file, errDamaged)
-	info, err := os.Lstat(file)
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxFile) {
-		return empty, damaged
-	}
-	data, err := os.ReadFile(file) //nolint:gosec // The user names the folder.
-	if errors.Is(err, fs.ErrNotExist) {
-		return empty, nil
-	}
-	if err != nil {
-		return empty, err
-	}
-	cells := new(store.Cells)
-	if json.Unmarshal(data, cells) != nil || cells.Check() != nil {
-		return empty, damaged
-	}
-	return cells, nil
-}
-
-// save needs the lock. It does not wait for the disk: what a power cut loses is soon learned again.
-func (s *Store) save(file string, cells *store.Cells) error {
-	life := cells.Life()
-	if life == 0 {
-		return remove(file)
-	}
-	data, err := json.Marshal(cells)
-	if err != nil {
-		return err
-	}
-	draft := filepath.Join(s.path, draftName)
-	if err := remove(draft); err != nil { // a writer that was killed leaves one
-		return err
-	}
-	if err := os.WriteFile(draft, data, 0o600); err != nil {
-		return errors.Join(err, remove(draft))
-	}
-	// A file is dated with its expiry, which saves the sweep from reading it.
-	_ = os.Chtimes(draft, time.Time{}, time.Now().Add(life))
-	return os.Rename(draft, file)
-}
-
-func remove(file string) error {
-	err := os.Remove(file)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

@@ -152,7 +152,7 @@ func TestAWriteThatFailsLeavesTheLastState(t *testing.T) {
 	t.Parallel()
 	s := open(t, t.TempDir())
 	mustSync(t, s, hourly)
-	obstacle := filepath.Join(s.path, draftName)
+	obstacle := s.file(store.Key{}) + draftSuffix
 	must(t, os.MkdirAll(filepath.Join(obstacle, "full"), 0o700))
 	if _, err := s.Sync(t.Context(), &hourly); err == nil {
 		t.Error("the write succeeded")
@@ -160,6 +160,19 @@ func TestAWriteThatFailsLeavesTheLastState(t *testing.T) {
 	must(t, os.RemoveAll(obstacle))
 	if wait := mustSync(t, s, hourly).Turns[0].Wait; wait.Round(time.Hour) != time.Hour {
 		t.Errorf("the next slot is in %v, want an hour", wait)
+	}
+}
+
+func TestADraftStandsForAFileThatAKilledWriterRemoved(t *testing.T) {
+	t.Parallel()
+	s := open(t, t.TempDir())
+	mustSync(t, s, store.Request{Puts: []store.Fact{{Name: "hold", Keep: time.Hour}}})
+	file := s.file(store.Key{})
+	must(t, os.Rename(file, file+draftSuffix))
+	for _, r := range []store.Request{{}, hourly, {}} {
+		if reply := mustSync(t, s, r); len(reply.Facts) != 1 {
+			t.Errorf("%+v gave %+v", r, reply)
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/bide-go/bide/internal/store"
@@ -26,7 +27,7 @@ func (s *Store) Keys(context.Context) ([]store.Key, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	keyFile := regexp.MustCompile(`^v3-([0-9a-f]{32})\.json$`)
+	keyFile := regexp.MustCompile(`^v3-([0-9a-f]{32})\.json(?:\.draft)?$`)
 	var keys []store.Key
 	for _, entry := range entries {
 		match := keyFile.FindStringSubmatch(entry.Name())
@@ -35,7 +36,7 @@ func (s *Store) Keys(context.Context) ([]store.Key, error) {
 			keys = append(keys, store.Key(key))
 		}
 	}
-	return keys, err
+	return slices.Compact(keys), err
 }
 
 // sweepIfDue sweeps in the background, so that no call waits for it.
@@ -73,7 +74,7 @@ func (s *Store) sweep(ctx context.Context) {
 	keys, _ := s.Keys(ctx)
 	for _, key := range keys {
 		info, err := os.Lstat(s.file(key))
-		if err == nil && info.ModTime().Before(time.Now()) {
+		if err != nil || info.ModTime().Before(time.Now()) {
 			_, _ = s.update(ctx, &store.Request{Key: key}) // which deletes a file with nothing left
 		}
 		if ctx.Err() != nil {
