@@ -155,5 +155,5 @@ func BenchmarkServer(b *testing.B) {
 func TestGatesShareAServer(t *testing.T) {
 	t.Parallel()
 	_, client := startServer(t)
-	storetest.Run(t, &redisStore{client, "test:"})
+	storetest.RunInRealTime(t, &redisStore{client, "test:"})
 }

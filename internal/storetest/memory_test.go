@@ -8,7 +8,9 @@ import (
 	"github.com/bide-go/bide/internal/storetest"
 )
 
-func TestMemoryConforms(t *testing.T) { storetest.Run(t, storetest.NewMemory()) }
+func TestMemoryConforms(t *testing.T) {
+	storetest.Run(t, func(*testing.T) store.Store { return storetest.NewMemory() })
+}
 
 func TestMemoryKeepsTheContract(t *testing.T) {
 	m := storetest.NewMemory()

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/bide-go/bide"
@@ -22,18 +23,40 @@ import (
 	"github.com/bide-go/bide/internal/store"
 )
 
-// Run checks gates that share a store, in real time.
-func Run(t *testing.T, s store.Store) {
+// gateTests check gates that share a store. Those that count refusals need virtual time, since a
+// busy machine would add some.
+var gateTests = []struct {
+	name           string
+	run            func(*testing.T, store.Store)
+	countsRefusals bool
+}{
+	{"a refusal holds a process started late", refusalHoldsOthers, false},
+	{"a declared rate is the fleet's", rateIsTheFleets, false},
+	{"an abandoned send strands nobody", abandonedSendStrandsNobody, false},
+	{"processes share a quota", processesShareQuota, true},
+	{"processes probe as one", processesProbeAsOne, true},
+}
+
+// Run checks gates that share a store, in virtual time.
+func Run(t *testing.T, open func(*testing.T) store.Store) {
+	for _, test := range gateTests {
+		t.Run(test.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				test.run(t, open(t))
+				time.Sleep(time.Minute) // for the last operations
+			})
+		})
+	}
+}
+
+// RunInRealTime is [Run] for a store with a clock of its own.
+func RunInRealTime(t *testing.T, s store.Store) {
 	// The tests mostly sleep, so they all run at once, whatever -parallel says.
 	var tests sync.WaitGroup
-	for name, test := range map[string]func(*testing.T, store.Store){
-		"a refusal holds a process started late": refusalHoldsOthers,
-		"processes share a quota":                processesShareQuota,
-		"processes probe as one":                 processesProbeAsOne,
-		"a declared rate is the fleet's":         rateIsTheFleets,
-		"an abandoned send strands nobody":       abandonedSendStrandsNobody,
-	} {
-		tests.Go(func() { t.Run(name, func(t *testing.T) { test(t, s) }) })
+	for _, test := range gateTests {
+		if !test.countsRefusals {
+			tests.Go(func() { t.Run(test.name, func(t *testing.T) { test.run(t, s) }) })
+		}
 	}
 	tests.Wait()
 }
@@ -120,7 +143,7 @@ func refusalHoldsOthers(t *testing.T, s store.Store) {
 }
 
 func processesShareQuota(t *testing.T, s store.Store) {
-	server := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: time.Second, Style: bidetest.XRateLimit})
+	server := bidetest.NewLimiter(bidetest.Limits{Limit: 10, Window: 10 * time.Second, Style: bidetest.XRateLimit})
 	f := newFleet(t, s, server)
 	f.herd(1, 1)
 	f.herd(4, 7)

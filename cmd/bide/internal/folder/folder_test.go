@@ -219,5 +219,5 @@ func BenchmarkSync(b *testing.B) {
 
 func TestGatesShareIt(t *testing.T) {
 	t.Parallel()
-	storetest.Run(t, open(t, t.TempDir()))
+	storetest.Run(t, func(t *testing.T) store.Store { return open(t, t.TempDir()) })
 }
