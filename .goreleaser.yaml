@@ -7,9 +7,8 @@ builds:
     env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    # "bide --version" prints the tag that -buildvcs records.
     flags: [-trimpath, -buildvcs=true]
-    ldflags: [-s -w]
+    ldflags: ["-s -w -X main.release=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
 archives:

@@ -2,17 +2,15 @@ module github.com/bide-go/bide/bidegrpc
 
 go 1.26.0
 
-replace github.com/bide-go/bide => ..
-
 require (
 	github.com/bide-go/bide v0.0.0
-	golang.org/x/net v0.64.0
-	google.golang.org/genproto/googleapis/rpc v0.0.0-20260921155816-b14227669459
-	google.golang.org/grpc v1.86.0
-	google.golang.org/protobuf v1.36.12
+	golang.org/x/net v0.49.0
+	google.golang.org/genproto/googleapis/rpc v0.0.0-20260120221211-b8f7ae30c516
+	google.golang.org/grpc v1.80.0
+	google.golang.org/protobuf v1.36.11
 )
 
 require (
-	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/text v0.44.0 // indirect
+	golang.org/x/sys v0.40.0 // indirect
+	golang.org/x/text v0.33.0 // indirect
 )

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
@@ -24,7 +23,11 @@ import (
 	"github.com/bide-go/bide/internal/testserver"
 )
 
-func init() { logging.Disable() }
+func init() { redis.SetLogger(silent{}) }
+
+type silent struct{}
+
+func (silent) Printf(context.Context, string, ...any) {}
 
 // patient keeps a busy machine from passing for a lost store.
 var patient = bideredis.Timeout(10 * time.Second)

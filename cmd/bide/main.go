@@ -120,8 +120,15 @@ func misuse(cmd *cobra.Command, err error) error {
 	return exit.Usagef("%s", strings.Join(strings.Fields(err.Error()), " "))
 }
 
-// version is the module's version, as the go command recorded it in the binary.
+// release is set by the linker in a release's binaries. The go command records no
+// version for a module that it builds in a workspace's subfolder.
+var release string
+
+// version is the release, or the module's version as "go install" recorded it.
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}
