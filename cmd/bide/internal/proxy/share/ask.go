@@ -48,8 +48,8 @@ type ask struct {
 	noStale bool
 	// mustAsk is set if no reply is fresh enough, though one in flight will do.
 	mustAsk bool
-	// An apt index must have been confirmed since its release file was first seen, and
-	// wants a stale reply if that file was one.
+	// A reply must have been confirmed since the last write to an unnamed host. An apt index
+	// must since its release file was first seen, and wants a stale reply if that file was one.
 	confirmedSince time.Time
 	wantsStale     bool
 
@@ -66,6 +66,9 @@ func (g *Group) askOf(req *http.Request) *ask {
 	a.mustAsk = a.kind == aptRelease || req.Method == http.MethodHead
 	if a.kind == aptIndex {
 		g.suites.matchRelease(a)
+	}
+	if wrote := g.wroteAt.Load(); wrote != nil && !a.kind.isPackage() && wrote.After(a.confirmedSince) {
+		a.confirmedSince = *wrote
 	}
 	return a
 }

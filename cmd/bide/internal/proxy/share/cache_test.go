@@ -214,6 +214,45 @@ func TestAStalledDownloadTakesNobodyWithIt(t *testing.T) {
 	})
 }
 
+func TestAnArchiveThatIsBeingBuiltMayPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limits, func(_ *http.Request, resp *http.Response) {
+			body, upstream := io.Pipe()
+			go func() {
+				defer upstream.Close()
+				fmt.Fprint(upstream, "built at ", time.Now().Second())
+				time.Sleep(time.Minute)
+			}()
+			resp.Body = body
+		})
+		r.want(r.get("/export.zip"), "fetched built at 1")
+	})
+}
+
+func TestACommandReadsItsWriteBackAtAnotherURL(t *testing.T) {
+	const index, file = "/simple/p/", "/p/-/p-1.0.0.tgz"
+	inBothStores(t, "", func(t *testing.T, limits share.Limits) {
+		r := newRig(t, limits, func(req *http.Request, resp *http.Response) {
+			resp.Header = header("Cache-Control: max-age=600")
+			switch req.URL.Path {
+			case "/refused":
+				resp.StatusCode = http.StatusBadGateway
+			case file:
+				serving(gzipOf("content"))(req, resp)
+			}
+		}, func(u *share.Upstream) { u.Unnamed = true })
+		r.get(index)
+		r.get(file)
+		r.do(request(t.Context(), http.MethodPost, "/refused"))
+		r.want(r.get(index), "hit 1")
+		r.do(request(t.Context(), http.MethodPost, "/upload"))
+		r.want(r.get(index), "fetched 5")
+		r.want(r.get(index), "hit 5")
+		r.get(file)
+		r.wantFetches(5)
+	})
+}
+
 func TestAWriteDropsEveryEntryOfItsURL(t *testing.T) {
 	for _, method := range []string{"PUT", "POST", "PATCH", "DELETE", "PURGE"} {
 		bubble(t, method, func(t *testing.T) {

@@ -31,8 +31,10 @@ func (f *flight) watchDownload() {
 	}
 	// A pause in anything but a registry's file may be that of a live stream. A body with
 	// a length or a validator is timed as it is sent for, where it can be resumed.
-	h := f.resp.Header
-	if f.ask.kind != anything && f.resp.ContentLength < 0 && len(h["Etag"])+len(h["Last-Modified"]) == 0 {
+	// An archive with neither is built as it is sent, so a second would pause too, or differ.
+	a, h := f.ask, f.resp.Header
+	repeatable := a.kind.isPackage() || a.kind != anything && !isArchive(a.resource.path)
+	if repeatable && f.resp.ContentLength < 0 && len(h["Etag"])+len(h["Last-Modified"]) == 0 {
 		f.download.idle = f.ask.group.upstream.IdleTimeout
 	}
 }

@@ -42,7 +42,8 @@ var (
 		"Gradle/", aptAgent, "Helm/", "bundler/", "RubyGems/", "Composer/", "NuGet",
 	}
 	listingParts   = []string{"/@v/", "/sumdb/", "/simple/", "/manifests/", "/by-hash/"}
-	listingEndings = []string{"/@latest", "/maven-metadata.xml", ".zip", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".jar", ".whl"}
+	listingEndings = []string{"/@latest", "/maven-metadata.xml"}
+	archiveEndings = []string{".zip", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".tar.zst", ".jar", ".whl"}
 	packageEndings = []string{".whl", ".whl.metadata", ".crate", ".deb", ".rpm", ".gem", ".nupkg", ".conda"}
 	movingVersions = []string{"snapshot", "latest", "nightly", ".dev", "-dev", "["}
 	aptIndexStarts = []string{"Packages", "Sources", "Release.gpg"}
@@ -63,11 +64,13 @@ func kindOf(req *http.Request) kind {
 	case inDists && !NamedByDigest(urlPath), fromApt && hasAny(file, strings.HasPrefix, aptIndexStarts):
 		return aptIndex
 	case hasAny(agent, strings.HasPrefix, packageTools), hasAny(urlPath, strings.Contains, listingParts),
-		hasAny(urlPath, strings.HasSuffix, listingEndings), req.URL.Host == "sum.golang.org":
+		hasAny(urlPath, strings.HasSuffix, listingEndings), isArchive(urlPath), req.URL.Host == "sum.golang.org":
 		return listing
 	}
 	return anything
 }
+
+func isArchive(urlPath string) bool { return hasAny(urlPath, strings.HasSuffix, archiveEndings) }
 
 func hasAny(text string, has func(text, part string) bool, parts []string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return has(text, part) })

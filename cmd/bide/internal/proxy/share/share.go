@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -61,6 +62,8 @@ type Group struct {
 	secrets  string // a digest of the upstream's; empty for none
 	health   health
 	suites   suites
+	// wroteAt is when an unnamed host last accepted a write; nil if it has not.
+	wroteAt atomic.Pointer[time.Time]
 }
 
 // Group returns the Group that shares u's replies through c.
@@ -78,11 +81,10 @@ func (c *Cache) Group(u Upstream) *Group {
 // owns the response and its header.
 func (g *Group) Do(req *http.Request) (resp *http.Response, source Source, err error) {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
-		if req.Method != http.MethodOptions && req.Method != http.MethodTrace {
-			// A write that failed may have happened all the same.
-			defer g.cache.forget(resourceOf(req))
-		}
 		resp, err = g.upstream.Send(req, time.Time{})
+		if req.Method != http.MethodOptions && req.Method != http.MethodTrace {
+			g.noteWrite(req, err == nil && resp.StatusCode < http.StatusBadRequest)
+		}
 		return resp, Fetched, err
 	}
 	a := g.askOf(req)
@@ -98,6 +100,15 @@ func (g *Group) Do(req *http.Request) (resp *http.Response, source Source, err e
 		g.noteRelease(a, resp, source)
 	}
 	return resp, source, err
+}
+
+// noteWrite drops the entries of req's URL, as even a write that failed may have happened.
+// An unnamed host has one command for a client, which may read its write back at any URL.
+func (g *Group) noteWrite(req *http.Request, accepted bool) {
+	g.cache.forget(resourceOf(req))
+	if accepted && g.upstream.Unnamed {
+		g.wroteAt.Store(new(time.Now()))
+	}
 }
 
 // Cached returns the cache's fresh response to req, or nil.
