@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -240,7 +241,9 @@ func TestProxyLetsEachToolFindItsRegistryAndLogIn(t *testing.T) {
 			}
 			p, dir := c.tool(t), t.TempDir()
 			sh := confined(t, p.programs...)
+			var asked atomic.Int64 // uv asks without its login first
 			url := host(t, func(w http.ResponseWriter, r *http.Request) {
+				asked.Add(1)
 				if _, password, _ := r.BasicAuth(); password != "SECRET" && r.Header.Get("Authorization") != "Bearer SECRET" {
 					w.WriteHeader(http.StatusUnauthorized)
 					return
@@ -257,7 +260,8 @@ func TestProxyLetsEachToolFindItsRegistryAndLogIn(t *testing.T) {
 			sh.env = append(sh.env, strings.Replace(c.env, "HOST", address, 1), "TOKEN=SECRET", "no_proxy=", "NO_PROXY=",
 				"NETRC="+filepath.Join(sh.dir, "netrc"), "npm_config_userconfig="+filepath.Join(sh.dir, "npmrc"))
 
-			sh.proxy(p.job, "--for", name).says(fmt.Sprintf(": %d requests", len(index)+len(files))).hides("SECRET")
+			s := sh.proxy(p.job, "--for", name).hides("SECRET")
+			s.says(fmt.Sprintf(": %d requests", asked.Load()))
 			if lock := sh.read(p.lock); p.checksums(lock) != registryPackages {
 				t.Errorf("%s lacks packages:\n%s", p.lock, lock)
 			}
