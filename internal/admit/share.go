@@ -51,13 +51,18 @@ func (e *entry) stockHold(now limit.Time, l *lane, p *Permit) (hold limit.Hold) 
 	if p.noWait {
 		within = 0
 	}
-	for i := range e.shares {
+	// The scarcest is last, and is drawn first. Drawn together, a send's shares would go to
+	// different processes, and lapse.
+	for i := range slices.Backward(e.shares) {
 		s := &e.shares[i]
 		at := e.replica.Next(now, s, loadOf(l.waiting.root)[s.Unit], max(within, 0))
 		if at == limit.Never {
 			hold = byStore
 		}
 		hold = hold.Later(limit.Hold{Until: at, Counted: s.Counted, Cause: s.Cause})
+		if at > now && s.Gap == 0 {
+			break
+		}
 	}
 	return hold
 }
