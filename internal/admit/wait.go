@@ -211,7 +211,7 @@ func (p *Permit) check(need *Need) (_ *Notice, over bool) {
 	notice := e.notice(now, p)
 	cause := &notice.Cause
 	switch {
-	case cause.Kind == limit.ByStore && !need.Spare:
+	case cause.Kind == limit.ByStore:
 		e.quiet = append(e.quiet, p.wake)
 		return nil, false
 	case need.NoWait && cause.Kind == limit.ByBudget:
