@@ -225,7 +225,7 @@ func TestWhatAReleaseStoredEndsACallUnsent(t *testing.T) {
 	client := connect(t, testserver.StartRedis(t, testserver.RedisConfig{}))
 	// The releases wrote under this digest for this origin.
 	const origin, digest = "http://127.0.0.1:46439", "1a5b81235ac6090913191a92fa9c44d6"
-	for _, name := range strings.Fields("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate") {
+	for name := range strings.FieldsSeq("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate") {
 		format, path, _ := strings.Cut(name, "-")
 		client.Set(t.Context(), name+format+":"+digest, bideredis.Recorded(t, name, time.Now()), time.Hour)
 		options := []gate.Option{bideredis.Share(client, patient, bideredis.Prefix(name))}

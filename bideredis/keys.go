@@ -5,7 +5,9 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -22,18 +24,23 @@ func (s *redisStore) Keys(ctx context.Context) ([]store.Key, error) {
 	start := s.prefix + format + ":"
 	pattern := regexp.MustCompile(`[*?[\]\\]`).ReplaceAllString(start, `\$0`) + "*"
 	var mu sync.Mutex
-	var keys []store.Key
+	keys := map[store.Key]bool{} // a scan may repeat one
 	scan := func(ctx context.Context, node *redis.Client) error {
-		names := node.Scan(ctx, 0, pattern, scanBatch).Iterator()
-		for names.Next(ctx) {
-			key, err := hex.DecodeString(strings.TrimPrefix(names.Val(), start))
-			if err == nil && len(key) == len(store.Key{}) {
-				mu.Lock()
-				keys = append(keys, store.Key(key))
-				mu.Unlock()
+		for cursor := uint64(0); ; {
+			names, next, err := node.Scan(ctx, cursor, pattern, scanBatch).Result()
+			mu.Lock()
+			for _, name := range names {
+				key, err := hex.DecodeString(strings.TrimPrefix(name, start))
+				if err == nil && len(key) == len(store.Key{}) {
+					keys[store.Key(key)] = true
+				}
 			}
+			mu.Unlock()
+			if err != nil || next == 0 {
+				return err
+			}
+			cursor = next
 		}
-		return names.Err()
 	}
 
 	err := errors.ErrUnsupported
@@ -46,5 +53,5 @@ func (s *redisStore) Keys(ctx context.Context) ([]store.Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("redis: %w", withoutEcho(err))
 	}
-	return keys, nil
+	return slices.Collect(maps.Keys(keys)), nil
 }

@@ -49,7 +49,7 @@ func plant(t *testing.T, client *redis.Client, name string, at time.Time) *redis
 // lanesOf words a reply's lanes, with each time to the nearest ten minutes.
 func lanesOf(t *testing.T, reply *store.Reply) string {
 	words := map[uint32]string{anyMethod: "any"}
-	for _, word := range strings.Fields("GET POST hold quota pace core") {
+	for word := range strings.FieldsSeq("GET POST hold quota pace core") {
 		words[limit.Hash(word)] = word
 	}
 	in := func(m facts.Moment) time.Duration { return time.Duration(m).Round(10 * time.Minute) }
@@ -149,7 +149,7 @@ func TestDeclaredCostsCarryOver(t *testing.T) {
 // FuzzOlder checks that whatever an older key holds, the script is given a value in its bounds.
 func FuzzOlder(f *testing.F) {
 	now := time.Unix(1_800_000_000, 0)
-	for _, name := range strings.Fields("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate v2-pace v2-cost") {
+	for name := range strings.FieldsSeq("v1-hold v1-quota v1-rate v2-hold v2-quota v2-rate v2-pace v2-cost") {
 		f.Add([]byte(Recorded(f, name, now)))
 	}
 	f.Add([]byte(`{"at":1,"rate_at":9223372036854775807,"spent":[[-9223372036854775808,0,0,-1]]}`))

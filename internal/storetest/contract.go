@@ -6,6 +6,7 @@ import (
 	"fmt"
 	random "math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -296,7 +297,7 @@ func agreesWithMemory(c *cell) {
 }
 
 func roundedReply(r *store.Reply) []any {
-	results := append(r.Turns[:len(r.Turns):len(r.Turns)], r.Draws...)
+	results := slices.Concat(r.Turns, r.Draws)
 	for i := range results {
 		results[i].Wait = rounded(results[i].Wait)
 	}
