@@ -39,15 +39,15 @@ func (n *network) process(t *testing.T, s store.Store, policy *bide.Policy, opti
 }
 
 // twenty has 20 processes of 10 callers start one after another, and returns the requests that they made.
-func twenty(t *testing.T, limits bidetest.Limits, process func(*network) *http.Client) (all results, requests int64) {
-	net := newNetwork(bidetest.NewLimiter(limits), 30*time.Millisecond)
+func twenty(t *testing.T, server http.Handler, process func(*network) *http.Client) (all results, requests int64) {
+	net := newNetwork(server, 30*time.Millisecond)
 	all = make(results, 200)
 	var wg sync.WaitGroup
 	for p := range 20 {
 		client := process(net)
 		wg.Go(func() {
 			time.Sleep(time.Duration(p) * 200 * time.Millisecond)
-			copy(all[10*p:], herd{callers: 10}.run(t.Context(), client))
+			copy(all[10*p:], herd{url: fmt.Sprint(host, "/items/", p), callers: 10}.run(t.Context(), client))
 		})
 	}
 	wg.Wait()
@@ -62,7 +62,7 @@ func TestFleetWaitsTogether(t *testing.T) {
 				limits := bidetest.Limits{Limit: 20, Window: 5 * time.Second, Algorithm: algorithm, Style: style}
 				store, began := newStore(time.Millisecond), time.Now()
 				store.Step(-time.Hour) // which must not matter
-				all, requests := twenty(t, limits, func(net *network) *http.Client { return net.process(t, store, nil) })
+				all, requests := twenty(t, bidetest.NewLimiter(limits), func(net *network) *http.Client { return net.process(t, store, nil) })
 				atLeast(t, "succeeded %", all.percentOK(), 100)
 				if style != bidetest.NoHeaders { // whose probes may miss a whole window
 					atMost(t, "time over the ideal", time.Since(began).Seconds()/45, 2)
@@ -70,7 +70,7 @@ func TestFleetWaitsTogether(t *testing.T) {
 				if algorithm == bidetest.FixedWindow && style == bidetest.XRateLimit {
 					atMost(t, "requests", requests, 212)
 				}
-				_, apart := twenty(t, limits, func(net *network) *http.Client { return net.client(nil, nil) })
+				_, apart := twenty(t, bidetest.NewLimiter(limits), func(net *network) *http.Client { return net.client(nil, nil) })
 				atMost(t, "refusals, against half of those with no store", requests-200, (apart-200)/2)
 			})
 		}
@@ -300,5 +300,34 @@ func TestBreakerStaysWithEachProcess(t *testing.T) {
 		takes(t, get(t.Context(), other, host), 0)
 		time.Sleep(100 * time.Millisecond)
 		takes(t, get(t.Context(), broken, host), 0)
+	})
+}
+
+// express-rate-limit opens a window at its first request, and rounds its end up to a whole second.
+func TestFleetDoesNotWaitForARoundedReset(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(27*365*24*time.Hour + 100*time.Millisecond)
+		var mu sync.Mutex
+		var reset time.Time
+		var used int
+		server := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !time.Now().Before(reset) {
+				reset, used = time.Now().Add(2*time.Second), 0
+			}
+			used++
+			w.Header().Set("X-RateLimit-Limit", "20")
+			w.Header().Set("X-RateLimit-Remaining", fmt.Sprint(max(20-used, 0)))
+			w.Header().Set("X-RateLimit-Reset", fmt.Sprint(reset.Add(time.Second-1).Unix()))
+			if used > 20 {
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		store, began := newStore(time.Millisecond), time.Now()
+		all, _ := twenty(t, server, func(net *network) *http.Client { return net.process(t, store, nil) })
+		atLeast(t, "succeeded %", all.percentOK(), 100)
+		t.Log(time.Since(began).Seconds() / 18)
+		atMost(t, "time over the ideal", time.Since(began).Seconds()/18, 1.4)
 	})
 }

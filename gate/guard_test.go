@@ -271,3 +271,11 @@ func TestHeldCallKeepsMaxWaitForItsOwnHints(t *testing.T) {
 		atLeast(t, "succeeded %", run(false), run(true)-4)
 	})
 }
+
+func TestAScriptOutlastsAFiveMinuteWindowWithNoHint(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limits := bidetest.Limits{Limit: 1200, Window: 5 * time.Minute, Style: bidetest.NoHeaders}
+		client := newNetwork(bidetest.NewLimiter(limits), rtt).client(nil, nil)
+		atLeast(t, "succeeded %", herd{callers: 1, each: 1500}.run(t.Context(), client).percentOK(), 100)
+	})
+}

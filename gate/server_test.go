@@ -3,6 +3,7 @@ package gate_test
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
@@ -17,35 +18,41 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/front"
+	"github.com/bide-go/bide/internal/loop"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A network takes requests to a handler, each leg in half of rtt, give or take a fifth.
+// Its times and its clients' jitter follow from a seed, so that a test in virtual time is repeatable.
 type network struct {
 	handler http.Handler
 	rtt     time.Duration
 
-	sends    atomic.Int64
-	warned   atomic.Bool  // a refusal has come back
-	wasted   atomic.Int64 // refusals of the sends made after that
-	diceLock sync.Mutex
-	dice     *rand.Rand
+	sends  atomic.Int64
+	warned atomic.Bool  // a refusal has come back
+	wasted atomic.Int64 // refusals of the sends made after that
+
+	mu     sync.Mutex
+	tries  map[string]uint64 // by URL
+	jitter *rand.Rand
 }
 
 func newNetwork(handler http.Handler, rtt time.Duration) *network {
-	return &network{handler: handler, rtt: rtt, dice: rand.New(rand.NewPCG(1, uint64(rtt)))}
+	return &network{handler: handler, rtt: rtt, tries: map[string]uint64{}, jitter: rand.New(rand.NewPCG(1, uint64(rtt)))}
 }
 
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	n.sends.Add(1)
 	warned := n.warned.Load()
-	n.travel()
+	out, back := n.legs(req.URL.String())
+	time.Sleep(out)
 	w := httptest.NewRecorder()
 	served := *req
 	served.Body = http.NoBody // a server's request always has one
 	n.handler.ServeHTTP(w, &served)
-	n.travel()
+	time.Sleep(back)
 	if w.Code >= 400 {
 		if n.warned.Store(true); warned {
 			n.wasted.Add(1)
@@ -54,15 +61,24 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-func (n *network) travel() {
-	n.diceLock.Lock()
-	share := 0.4 + 0.2*n.dice.Float64()
-	n.diceLock.Unlock()
-	time.Sleep(time.Duration(share * float64(n.rtt)))
+// legs does not depend on the order of requests that leave at one instant.
+func (n *network) legs(url string) (out, back time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.tries[url]++
+	dice := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(url))), n.tries[url]))
+	leg := func() time.Duration { return time.Duration((0.4 + 0.2*dice.Float64()) * float64(n.rtt)) }
+	return leg(), leg()
 }
 
 func (n *network) client(g *gate.Gate, policy *bide.Policy) *http.Client {
-	return &http.Client{Transport: &bidehttp.Transport{Base: n, Gate: g, Policy: policy}}
+	rules := *front.Rules(policy)
+	rules.Random = func() float64 {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		return n.jitter.Float64()
+	}
+	return &http.Client{Transport: &bidehttp.Transport{Base: n, Gate: g, Policy: loop.NewPolicy[bide.Policy](&rules)}}
 }
 
 // shedder refuses one request in so many at random, however slowly they come.
@@ -121,6 +137,7 @@ func (h herd) run(ctx context.Context, clients ...*http.Client) results {
 	var wg sync.WaitGroup
 	for caller := range h.callers {
 		wg.Go(func() {
+			time.Sleep(time.Duration(caller)) // which fixes their order
 			for i := caller; i < len(all); i += h.callers {
 				all[i] = get(ctx, clients[caller%len(clients)], fmt.Sprint(h.url, "/", i))
 			}

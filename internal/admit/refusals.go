@@ -81,7 +81,7 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 		e.lanes.singleOut(p).HeardAt = now
 	}
 
-	lately := l.AdmittedAt != 0 && now.Sub(l.AdmittedAt) < limit.Lately
+	lately := l.AdmittedAt != 0 && p.refusedAt.Sub(l.AdmittedAt) < limit.Lately
 	switch {
 	case hopeless:
 		return false

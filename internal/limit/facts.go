@@ -124,6 +124,10 @@ func (p *pacer) adoptPause(f *Facts) {
 
 func (l *ledger) adopt(now, toldAt Time, f *QuotaFacts) {
 	overlaps := f.SentAt.Sub(l.sentAt).Abs() <= hiccup
+	if l.resetAt > now && f.ResetAt.Sub(l.resetAt).Abs() < f.Rounding {
+		l.resetAt = min(l.resetAt, f.ResetAt) // the same reset, less rounded
+		f.ResetAt = l.resetAt
+	}
 	if overlaps && f.Left >= l.left || !overlaps && f.SentAt < l.sentAt {
 		return
 	}

@@ -191,6 +191,10 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 		period = max(period-Rounding, Rounding) // rounded up at both ends
 	}
 	l.period = cmp.Or(stated.Window, max(l.period, period))
+	if stated.Coarse && stated.Remaining == stated.Limit-1 && l.vouched {
+		// A window that this send opened lasts one period, whatever its end was rounded to.
+		l.resetAt = max(min(l.resetAt, now.Add(l.period)), l.resetAt.Add(-l.rounding))
+	}
 	l.forecast(lastLeft, lastSentAt, s, stated, refused)
 	l.readMinute(now, s, stated, refused)
 

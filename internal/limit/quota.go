@@ -106,7 +106,8 @@ func (q *Quota) Landed(now Time, r *Reply) {
 			q.doubt(now)
 		}
 		// A reset promises room, so a refusal after it shows that others share the quota.
-		promised := r.Send.sure || l.resetAt != 0 && r.Send.At >= l.resetAt
+		// In a fleet that is known already, and its processes may race for the last of the room.
+		promised := !l.vouched && (r.Send.sure || l.resetAt != 0 && r.Send.At >= l.resetAt)
 		l.read(now, r, stated)
 		if refused && l.lacks(stated, r.Send.Load) {
 			wait = max(wait, stated.Reset)
