@@ -317,6 +317,7 @@ func TestFleetDoesNotWaitForARoundedReset(t *testing.T) {
 				reset, used = time.Now().Add(2*time.Second), 0
 			}
 			used++
+			w.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))
 			w.Header().Set("X-RateLimit-Limit", "20")
 			w.Header().Set("X-RateLimit-Remaining", fmt.Sprint(max(20-used, 0)))
 			w.Header().Set("X-RateLimit-Reset", fmt.Sprint(reset.Add(time.Second-1).Unix()))
@@ -327,7 +328,6 @@ func TestFleetDoesNotWaitForARoundedReset(t *testing.T) {
 		store, began := newStore(time.Millisecond), time.Now()
 		all, _ := twenty(t, server, func(net *network) *http.Client { return net.process(t, store, nil) })
 		atLeast(t, "succeeded %", all.percentOK(), 100)
-		t.Log(time.Since(began).Seconds() / 18)
 		atMost(t, "time over the ideal", time.Since(began).Seconds()/18, 1.4)
 	})
 }

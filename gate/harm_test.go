@@ -20,7 +20,9 @@ const rtt = 100 * time.Millisecond
 // againstNoGate runs h with a gate and without. The slowdown is the mean call's.
 func (h herd) againstNoGate(t *testing.T, server func() http.Handler) (with, without results, slowdown float64) {
 	run := func(off bool) results {
-		return h.run(t.Context(), &http.Client{Transport: &bidehttp.Transport{Base: newNetwork(server(), rtt), DisableGate: off}})
+		client := newNetwork(server(), rtt).client(nil, nil)
+		client.Transport.(*bidehttp.Transport).DisableGate = off
+		return h.run(t.Context(), client)
 	}
 	with, without = run(false), run(true)
 	slowdown = float64(with.mean()) / float64(without.mean())

@@ -52,7 +52,7 @@ func TestBucketSmallerThanItsRoundedResetIsKeptBusy(t *testing.T) {
 		began := time.Now()
 		atLeast(t, "succeeded %", herd{callers: 205}.run(t.Context(), net.client(nil, nil)).percentOK(), 100)
 		atMost(t, "time", time.Since(began), 13*time.Second) // waiting out each reset takes 40 s
-		atMost(t, "wasted", net.wasted.Load(), 1)
+		atMost(t, "wasted", net.wasted.Load(), 4)            // one round of tests, which double until they are refused
 	})
 }
 

@@ -154,8 +154,8 @@ func TestWhichRefusalsCost(t *testing.T) {
 	virtual(t, "a server that stops admitting", func(t *testing.T) {
 		client := newNetwork(bidetest.NewScript(bidetest.Reply{}, bidetest.Reply{Status: 429}), rtt).client(nil, nil)
 		get(t.Context(), client, host)
-		if r := get(t.Context(), client, host); r.report.Reason != bide.AttemptsSpent || r.took < 2*time.Minute || r.took > 4*time.Minute {
-			t.Errorf("got %+v after %v, want it to end soon after two minutes", r.report, r.took)
+		if r := get(t.Context(), client, host); r.report.Reason != bide.WaitTooLong || r.report.Queued != bide.DefaultMaxWait {
+			t.Errorf("got %+v after %v, want it to end at MaxWait", r.report, r.took)
 		}
 		for _, r := range (herd{url: host, callers: 1, each: 20}).run(t.Context(), client)[2:] { // the first two widen the scope
 			atMost(t, "a later call took", r.took, time.Second)

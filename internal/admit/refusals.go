@@ -13,6 +13,8 @@ const (
 	// A resource is singled out once bad luck would explain its refusals about one time in a
 	// thousand, which is e to the -unlikely. No one refusal weighs more than mostOdds.
 	unlikely, mostOdds = 7, 2.4
+	// Where waiting has helped, many calls are refused by bad luck, so it takes this much more.
+	benefitOfDoubt = 1.5
 	// Refusals are rare if rareRefusals times as many calls have been admitted.
 	rareRefusals = 4
 	// mostRefused bounds the resources whose refusals a lane remembers.
@@ -73,8 +75,13 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 
 	odds := rs.note(r, l.Admissions)
 	hopeless := l.hopeless(p)
-	r.Own = hopeless && p.refusals > 1
+	// A call that sits out its own hints shows nothing new about the others by being refused again.
+	alone := r.Hint > limit.Rounding && !rs.helps && !l.Paced(now)
+	r.Own = p.refusals > 1 && (hopeless || alone)
 	l.Landed(now, r)
+	if rs.helps {
+		odds /= benefitOfDoubt
+	}
 	if odds >= unlikely && l.resource == 0 {
 		delete(rs.byResource, r.Resource)
 		l.Drop(now)

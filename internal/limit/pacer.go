@@ -30,6 +30,7 @@ type pacer struct {
 	pausedAt, probeAt, hintUntil Time
 	previous                     time.Duration // how long the last pause took
 	reopenedAt                   Time
+	owed                         int  // the admissions that would show a first wave's refusals to be strays; 0 for any other pause
 	wrongHintUntil               Time // a pause has ended long before its hint, so hints are taken for bare refusals
 
 	falls float64 // how many times the measured rate has halved, less its rises
@@ -66,6 +67,9 @@ func (p *pacer) Landed(now Time, r *Reply) {
 	p.refusedAt = max(p.refusedAt, r.Send.At)
 	p.strain = min(p.strain+1, tolerance)
 	p.bucket.refuse(r.Send.At)
+	if p.owed > 0 || p.phase == open && !p.everAdmitted && r.Hint > Rounding {
+		p.owed += usualCycle
+	}
 	switch {
 	case p.phase == aside && !p.flights.sure():
 		p.window = max(p.window-1, leastAsideWindow)
@@ -125,7 +129,9 @@ func (p *pacer) admit(now, sent Time) {
 	b.admitted++
 	p.strain = max(p.strain-forgiveness, 0)
 	calm := p.phase != paused && p.strain == 0 && sent.Sub(p.heldAt) > CalmTime
-	if calm && (p.phase != aside || now.Sub(p.refusedAt) > IdleTime) {
+	strays := p.owed == 1
+	p.owed = max(p.owed-1, 0)
+	if strays || calm && (p.phase != aside || now.Sub(p.refusedAt) > IdleTime) {
 		p.open()
 	}
 }
@@ -184,7 +190,7 @@ func (p *pacer) reopen(at Time) {
 	if p.hintUntil.Sub(at) > 2*Rounding {
 		p.wrongHintUntil = at.Add(doubtTime)
 	}
-	p.phase, p.probeAt, p.hintUntil = paced, 0, 0
+	p.phase, p.probeAt, p.hintUntil, p.owed = paced, 0, 0, 0
 	p.previous, p.reopenedAt = max(at.Sub(p.pausedAt), 0), at
 	p.flights.streak = 0
 }
