@@ -20,7 +20,7 @@ import (
 	"github.com/Shopify/toxiproxy/v2"
 	"github.com/rs/zerolog"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // A download is one run of `bide fetch` over connections that are cut.

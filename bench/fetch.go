@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // A race is curl and `bide fetch` taking turns at the same small files on loopback.

@@ -13,7 +13,7 @@ import (
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 	"github.com/hashicorp/go-retryablehttp"
 
-	"github.com/bide-go/bide/internal/gauntlet"
+	"github.com/bide-go/bide/internal/testkit/gauntlet"
 )
 
 const gauntletSeed = 1

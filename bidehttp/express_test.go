@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/bidehttp"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // The window outlasts the default backoffs, so only its headers get a call through.

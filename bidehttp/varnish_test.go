@@ -7,7 +7,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestAPostBehindVarnishRunsOnce(t *testing.T) {

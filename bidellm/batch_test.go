@@ -18,7 +18,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"github.com/bide-go/bide/bideredis"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func init() { redis.SetLogger(silent{}) }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestAnErrorIsCutWhereItMayRepeatThePassword(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/bide-go/bide/internal/store"
-	"github.com/bide-go/bide/internal/storetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/storetest"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func startServer(tb testing.TB) (*testserver.Redis, *redis.Client) {

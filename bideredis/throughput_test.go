@@ -13,7 +13,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bideredis"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // BenchmarkDeclaredRate has eight gates, each 5 ms from Redis, share a rate for five seconds.

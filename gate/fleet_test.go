@@ -14,7 +14,7 @@ import (
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/store"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 const storeTimeout = 500 * time.Millisecond

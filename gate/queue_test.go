@@ -17,7 +17,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 // ending returns why a call ended and when to retry, from its report or its error.

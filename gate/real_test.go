@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/bidehttp"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // TestHerdOnRealSockets runs its servers side by side, since it mostly waits.

@@ -14,7 +14,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // blip refuses everything for 200 ms, from the given time, and is healthy otherwise.

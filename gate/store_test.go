@@ -13,7 +13,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 func TestFrozenStoreDoesNotHoldAReplyPastItsDeadline(t *testing.T) {

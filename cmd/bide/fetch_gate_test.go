@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestFetchGetsAHerdThroughExpressRateLimit(t *testing.T) {

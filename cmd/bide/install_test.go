@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 const modulePath = "github.com/bide-go/bide"

@@ -19,7 +19,7 @@ import (
 
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func lasting(body string) bidetest.Reply {

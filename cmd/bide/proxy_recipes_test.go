@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // refusingOnce serves h on loopback, behind refuseOnce.

@@ -21,7 +21,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // ready waits for a proxy that has begun, and returns its URL for each of n upstreams.

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestProxyRunsACommandAsAShellWould(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 const parallelJobs = 8

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestRunKnowsTheRealToolsWordsForALimit(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // retry prepares "bide run" of a shell script, with a short backoff. It has a session

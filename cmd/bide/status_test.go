@@ -12,7 +12,7 @@ import (
 
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/cmd/bide/internal/status"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func (sh *shell) status(code int, args ...string) *invocation {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // throttle makes a call through the store that is refused for an hour, and returns

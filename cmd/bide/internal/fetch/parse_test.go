@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestTheNextPageIsFoundAmongOtherLinks(t *testing.T) {

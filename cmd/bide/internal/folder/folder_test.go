@@ -16,7 +16,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/bide-go/bide/internal/store"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 // writerVariable makes the test's binary take turns in the folder that it names, until it is killed.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func must[T any](v T, err error) T {

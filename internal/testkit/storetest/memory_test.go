@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/internal/store"
-	"github.com/bide-go/bide/internal/storetest"
+	"github.com/bide-go/bide/internal/testkit/storetest"
 )
 
 func TestMemoryConforms(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestNginxServesRangesAndLogsThem(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/hint"
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // get returns a response and its body. The header is a list of keys and values.

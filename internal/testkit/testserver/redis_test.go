@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bide-go/bide/internal/testserver"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 // ask sends commands that have one-line replies, and returns the last reply.
