@@ -123,13 +123,13 @@ func unlimited(t *testing.T, dir string) limited {
 	return limited{url: host(t, http.FileServer(http.Dir(dir)).ServeHTTP)}
 }
 
-// A published is a tool's registry, being served.
-type published struct {
+// A servedRegistry is a tool's registry, being served.
+type servedRegistry struct {
 	hosts []limited // the index's, and the files' if that is another
 	files int
 }
 
-func (p packageTool) publish(t *testing.T, serve func(*testing.T, string) limited) published {
+func (p packageTool) publish(t *testing.T, serve func(*testing.T, string) limited) servedRegistry {
 	indexDir, filesDir := t.TempDir(), t.TempDir()
 	hosts := []limited{serve(t, indexDir), serve(t, filesDir)}
 	index, files := p.registry(t, hosts[0].url, hosts[1].url)
@@ -137,10 +137,10 @@ func (p packageTool) publish(t *testing.T, serve func(*testing.T, string) limite
 	if noError(t, os.CopyFS(filesDir, files)); len(files) == 0 {
 		hosts = hosts[:1]
 	}
-	return published{hosts, len(index) + len(files)}
+	return servedRegistry{hosts, len(index) + len(files)}
 }
 
-func (r published) flags(p packageTool) []string {
+func (r servedRegistry) flags(p packageTool) []string {
 	flags := []string{"--for", p.name, "--upstream", r.hosts[0].url}
 	if len(r.hosts) > 1 {
 		flags = append(flags, "--upstream", "files="+r.hosts[1].url)
@@ -176,7 +176,7 @@ func TestProxyGetsParallelJobsThroughALimitAndAnOutage(t *testing.T) {
 		p := makeTool(t)
 		t.Run(p.name, func(t *testing.T) {
 			lockFor := p.directLock(t)
-			run := func(t *testing.T, r published, gap time.Duration, flags ...string) *invocation {
+			run := func(t *testing.T, r servedRegistry, gap time.Duration, flags ...string) *invocation {
 				sh := confined(t, p.programs...)
 				for i := range parallelJobs {
 					noError(t, os.CopyFS(filepath.Join(sh.dir, fmt.Sprint(i)), p.project))
@@ -189,7 +189,7 @@ func TestProxyGetsParallelJobsThroughALimitAndAnOutage(t *testing.T) {
 				}
 				return s
 			}
-			count := func(t *testing.T, r published) {
+			count := func(t *testing.T, r servedRegistry) {
 				var accepted []string
 				for _, h := range r.hosts {
 					accepted = append(accepted, h.accepted()...)
