@@ -279,6 +279,31 @@ func TestProxyCachesForAHostThatNobodyNamedOnlyWhatIsSureToLast(t *testing.T) {
 	}
 }
 
+func TestProxyLeavesARedirectToTheClientThatHasItsCookie(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	guarded := func(refusal string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			if _, err := r.Cookie("pass"); err != nil {
+				fmt.Fprint(w, refusal)
+				return
+			}
+			fmt.Fprint(w, "file ")
+		}
+	}
+	n.site("cdn", guarded("no cookie"))
+	n.site("sso", guarded("<html>log in</html>"))
+	n.site("files", func(w http.ResponseWriter, r *http.Request) {
+		to, _, _ := strings.Cut(r.URL.Path[1:], "-")
+		if to == "cdn" {
+			http.SetCookie(w, &http.Cookie{Name: "pass", Value: "1", Domain: "example.test"})
+		}
+		http.Redirect(w, r, "https://"+to+".example.test/blob", http.StatusFound)
+	})
+	n.shell("curl").proxy(`curl -q -sL -c jar https://files.example.test/cdn-1.0.whl && curl -q -sL -b jar https://files.example.test/sso-1.0.whl`).
+		prints("file file ")
+}
+
 func TestProxyResendsNoWriteThatMayHaveRun(t *testing.T) {
 	t.Parallel()
 	n := newInternet(t)

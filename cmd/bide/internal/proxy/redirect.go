@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"net/http/cookiejar"
 	"net/http/httputil"
 	"net/url"
 	"time"
@@ -63,8 +64,8 @@ func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error
 // given the response that it led to on another route, or nil for none.
 func (r *route) clientFollows(req *http.Request, at *route, resp *http.Response) bool {
 	if exchangeOf(req.Context()).forwarded {
-		// The client may have a credential or a certificate for that host.
-		return resp == nil || resp.StatusCode/100 != 2
+		// The client may have a credential or a certificate for that host, and so get no login page.
+		return resp == nil || resp.StatusCode/100 != 2 || share.IsPage(resp.Header)
 	}
 	// Given another upstream's challenge, the client would send us its credential for that.
 	return resp != nil && (mayLink(resp, req) || resp.StatusCode == http.StatusUnauthorized && at != r)
@@ -87,7 +88,7 @@ func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (
 		find, aim = r.findHost, (*Upstream).aimAsSent
 	}
 	to, target := find(first, asked, absolute(location, asked))
-	if to == nil {
+	if to == nil || exchangeOf(first.Context()).forwarded && setsCookieFor(target, asked, resp) {
 		return nil, nil
 	}
 	target.Fragment = ""
@@ -98,6 +99,14 @@ func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (
 	})
 	aim(to.Upstream, &httputil.ProxyRequest{In: &http.Request{URL: target}, Out: hop})
 	return to, hop
+}
+
+// setsCookieFor reports whether resp, which came from asked, has a cookie that a client
+// would show to target.
+func setsCookieFor(target, asked *url.URL, resp *http.Response) bool {
+	jar, _ := cookiejar.New(nil) // it cannot fail
+	jar.SetCookies(asked, resp.Cookies())
+	return len(jar.Cookies(target)) > 0
 }
 
 // findUpstream returns the route that a link leads to, and what a client would ask it for.

@@ -79,8 +79,8 @@ func expiresOf(h http.Header) time.Time {
 	return time.Time{}
 }
 
-// isPage reports a login form or an error, if a file was asked for.
-func isPage(h http.Header) bool {
+// IsPage reports a login form or an error, if a file was asked for.
+func IsPage(h http.Header) bool {
 	return strings.HasPrefix(strings.ToLower(h.Get("Content-Type")), "text/html")
 }
 

@@ -184,7 +184,7 @@ func gunzip(to io.Writer, body *io.SectionReader, limit int64) bool {
 // gradeUnreadable tells a broken archive or an error's text from a file in another format.
 func (in inspection) gradeUnreadable(body *io.SectionReader, magic string) grade {
 	start := read(body, int64(len(magic)))
-	if start == "" || isPage(in.header) || hasAny(start, strings.HasPrefix, []string{magic, "<", "{"}) {
+	if start == "" || IsPage(in.header) || hasAny(start, strings.HasPrefix, []string{magic, "<", "{"}) {
 		return damaged
 	}
 	return doubtful
@@ -196,7 +196,7 @@ var goModule = lazily(`(?m)^\s*module\b`)
 func (in inspection) checkOther(body *io.SectionReader) grade {
 	ext := path.Ext(in.path)
 	switch {
-	case body.Size() == 0 || isPage(in.header):
+	case body.Size() == 0 || IsPage(in.header):
 		return damaged
 	case ext == ".info":
 		var info struct{ Version string }

@@ -64,7 +64,7 @@ func termsOf(a *ask, h http.Header, f facts) *reply {
 	cc, shared := directivesOf(h)
 	vary, ok := varyOf(h)
 	// A CDN sets cookies on files too, but a page that sets one may be made for its client.
-	personal := len(h["Set-Cookie"]) > 0 && (!a.kind.isPackage() || isPage(h))
+	personal := len(h["Set-Cookie"]) > 0 && (!a.kind.isPackage() || IsPage(h))
 	if !shared || !ok || personal && !cc.Public {
 		return nil
 	}
