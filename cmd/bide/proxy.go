@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"os/signal"
 	"syscall"
@@ -31,7 +32,13 @@ Each flag can also be set in the environment: --cache-dir is BIDE_CACHE_DIR.`,
 		DisableFlagsInUseLine: true,
 	}
 	flags := addProxyFlags(cmd)
-	cmd.RunE = func(cmd *cobra.Command, command []string) error { return runProxy(cmd, flags, command) }
+	cmd.RunE = func(cmd *cobra.Command, command []string) error {
+		err := runProxy(cmd, flags, command)
+		if errors.Is(err, exit.ErrInterrupted) {
+			return exit.DieOf(syscall.SIGINT)
+		}
+		return err
+	}
 	return cmd
 }
 

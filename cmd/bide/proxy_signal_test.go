@@ -53,6 +53,17 @@ func TestProxyPassesSignalsOnAndServesUntilItsCommandEnds(t *testing.T) {
 	}
 }
 
+func TestProxyDiesOfSIGINTOnlyIfItsCommandDid(t *testing.T) {
+	t.Parallel()
+	for script, want := range map[string]string{"kill -INT $$": "signal: interrupt", "exit 130": "exit status 130"} {
+		s := newShell(t).prepare("proxy", "--", testserver.Find(t, "sh"), "-c", script).begin()
+		if err := s.Wait(); err == nil || err.Error() != want {
+			t.Errorf("%s: %v, want %s", script, err, want)
+		}
+		s.says("sent nothing")
+	}
+}
+
 func TestProxyDoesNotRepeatTheKeyboardsSignalsToItsCommand(t *testing.T) {
 	t.Parallel()
 	testserver.Find(t, "sleep")

@@ -47,6 +47,10 @@ func Interruptible(ctx context.Context, work func(context.Context) error) error 
 	}
 }
 
+// ErrInterrupted says that a command has died of SIGINT. Once all is cleaned up, bide must
+// die of it too, or a shell would go on with its script.
+var ErrInterrupted = errors.New("interrupted")
+
 // DieOf ends the process by sig, which nothing may be catching any longer. It
 // returns only where a process cannot signal itself, or ignores the signal.
 func DieOf(sig syscall.Signal) error {

@@ -14,6 +14,7 @@ import (
 
 // Run runs cmd to its end and passes on the signals that this process gets. Its
 // error carries cmd's exit code, and has a message only if cmd could not start.
+// It is [exit.ErrInterrupted] if cmd has died of SIGINT.
 func Run(cmd *exec.Cmd) error {
 	signals := make(chan os.Signal, len(passedOn))
 	for _, s := range passedOn {
@@ -35,10 +36,20 @@ func Run(cmd *exec.Cmd) error {
 				_ = cmd.Process.Signal(s) // it may have just ended
 			}
 		case err := <-ended:
-			if e, ok := errors.AsType[*exec.ExitError](err); ok {
-				return exit.Silently(exit.OfProcess(e.ProcessState))
-			}
-			return err
+			return ending(err)
 		}
 	}
+}
+
+// ending turns the error of a command's Wait into the proxy's.
+func ending(err error) error {
+	e, ok := errors.AsType[*exec.ExitError](err)
+	if !ok {
+		return err
+	}
+	code := exit.OfProcess(e.ProcessState)
+	if !e.Exited() && code == exit.OfSignal(syscall.SIGINT) {
+		return exit.ErrInterrupted
+	}
+	return exit.Silently(code)
 }
