@@ -57,6 +57,16 @@ exit 7
 	newShell(t).script(`seq 3 | while read n; do bide run -- echo $n; done`).begin().exits(0).prints("1\n2\n3\n")
 }
 
+func TestRunDoesNotRetryWithAnEmptiedPipe(t *testing.T) {
+	t.Parallel()
+	const retry = `bide run --initial-delay=1ms -- sh -c 'cat "$0"; [ $BIDE_ATTEMPT = 2 ]' `
+	newShell(t).script(retry + `<(echo data)`).begin().exits(1).prints("data\n").says("is a pipe")
+	newShell(t).script(`echo data | ` + retry + `/dev/fd/0`).begin().exits(0).prints("data\n")
+	if runtime.GOOS == "linux" {
+		newShell(t).script(retry + `/dev/null >(cat)`).begin().exits(0)
+	}
+}
+
 func TestDataGetsOnlyTheLastAttemptsOutput(t *testing.T) {
 	t.Parallel()
 	for script, want := range map[string]string{

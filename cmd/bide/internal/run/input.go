@@ -1,10 +1,13 @@
 package run
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
+	"regexp"
+	"strings"
 )
 
 // An input gives each attempt the same standard input, and takes no more of it than
@@ -33,6 +36,21 @@ func newInput(file *os.File) input {
 		}
 	}
 	return deviceInput{file}
+}
+
+// pipeAmong returns an error if an argument names a pipe to read besides standard input, as
+// a shell's <(…) does. A second attempt would find that empty, and might well succeed.
+func pipeAmong(args []string) error {
+	const readable = 0o400
+	descriptor := regexp.MustCompile(`/(dev|proc/self)/fd/([3-9]|\d\d+)\b`)
+	for _, name := range descriptor.FindAllString(strings.Join(args, " "), -1) {
+		file, fileErr := os.Stat(name)
+		link, linkErr := os.Lstat(name) // whose mode says how the descriptor was opened
+		if fileErr == nil && linkErr == nil && file.Mode()&fs.ModeNamedPipe != 0 && link.Mode()&readable != 0 {
+			return fmt.Errorf("%s is a pipe; use a file, or standard input", name)
+		}
+	}
+	return nil
 }
 
 // A deviceInput, such as a terminal, is left as it is.

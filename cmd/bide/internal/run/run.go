@@ -136,7 +136,7 @@ func (s *series) judge(a *attempt) error {
 		return bide.Permanent(errors.New("the reader of the output has left"))
 	}
 	failure := s.Rules.judge(a, s.limitsMet)
-	if err := s.input.lost(); err != nil {
+	if err := cmp.Or(s.input.lost(), pipeAmong(s.Command)); err != nil {
 		return bide.Permanent(fmt.Errorf("%w, and the input cannot be given again: %w", failure, err))
 	}
 	if err := a.output.lost(); err != nil {
