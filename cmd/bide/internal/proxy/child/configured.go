@@ -3,6 +3,7 @@ package child
 import (
 	"cmp"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -16,7 +17,7 @@ func configuredFiles(variable string) (named []string) {
 	var files []string
 	switch variable {
 	case "npm_config_cafile":
-		key, files = "cafile", []string{".npmrc", cmp.Or(setting("npm_config_userconfig"), home+"/.npmrc"), setting("npm_config_globalconfig")}
+		key, files = "cafile", []string{".npmrc", cmp.Or(setting("npm_config_userconfig"), home+"/.npmrc"), globalNpmrc()}
 	case "PIP_CERT":
 		key, files = "cert", []string{os.Getenv("PIP_CONFIG_FILE"), os.Getenv("VIRTUAL_ENV") + "/pip.conf", config + "/pip/pip.conf", home + "/.pip/pip.conf", "/etc/pip.conf"}
 	case "CARGO_HTTP_CAINFO":
@@ -40,4 +41,13 @@ func configuredFiles(variable string) (named []string) {
 		}
 	}
 	return named
+}
+
+// globalNpmrc returns the file that "npm config set --global" writes. Unless a variable
+// says otherwise, it is under the folder that Node is installed in.
+func globalNpmrc() string {
+	node, _ := exec.LookPath("node") // without it there is no npm, and any path will do
+	node, _ = filepath.EvalSymlinks(node)
+	prefix := cmp.Or(setting("npm_config_prefix"), os.Getenv("PREFIX"), filepath.Dir(filepath.Dir(node)))
+	return cmp.Or(setting("npm_config_globalconfig"), filepath.Join(prefix, "etc", "npmrc"))
 }
