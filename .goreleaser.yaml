@@ -16,7 +16,7 @@ archives:
     format_overrides:
       - goos: windows
         formats: [zip]
-    files: [LICENSE, README.md, docs/*, packaging/*]
+    files: [LICENSE, README.md, CHANGELOG.md, docs/*, packaging/*]
 
 checksum:
   name_template: checksums.txt

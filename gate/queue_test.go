@@ -164,7 +164,7 @@ func TestQueueingShows(t *testing.T) {
 		herd{callers: 1, each: 2}.run(ctx, client)
 		done := make(chan results)
 		go func() { done <- herd{callers: 2}.run(ctx, client) }()
-		synctest.Wait()
+		time.Sleep(time.Millisecond)
 
 		states := g.Snapshot()
 		if len(states) != 1 || g.Waiting() != 2 {

@@ -5,7 +5,7 @@
 //
 //	go run ./examples/batch
 //
-// For a real API, use bidellm.NewClient(nil) as the HTTP client of its SDK.
+// For a real API, see the recipe for its SDK in docs/sdks.md.
 package main
 
 import (
