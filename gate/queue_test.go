@@ -175,7 +175,7 @@ func TestQueueingShows(t *testing.T) {
 			t.Errorf("got %+v", s)
 		}
 		for _, r := range <-done {
-			if r.report.Queued != time.Minute || r.report.Waited != time.Minute || r.report.Attempts != 1 {
+			if r.report.Queued.Round(time.Microsecond) != time.Minute || r.report.Waited != r.report.Queued || r.report.Attempts != 1 {
 				t.Errorf("got %+v, want a minute in the queue", r.report)
 			}
 		}

@@ -219,7 +219,7 @@ func TestInFlightStaysUnderADeclaredOrStatedLimit(t *testing.T) {
 			herd{callers: 2}.run(t.Context(), client)
 			began := time.Now()
 			atLeast(t, "succeeded %", herd{callers: 40}.run(t.Context(), client).percentOK(), 100)
-			atMost(t, "time", time.Since(began), 10*time.Second)
+			atMost(t, "time", time.Since(began).Round(time.Microsecond), 10*time.Second)
 		})
 	}
 }

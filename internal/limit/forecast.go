@@ -38,6 +38,9 @@ type trial struct {
 func (l *ledger) vague() bool { return l.refill.longest <= l.rounding && !l.trial.failed }
 
 func (l *ledger) judgeTrial(s *Send, refused bool) {
+	if refused {
+		l.trial.passed = 0 // however soon it came, it shows that the quota is enforced
+	}
 	switch {
 	case !l.vague() || l.left >= 1 || l.readAt == 0 || s.At < l.readAt.Add(trialTime):
 	case refused:
