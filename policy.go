@@ -32,10 +32,10 @@ var defaults = &loop.Rules{
 // A Policy says how often to try and how long to wait. It is immutable and
 // safe for concurrent use. A nil or zero Policy has the defaults.
 type Policy struct {
-	handle
+	handle //nolint:unused // loop.RulesOf reaches it
 }
 
-type handle = loop.Handle
+type handle = loop.Handle //nolint:unused // as above
 
 // NewPolicy returns the default policy, changed by options. Its error names
 // each option whose value is out of range.

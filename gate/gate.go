@@ -25,7 +25,7 @@ import (
 // keys that fall idle. The zero Gate works. It is safe for concurrent use, must
 // not be copied, and needs no closing.
 type Gate struct {
-	handle
+	handle //nolint:unused // admit.Of reaches it
 }
 
 // An Option is one setting of a [Gate].
@@ -34,7 +34,7 @@ type Option struct {
 }
 
 type (
-	handle = admit.Handle
+	handle = admit.Handle //nolint:unused // as above
 	change = admit.Option
 )
 
