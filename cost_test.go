@@ -9,8 +9,8 @@ import (
 
 func TestCallThatSucceedsAllocatesNothing(t *testing.T) {
 	ctx, policy, calls := t.Context(), exactPolicy(t, bide.MaxAttempts(5)), 0
-	op := func(context.Context) error { calls++; return nil }
-	valueOp := func(context.Context) (int, error) { calls++; return calls, nil }
+	op := func(context.Context) error { calls++; return ctx.Err() }
+	valueOp := func(context.Context) (int, error) { calls++; return calls, ctx.Err() }
 	allocs := testing.AllocsPerRun(100, func() {
 		_ = bide.Do(ctx, nil, op)
 		_, _ = bide.DoValue(ctx, policy, valueOp)

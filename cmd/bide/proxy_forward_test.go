@@ -65,7 +65,9 @@ func TestProxyRunsUnderAnother(t *testing.T) {
 	n := newInternet(t)
 	n.site("a", says("ok"))
 	sh := confined(t, "curl")
-	sh.env = append(n.shell().env, "BIDE="+sh.prepare().Path)
+	binary := sh.prepare().Path
+	sh.env = n.shell().env
+	sh.env = append(sh.env, "BIDE="+binary)
 	sh.proxy(`"$BIDE" proxy -q -- curl -q -fsS https://a.example.test`).prints("ok").says("a.example.test: 1 request").hides("rejected")
 }
 

@@ -97,9 +97,9 @@ func (n *internet) route(name, address string) {
 }
 
 // site serves h at https://NAME.example.test.
-func (n *internet) site(name string, h http.HandlerFunc) string { return n.siteWith(name, n.secure, h) }
+func (n *internet) site(name string, h http.HandlerFunc) { n.siteWith(name, n.secure, h) }
 
-func (n *internet) siteWith(name string, secure *tls.Config, h http.HandlerFunc) string {
+func (n *internet) siteWith(name string, secure *tls.Config, h http.HandlerFunc) {
 	server := httptest.NewUnstartedServer(h)
 	server.TLS, server.EnableHTTP2 = secure.Clone(), true
 	server.TLS.NextProtos = []string{"h2", "http/1.1"}
@@ -107,7 +107,6 @@ func (n *internet) siteWith(name string, secure *tls.Config, h http.HandlerFunc)
 	server.StartTLS()
 	n.t.Cleanup(server.Close)
 	n.route(name+".example.test:443", server.Listener.Addr().String())
-	return "https://" + name + ".example.test"
 }
 
 func (n *internet) goDown() {
