@@ -83,7 +83,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{"hedge_at_percentile": 0.95}`:              "must be from 50 to under 100",
 		`{"hedge": "1s", "hedge_at_percentile": 95}`: "hedge cannot go with",
 		`{"forever": true, "max_attempts": 5}`:       "forever cannot go with",
-		`[5]`:                                        "cannot unmarshal",
+		`[5]`:                                        "needs keys with values, not [5]",
 	} {
 		for name, format := range formats {
 			if err := format.unmarshal([]byte(text), new(bide.Policy)); err == nil || !strings.Contains(err.Error(), want) {
