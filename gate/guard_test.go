@@ -279,3 +279,23 @@ func TestAScriptOutlastsAFiveMinuteWindowWithNoHint(t *testing.T) {
 		atLeast(t, "succeeded %", herd{callers: 1, each: 1500}.run(t.Context(), client).percentOK(), 100)
 	})
 }
+
+func TestABlipBeforeAnyAnswerLeavesTimeForSlowWork(t *testing.T) {
+	for _, hint := range []string{"", "1", "2"} {
+		virtual(t, "Retry-After "+hint, func(t *testing.T) {
+			began := time.Now()
+			server := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				if time.Since(began) < 400*time.Millisecond {
+					w.Header().Set("Retry-After", hint)
+					w.WriteHeader(http.StatusTooManyRequests)
+					return
+				}
+				time.Sleep(2 * time.Second)
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), 4500*time.Millisecond)
+			defer cancel()
+			atLeast(t, "succeeded %", herd{callers: 300}.run(ctx, newNetwork(server, rtt).client(nil, nil)).percentOK(), 100)
+			atMost(t, "time", time.Since(began), 4500*time.Millisecond)
+		})
+	}
+}

@@ -12,7 +12,8 @@ import (
 // its last call, every hold is tested, and only a proven one ends a call unsent.
 const (
 	// keptShare of its time is what a new call always keeps for itself.
-	keptShare = 1.0 / 3
+	// Until an answer has been timed, a refused call keeps untimedShare, as its work may be slow.
+	keptShare, untimedShare = 1.0 / 3, 0.6
 	// A last call leaves answerMargin times the slowest recent answer, and waitMargin times
 	// each wait, which has jitter.
 	answerMargin, waitMargin = 1.3, 1.1
@@ -56,10 +57,7 @@ const (
 
 // plan works out until when p may be held in l.
 func (p *Permit) plan(now limit.Time, l *lane) {
-	timing := l.Timing()
-	if l.Admissions == 0 {
-		timing = p.entry.lanes.root.Timing()
-	}
+	timing := p.entry.timingOf(l)
 	p.latest = min(p.tooLateToFinish(timing), p.maxWaitAt)
 
 	retries := time.Duration(p.attempts - 1)
@@ -68,6 +66,10 @@ func (p *Permit) plan(now limit.Time, l *lane) {
 	reserve := share(timing.Slowest(), answerMargin) + share(waits, waitMargin) + retries*timing.Settle()
 	if !p.tried {
 		reserve = max(reserve, share(p.deadline.Sub(p.began), keptShare))
+	}
+	p.untimed = p.tried && timing.Quickest() == 0
+	if p.untimed {
+		reserve = max(reserve, share(p.deadline.Sub(p.began), untimedShare))
 	}
 	switch {
 	case p.standby || p.noWait:
@@ -80,6 +82,14 @@ func (p *Permit) plan(now limit.Time, l *lane) {
 	default:
 		p.lastCall = min(p.deadline.Add(-reserve), p.maxWaitAt.Add(-share(hints, waitMargin)), p.sendBy)
 	}
+}
+
+// timingOf returns l's timing, or the whole key's if l has admitted nothing.
+func (e *entry) timingOf(l *lane) *limit.Timing {
+	if l.Admissions == 0 {
+		return e.lanes.root.Timing()
+	}
+	return l.Timing()
 }
 
 // tooLateToFinish is when not even the quickest recent answer would come in time. A caller who
@@ -150,6 +160,11 @@ func (e *entry) overruleUnproven(now limit.Time, l *lane) (_ choice, due limit.T
 			return choice{}, l.waiting.soonest().lastCall
 		case p == nil:
 			return choice{}, min(l.waiting.soonest().lastCall, e.stallsAt(&l.waiting))
+		case p.untimed && e.timingOf(l).Quickest() > 0:
+			p.leaveLine()
+			p.plan(now, l)
+			l.waiting.add(p)
+			continue
 		case p.attempts > 0, p.maxWait > 0 && p.maxWaitAt <= now:
 			return choice{p, itsLastCall}, 0
 		}

@@ -84,6 +84,7 @@ type waiter struct {
 	announced *limit.Cause // nil until the call has been told that it waits
 	turn      Turn
 	wake      chan struct{} // signalled when its line or turn changes; nil until it waits
+	untimed   bool          // its last call was planned before any answer had been timed
 }
 
 // Wait waits until an attempt may go, or cannot. It calls announce before it sleeps, without
