@@ -65,12 +65,12 @@ func TestFetchGoesOnWithoutItsStoreAndSaysSoOnce(t *testing.T) {
 	}
 }
 
-func TestFetchSendsNothingIntoAWindowThatIsKnownToBeClosed(t *testing.T) {
+func TestFetchTestsAClosedWindowOnceAndSendsNoMore(t *testing.T) {
 	t.Parallel()
 	limiter := bidetest.NewLimiter(bidetest.Limits{Limit: 2, Window: time.Hour, Style: bidetest.GitHub})
 	url := host(t, limiter.ServeHTTP)
-	newShell(t).fetch(75, url, url, url).prints("ok\nok\n").says("before the first attempt", "try again in")
-	if _, refused := limiter.Totals(); refused > 0 {
-		t.Errorf("%d requests were refused", refused)
+	newShell(t).fetch(75, "-f", url, url, url, url, url, url).prints("ok\nok\n").says("before the first attempt", "try again in")
+	if _, refused := limiter.Totals(); refused != 1 {
+		t.Errorf("%d requests were refused, want the one test", refused)
 	}
 }

@@ -166,7 +166,6 @@ func TestProxyCarriesOtherProtocols(t *testing.T) {
 		"redis": {secure: true}, "imaps": {secure: true, greeting: "* OK\n"}, "grpc": {secure: true, protocols: []string{"h2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			l, err := net.Listen("tcp", "127.0.0.1:0")
 			noError(t, err)
 			defer l.Close()
