@@ -46,10 +46,11 @@ func oauthOperations() []operation {
 		client *http.Client
 		url    string
 	}
-	tokens := oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token})
+	// oauth2's client writes to its token, so each needs its own.
+	tokens := func() oauth2.TokenSource { return oauth2.StaticTokenSource(&oauth2.Token{AccessToken: token}) }
 	s := sdk[api]{
-		own:  func(url string) api { return api{oauth2.NewClient(context.Background(), tokens), url} },
-		ours: func(url string) api { return api{newOAuth(tokens), url} },
+		own:  func(url string) api { return api{oauth2.NewClient(context.Background(), tokens()), url} },
+		ours: func(url string) api { return api{newOAuth(tokens()), url} },
 	}
 	return []operation{
 		s.operation("oauth2: GET", reads, ok(`{}`), errors, func(ctx context.Context, a api) error { return fetch(ctx, a.client, http.MethodGet, a.url) }),
