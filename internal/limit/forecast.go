@@ -42,10 +42,10 @@ func (l *ledger) judgeTrial(s *Send, refused bool) {
 		l.trial.passed = 0 // however soon it came, it shows that the quota is enforced
 	}
 	switch {
-	case !l.vague() || l.left >= 1 || l.readAt == 0 || s.At < l.readAt.Add(trialTime):
+	case !l.vague() || l.left >= 1 || l.readAt == 0:
 	case refused:
-		l.trial = trial{failed: true}
-	case s.At < l.readAt.Add(2*trialTime):
+		l.trial.failed = s.At >= l.roomAt.Add(trialTime)
+	case s.At >= l.readAt.Add(trialTime) && s.At < l.readAt.Add(2*trialTime):
 		l.trial.passed++
 	}
 }
