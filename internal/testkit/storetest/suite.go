@@ -81,7 +81,10 @@ func newFleet(t *testing.T, s store.Store, handler http.Handler) *fleet {
 	return &fleet{t, s, "http://" + strings.ToLower(rand.Text()) + ".test/item", handler}
 }
 
+// RoundTrip takes a little time, or the scheduler would order each reply among the other sends.
 func (f *fleet) RoundTrip(req *http.Request) (*http.Response, error) {
+	time.Sleep(2 * time.Millisecond)
+	defer time.Sleep(2 * time.Millisecond)
 	w := httptest.NewRecorder()
 	f.handler.ServeHTTP(w, req)
 	return w.Result(), nil
@@ -112,10 +115,11 @@ func (f *fleet) get(ctx context.Context, client *http.Client) error {
 // herd makes calls from several new processes at once, and needs them to succeed.
 func (f *fleet) herd(processes, callers int, options ...gate.Option) {
 	var wg sync.WaitGroup
-	for range processes {
+	for process := range processes {
 		client := f.process(options...)
-		for range callers {
+		for caller := range callers {
 			wg.Go(func() {
+				time.Sleep(time.Duration(process*callers+caller) * time.Microsecond) // which fixes their order
 				if err := f.get(f.t.Context(), client); err != nil {
 					f.t.Error(err)
 				}
