@@ -43,9 +43,9 @@ require (
 	github.com/VividCortex/ewma v1.2.0 // indirect
 	github.com/acarl005/stripansi v0.0.0-20180116102854-5a71ef0e047d // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
-	github.com/bide-go/bide v0.0.0-20270101032548-8d216f956216
-	github.com/bide-go/bide/bideotel v0.0.0-20270101032548-1b11149af587
-	github.com/bide-go/bide/bideredis v0.0.0-20270101032548-1b11149af587
+	github.com/bide-go/bide v0.0.0-20270101033432-b26b6c1331e3
+	github.com/bide-go/bide/bideotel v0.0.0-20270101033434-90f4bd1a1d97
+	github.com/bide-go/bide/bideredis v0.0.0-20270101033434-90f4bd1a1d97
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/clipperhouse/uax29/v2 v2.7.0 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
