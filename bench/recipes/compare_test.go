@@ -108,12 +108,18 @@ func allOperations() []operation {
 
 // TestWeSaveWhatTheSDKDoesAndRepeatNoMore prints its table with -v.
 func TestWeSaveWhatTheSDKDoesAndRepeatNoMore(t *testing.T) {
-	t.Parallel()
 	operations := allOperations()
 	rows := make([]string, len(operations))
-	var all sync.WaitGroup // these wait on the clock, so more run at once than t.Parallel would let
+	// These wait on the clock, so several run at once. All of them, or other tests beside them, would
+	// keep the processor so busy that an error's body missed the 500 ms that bide waits for it.
+	var all sync.WaitGroup
+	running := make(chan struct{}, 4)
 	for i, op := range operations {
-		all.Go(func() { rows[i] = op.row(t) })
+		running <- struct{}{}
+		all.Go(func() {
+			rows[i] = op.row(t)
+			<-running
+		})
 	}
 	all.Wait()
 	table := "\n| Operation | Errors | The SDK saves | We save | The SDK may repeat | We may repeat |\n|---|---:|---:|---:|---:|---:|\n"
