@@ -44,14 +44,7 @@ func failsafeAndBide(base http.RoundTripper) [2]*http.Client {
 }
 
 func TestFailsafeBeforeAndAfter(t *testing.T) {
-	once := func(status int, header ...string) []bidetest.Reply {
-		return []bidetest.Reply{reply(status, "", header...), ok("")}
-	}
-	for name, c := range map[string]struct {
-		method        string
-		replies       []bidetest.Reply
-		before, after exchange
-	}{
+	compareClients(t, failsafeAndBide, map[string]change{
 		"the backoff is the same, and the ending is a response": {
 			"GET", []bidetest.Reply{reply(503, "")}, exchange{secs(1, 2, 4, 8), 0}, exchange{secs(1, 2, 4, 8), 503}},
 		"a hint of zero still backs off": {
@@ -62,31 +55,7 @@ func TestFailsafeBeforeAndAfter(t *testing.T) {
 			"GET", once(502, "Retry-After", "7"), exchange{secs(1), 200}, exchange{secs(7), 200}},
 		"507 is not retried":                {"GET", once(507), exchange{secs(1), 200}, exchange{nil, 507}},
 		"a POST that may have run is final": {"POST", once(500), exchange{secs(1), 200}, exchange{nil, 500}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			for i, want := range []exchange{c.before, c.after} {
-				synctest.Test(t, func(t *testing.T) {
-					script := bidetest.NewScript(c.replies...)
-					server := bidetest.NewMemoryServer(script)
-					defer server.Close()
-
-					var got exchange
-					if resp, err := failsafeAndBide(server.Transport)[i].Do(must(http.NewRequest(c.method, server.URL, nil))); err == nil {
-						resp.Body.Close()
-						got.status = resp.StatusCode
-					}
-					var times []time.Time
-					for _, r := range script.Requests() {
-						times = append(times, r.Time)
-					}
-					got.waits = waitsBetween(times)
-					if !got.equal(want) {
-						t.Errorf("%s: got %v, want %v", []string{"before", "after"}[i], got, want)
-					}
-				})
-			}
-		})
-	}
+	})
 }
 
 var errFlaky = errors.New("flaky")

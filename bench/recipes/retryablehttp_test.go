@@ -67,16 +67,49 @@ func secs(values ...float64) []time.Duration {
 	return ds
 }
 
-func TestRetryableBeforeAndAfter(t *testing.T) {
-	ok := reply(200, "")
-	once := func(status int, header ...string) []bidetest.Reply {
-		return []bidetest.Reply{reply(status, "", header...), ok}
+// A change is how one call goes with another library, and how with bide.
+type change struct {
+	method        string
+	replies       []bidetest.Reply
+	before, after exchange
+}
+
+// once gives one status, and then a success.
+func once(status int, header ...string) []bidetest.Reply {
+	return []bidetest.Reply{reply(status, "", header...), reply(200, "")}
+}
+
+// compareClients plays each change through another library's client, and then through bide's.
+func compareClients(t *testing.T, clients func(http.RoundTripper) [2]*http.Client, changes map[string]change) {
+	for name, c := range changes {
+		t.Run(name, func(t *testing.T) {
+			for i, want := range []exchange{c.before, c.after} {
+				synctest.Test(t, func(t *testing.T) {
+					script := bidetest.NewScript(c.replies...)
+					server := bidetest.NewMemoryServer(script)
+					defer server.Close()
+
+					var got exchange
+					req := must(http.NewRequest(c.method, server.URL, nil))
+					if resp, err := clients(server.Transport)[i].Do(req); err == nil {
+						resp.Body.Close()
+						got.status = resp.StatusCode
+					}
+					var times []time.Time
+					for _, r := range script.Requests() {
+						times = append(times, r.Time)
+					}
+					if got.waits = waitsBetween(times); !got.equal(want) {
+						t.Errorf("%s: got %v, want %v", []string{"before", "after"}[i], got, want)
+					}
+				})
+			}
+		})
 	}
-	for name, c := range map[string]struct {
-		method        string
-		replies       []bidetest.Reply
-		before, after exchange
-	}{
+}
+
+func TestRetryableBeforeAndAfter(t *testing.T) {
+	compareClients(t, beforeAndAfter, map[string]change{
 		"the backoff is the same, and the ending is a response": {
 			"GET", []bidetest.Reply{reply(503, "")}, exchange{secs(1, 2, 4, 8), 0}, exchange{secs(1, 2, 4, 8), 503}},
 		"a hint over the cap is obeyed by both": {
@@ -92,31 +125,7 @@ func TestRetryableBeforeAndAfter(t *testing.T) {
 		"507 is not retried":                 {"GET", once(507), exchange{secs(1), 200}, exchange{nil, 507}},
 		"a POST that may have run is final":  {"POST", once(500), exchange{secs(1), 200}, exchange{nil, 500}},
 		"a POST that was refused is retried": {"POST", once(429, "Retry-After", "2"), exchange{secs(2), 200}, exchange{secs(2), 200}},
-	} {
-		t.Run(name, func(t *testing.T) {
-			for i, want := range []exchange{c.before, c.after} {
-				synctest.Test(t, func(t *testing.T) {
-					script := bidetest.NewScript(c.replies...)
-					server := bidetest.NewMemoryServer(script)
-					defer server.Close()
-
-					var got exchange
-					req := must(http.NewRequest(c.method, server.URL, nil))
-					if resp, err := beforeAndAfter(server.Transport)[i].Do(req); err == nil {
-						resp.Body.Close()
-						got.status = resp.StatusCode
-					}
-					var times []time.Time
-					for _, r := range script.Requests() {
-						times = append(times, r.Time)
-					}
-					if got.waits = waitsBetween(times); !got.equal(want) {
-						t.Errorf("%s: got %v, want %v", []string{"before", "after"}[i], got, want)
-					}
-				})
-			}
-		})
-	}
+	})
 }
 
 func TestRetryableTriesAnUnknownHostAgainAndBideDoesNot(t *testing.T) {
