@@ -199,15 +199,6 @@ func TestFetchNamesItsOwnWayForACurlFlagThatItLacks(t *testing.T) {
 	sh.fetch(2, "--proxy-user=SECRET").says("unknown flag: --proxy-user", "use -x").hides("SECRET")
 	sh.fetch(2, "--parallel", "http://127.0.0.1/SECRET").says("--parallel needs a number").hides("SECRET")
 	sh.fetch(2, "--json", `{"a":1}`, "http://127.0.0.1/").says("Content-Type: application/json")
-
-	set := newFetchCommand().Flags()
-	for _, advice := range curlAdvice {
-		for flag := range strings.FieldsSeq(advice.flags) {
-			if name := strings.TrimLeft(flag, "-"); set.Lookup(name) != nil || len(name) == 1 && set.ShorthandLookup(name) != nil {
-				t.Errorf("%s is a flag of ours", flag)
-			}
-		}
-	}
 }
 
 // An effect is what a script can see of a line.

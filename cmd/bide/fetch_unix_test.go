@@ -190,7 +190,7 @@ func TestFetchCountsDownOnATerminal(t *testing.T) {
 		screen.await(t, ", waiting 1m3")
 		s.diesOf(syscall.SIGINT)
 		flush()
-		if !strings.HasSuffix(screen.String(), "\x1b[1A\x1b[J") {
+		if !strings.HasSuffix(screen.String(), "     \r") {
 			t.Errorf("the status line was not erased: %q", screen)
 		}
 	}

@@ -41,11 +41,11 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	f, set := new(runFlags), cmd.Flags()
 	rules := &f.job.Rules
 	set.SetInterspersed(false) // what follows the command's name is the command's
-	set.Var(&rules.RetryOn, "retry-on", "retry only if a line of output matches `REGEXP`; repeatable")
-	set.Var(&rules.StopOn, "stop-on", "do not retry if a line of output matches `REGEXP`; repeatable")
-	set.Var(&rules.ThrottleOn, "throttle-on", "take a line that matches `REGEXP` for \"too fast\", and wait as its (?<wait>...) says; repeatable")
-	set.Var(&rules.RetryOnExit, "retry-on-exit", "retry only these exit `CODES`, such as 1,64-78")
-	set.Var(&rules.StopOnExit, "stop-on-exit", "do not retry these exit `CODES`")
+	set.Func("retry-on", "retry only if a line of output matches `REGEXP`; repeatable", rules.RetryOn.Add)
+	set.Func("stop-on", "do not retry if a line of output matches `REGEXP`; repeatable", rules.StopOn.Add)
+	set.Func("throttle-on", "take a line that matches `REGEXP` for \"too fast\", and wait as its (?<wait>...) says; repeatable", rules.ThrottleOn.Add)
+	set.Func("retry-on-exit", "retry only these exit `CODES`, such as 1,64-78", rules.RetryOnExit.Add)
+	set.Func("stop-on-exit", "do not retry these exit `CODES`", rules.StopOnExit.Add)
 	set.DurationVar(&f.job.KillAfter, "kill-after", run.DefaultKillAfter, "how long a process that bide ends has between SIGTERM and SIGKILL")
 	set.StringVar(&f.job.Cleanup, "cleanup", "", "run this `LINE` of shell between attempts")
 	set.BoolVar(&f.job.Stream, "stream", false, "pass standard output on as it comes, from failed attempts too")
@@ -80,12 +80,10 @@ func (f *runFlags) run(cmd *cobra.Command, command []string) error {
 	}
 
 	job.Command, job.Limits = command, f.call.Limits()
-	job.Stdin, job.Stdout, job.Stderr, job.Notices = os.Stdin, os.Stdout, os.Stderr, os.Stderr
+	job.Stdout, job.Stderr, job.Notices = os.Stdout, os.Stderr, os.Stderr
 	if f.quiet {
 		job.Notices = io.Discard
 	}
-	job.MaxAttempts, _ = set.GetInt("max-attempts") // both flags exist, with these types
-	job.AttemptTimeout, _ = set.GetDuration("attempt-timeout")
 	f.call.Advise(job.Notices)
 	policy, g, release, err := f.call.Open(job.Notices)
 	if err != nil {

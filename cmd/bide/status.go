@@ -68,11 +68,11 @@ func (f *statusFlags) limits(ctx context.Context) ([]status.Limit, error) {
 	if f.proxy != "" {
 		return status.OfProxy(ctx, f.proxy)
 	}
-	store, closer, err := f.store.OpenStore()
+	store, err := f.store.OpenStore()
 	if err != nil {
 		return nil, err
 	}
-	defer closer.Close()
+	defer store.Close()
 	if f.forget != "" {
 		return status.Forget(ctx, store, f.forget)
 	}

@@ -2,34 +2,48 @@ package callflags
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"maps"
 	"math"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/store"
 )
 
 // Advise has the release function of [Flags.Open] write one line to w if the command was
 // throttled: what limit it found, and what would have avoided the refusals.
 func (f *Flags) Advise(w io.Writer) { f.adviceTo = w }
 
-// A rate is told only if it was seen over so long, and so many admissions.
 const (
+	// A rate is told only if it was seen over so long, and so many admissions.
 	leastSpan     = 900 * time.Millisecond // the shortest usual window, less some jitter
 	leastAdmitted = 10
+
+	// mostTargets bounds the memory, and the store's operations, of a command that goes to ever new hosts.
+	mostTargets = 256
+	// presenceKeep is how long the store remembers a command that was killed.
+	presenceKeep = time.Hour
 )
 
-// refusals follows a command's throttles. It is safe for concurrent use.
-type refusals struct {
-	mu       sync.Mutex
-	byTarget map[string]*throttling
+// An adviser follows the targets that have held a command back. It is safe for concurrent use.
+type adviser struct {
+	store store.Store // nil for none
+	id    string      // of this process
+
+	mu      sync.Mutex
+	targets map[string]*throttling // nil once it has finished
+	syncs   sync.WaitGroup
 }
 
 // A throttling runs from a target's first refusal to the last success that had to wait. The server
@@ -38,19 +52,32 @@ type refusals struct {
 type throttling struct {
 	from, to time.Time
 	refused  int
-	admitted int // from then on
-	within   int // of those, up to the end
+	admitted int  // from then on
+	within   int  // of those, up to the end
+	shared   bool // another process was held back meanwhile, so these are not all
 }
 
-func (r *refusals) observe(_ context.Context, e bide.Event) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	t := r.byTarget[e.Target]
-	if t == nil && e.Throttles > 0 && len(r.byTarget) < maxKnownServers {
-		t = &throttling{from: time.Now()}
-		r.byTarget[e.Target] = t
+func newAdviser(s store.Store) *adviser {
+	return &adviser{store: s, id: rand.Text(), targets: map[string]*throttling{}}
+}
+
+func (a *adviser) observe(_ context.Context, e bide.Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	t := a.targets[e.Target]
+	if t == nil {
+		heldBack := e.Throttles > 0 || e.Cause == bide.CauseGate
+		if !heldBack || a.targets == nil || len(a.targets) == mostTargets {
+			return
+		}
+		t = new(throttling)
+		a.targets[e.Target] = t
+		a.meet(e.Target, t, store.Fact{Name: a.id, Keep: presenceKeep}, store.Fact{Name: "latest", Keep: presenceKeep})
 	}
-	if t == nil || e.Kind != bide.EventEnd {
+	if t.from.IsZero() && e.Throttles > 0 {
+		t.from = time.Now()
+	}
+	if t.from.IsZero() || e.Kind != bide.EventEnd {
 		return
 	}
 	t.refused += e.Throttles
@@ -63,20 +90,53 @@ func (r *refusals) observe(_ context.Context, e bide.Event) {
 	}
 }
 
-// advice is about the target that refused most; empty if none did.
-func (r *refusals) advice(g *gate.Gate) string {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if len(r.byTarget) == 0 {
-		return ""
+// meet signs facts about a target with this process's ID, and looks for another's. A process
+// keeps one under its own name while it runs, and leaves one as the latest to come. So of two
+// that overlap, the earlier sees the later when it ends, and the later the earlier when it comes.
+func (a *adviser) meet(target string, t *throttling, facts ...store.Fact) {
+	if a.store == nil {
+		return
 	}
-	byRefusals := func(a, b string) int { return r.byTarget[a].refused - r.byTarget[b].refused }
-	target := slices.MaxFunc(slices.Sorted(maps.Keys(r.byTarget)), byRefusals)
-	t := r.byTarget[target]
-	refused := english.Plural(t.refused, "request", "")
+	signature, digest := strconv.Quote(a.id), sha256.Sum256([]byte("held back by "+target))
+	for i := range facts {
+		facts[i].Data = []byte(signature)
+	}
+	a.syncs.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), folderTimeout)
+		defer cancel()
+		reply, err := a.store.Sync(ctx, &store.Request{Key: store.Key(digest[:]), Puts: facts})
+		if err == nil && slices.ContainsFunc(reply.Facts, func(f store.Fact) bool { return string(f.Data) != signature }) {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			t.shared = true
+		}
+	})
+}
 
+// finish leaves the store, and writes a line about the target that refused most, if any did.
+func (a *adviser) finish(w io.Writer, g *gate.Gate) {
+	a.mu.Lock()
+	targets := a.targets
+	a.targets = nil
+	a.mu.Unlock()
+	a.syncs.Wait()
+	var target string
+	for _, name := range slices.Sorted(maps.Keys(targets)) {
+		a.meet(name, targets[name], store.Fact{Name: a.id})
+		if target == "" || targets[name].refused > targets[target].refused {
+			target = name
+		}
+	}
+	a.syncs.Wait()
+	if t := targets[target]; t != nil && t.refused > 0 {
+		fmt.Fprintf(w, "bide: %s\n", termtext.Line(t.advice(target, g)))
+	}
+}
+
+func (t *throttling) advice(target string, g *gate.Gate) string {
+	refused := english.Plural(t.refused, "request", "")
 	span := t.to.Sub(t.from)
-	if span >= leastSpan && t.within >= leastAdmitted {
+	if span >= leastSpan && t.within >= leastAdmitted && !t.shared {
 		n, unit, flag := roundRate(float64(t.within) / span.Seconds())
 		return fmt.Sprintf("%s admitted about %d %s; `--rate %d/%s` would have saved %s", target, n, unit, n, flag, refused)
 	}
@@ -88,7 +148,11 @@ func (r *refusals) advice(g *gate.Gate) string {
 			}
 		}
 	}
-	return fmt.Sprintf("%s refused %s, and showed no steady rate; if you know its limit, a --rate within it would avoid that", target, refused)
+	found := "and showed no steady rate"
+	if t.shared {
+		found = "while other commands used it too"
+	}
+	return fmt.Sprintf("%s refused %s, %s; if you know its limit, a --rate within it would avoid that", target, refused, found)
 }
 
 // roundRate gives a rate a second in the shortest unit in which rounding changes it little.

@@ -2,6 +2,7 @@ package callflags_test
 
 import (
 	"context"
+	"errors"
 	"io"
 	"regexp"
 	"strings"
@@ -17,6 +18,68 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 )
 
+// limited returns an operation at a server with a silent bucket, or with windows and a Retry-After.
+func limited(perSecond rate.Limit, inWindows bool) func(context.Context) (int, error) {
+	bucket, windows := rate.NewLimiter(perSecond, 5), rate.NewLimiter(perSecond, int(perSecond))
+	return func(context.Context) (int, error) {
+		admitted, hint := bucket.Allow(), time.Duration(0)
+		if inWindows {
+			admitted, hint = windows.AllowN(time.Now().Truncate(time.Second), 1), time.Second
+		}
+		time.Sleep(10 * time.Millisecond)
+		if admitted {
+			return 0, nil
+		}
+		return 0, bide.RetryAfter(io.EOF, hint)
+	}
+}
+
+// adviceAfter returns the last words of a command that makes n calls at once.
+func adviceAfter(t *testing.T, args string, op func(context.Context) (int, error), n int) string {
+	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
+	flags := callflags.Add(set, callflags.Defaults{})
+	var advice strings.Builder
+	flags.Advise(&advice)
+	parseErr := set.Parse(strings.Fields(args))
+	policy, g, release, err := flags.Open(io.Discard)
+	if err := errors.Join(parseErr, err); err != nil {
+		t.Error(err)
+		return ""
+	}
+	r := bide.Retrier[int]{Policy: policy, Gate: g, Key: "registry"}
+	var calls sync.WaitGroup
+	for range n {
+		calls.Go(func() { _, _ = r.Do(t.Context(), op) })
+	}
+	calls.Wait()
+	release()
+	return advice.String()
+}
+
+func TestNoRateIsAdvisedFromOneCommandsShareOfALimit(t *testing.T) {
+	store := "--store=" + t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		server := limited(20, true)
+		var commands sync.WaitGroup
+		for i, calls := range []int{300, 60} { // the second comes and goes while the first runs
+			commands.Go(func() {
+				time.Sleep(time.Duration(i) * 2 * time.Second)
+				advice := adviceAfter(t, store, server, calls)
+				if !strings.Contains(advice, "while other commands used it too") && (i == 0 || advice != "") {
+					t.Errorf("command %d ends with %q", i+1, advice)
+				}
+			})
+		}
+		commands.Wait()
+
+		time.Sleep(10 * time.Minute) // until the pace is forgotten
+		if advice := adviceAfter(t, store, server, 200); !strings.Contains(advice, "admitted about") {
+			t.Errorf("a later command, alone, ends with %q", advice)
+		}
+		time.Sleep(time.Minute) // for the store's last operations
+	})
+}
+
 func TestAThrottledCommandEndsWithAdvice(t *testing.T) {
 	for _, c := range []struct {
 		flag      string
@@ -31,39 +94,9 @@ func TestAThrottledCommandEndsWithAdvice(t *testing.T) {
 		{"--rate=20/s", 20, "^$", false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			set := pflag.NewFlagSet("test", pflag.ContinueOnError)
-			flags := callflags.Add(set, callflags.Defaults{})
-			if err := set.Parse(strings.Fields("--store= " + c.flag)); err != nil {
-				t.Fatal(err)
-			}
-			var advice strings.Builder
-			flags.Advise(&advice)
-			policy, g, release, err := flags.Open(io.Discard)
-			if err != nil {
-				t.Fatal(err)
-			}
-			server, windows := rate.NewLimiter(c.perSecond, 5), rate.NewLimiter(c.perSecond, int(c.perSecond))
-			r := bide.Retrier[int]{Policy: policy, Gate: g, Key: "registry"}
-			var calls sync.WaitGroup
-			for range 200 {
-				calls.Go(func() {
-					_, _ = r.Do(t.Context(), func(context.Context) (int, error) {
-						admitted, hint := server.Allow(), time.Duration(0)
-						if c.inWindows {
-							admitted, hint = windows.AllowN(time.Now().Truncate(time.Second), 1), time.Second
-						}
-						time.Sleep(10 * time.Millisecond)
-						if admitted {
-							return 0, nil
-						}
-						return 0, bide.RetryAfter(io.EOF, hint)
-					})
-				})
-			}
-			calls.Wait()
-			release()
-			if !regexp.MustCompile(c.want).MatchString(advice.String()) {
-				t.Errorf("%v a second, %s: %q", c.perSecond, c.flag, advice.String())
+			advice := adviceAfter(t, "--store= "+c.flag, limited(c.perSecond, c.inWindows), 200)
+			if !regexp.MustCompile(c.want).MatchString(advice) {
+				t.Errorf("%v a second, %s: %q", c.perSecond, c.flag, advice)
 			}
 		})
 	}

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -14,8 +16,8 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
-	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/setting"
 )
 
 // Defaults are where a command differs from the library, besides being more patient with failures.
@@ -37,23 +39,27 @@ type Flags struct {
 	override       bool
 	overrideHeader string
 
-	rate      rate
-	inFlight  int // 0 for no cap
-	throttles statuses
-	noGate    bool
-	store     string // a plain string, since pflag quotes the values that it refuses
-	local     bool
+	rate       int // 0 for none
+	ratePeriod time.Duration
+	inFlight   int // 0 for no cap
+	throttles  []int
+	noGate     bool
+	store      string // a plain string, since pflag quotes the values that it refuses
+	local      bool
 
 	adviceTo io.Writer // nil for no advice
 }
 
 // AddCore defines on set the flags that do not concern HTTP.
-func AddCore(set *pflag.FlagSet, d Defaults) *Flags { return addCore(set, d, commandPatience) }
+func AddCore(set *pflag.FlagSet, d Defaults) *Flags { return addCore(set, d, commandPersistence) }
 
-func addCore(set *pflag.FlagSet, d Defaults, p patience) *Flags {
+func addCore(set *pflag.FlagSet, d Defaults, p persistence) *Flags {
 	f := &Flags{set: set}
 	f.policy.add(set, d, p)
-	set.Var(&f.rate, "rate", "keep to a known limit of `N/PERIOD`, such as 20/s, 100/min or 20/2s")
+	set.Func("rate", "keep to a known limit of `N/PERIOD`, such as 20/s, 100/min or 20/2s", func(text string) (err error) {
+		f.rate, f.ratePeriod, err = setting.ParseRate(text)
+		return err
+	})
 	set.StringVar(&f.store, "store", "", "share limits through this `FOLDER|URL` of Redis; '' is none (default $"+storeVariable+", or a folder of your own)")
 	Group(set, GateGroup, "rate", "store")
 	return f
@@ -61,17 +67,38 @@ func addCore(set *pflag.FlagSet, d Defaults, p patience) *Flags {
 
 // Add defines all the flags on set.
 func Add(set *pflag.FlagSet, d Defaults) *Flags {
-	f := addCore(set, d, requestPatience)
-	f.throttles.list, f.known.briefWith500 = d.ThrottleStatuses, d.BriefWith500
+	f := addCore(set, d, requestPersistence)
+	f.throttles, f.known.briefWith500 = d.ThrottleStatuses, d.BriefWith500
 	set.StringVar(&f.attemptHeader, "attempt-header", "", "send the attempt's number in the header `NAME`")
 	set.BoolVar(&f.override, "server-override", false, "let the server force or forbid a retry with X-Should-Retry")
 	set.StringVar(&f.overrideHeader, "override-header", "", "as --server-override, with the header `NAME`")
 	set.IntVar(&f.inFlight, "max-in-flight", 0, "keep at most `N` requests open at once under each limit")
-	set.Var(&f.throttles, "throttle-status", "also take `STATUS` for \"too fast\"; repeatable, or \"none\"")
+	set.Func("throttle-status", "also take `STATUS` for \"too fast\"; repeatable, or \"none\"", f.addThrottles)
+	set.Lookup("throttle-status").DefValue = strings.Trim(fmt.Sprint(d.ThrottleStatuses), "[]")
 	set.BoolVar(&f.noGate, "no-gate", false, "let each request wait alone, with no queue or retry budget")
 	Group(set, PolicyGroup, "attempt-header", "server-override", "override-header")
 	Group(set, GateGroup, "max-in-flight", "throttle-status", "no-gate")
 	return f
+}
+
+// addThrottles reads one --throttle-status. The first replaces the command's default.
+func (f *Flags) addThrottles(text string) error {
+	const firstError, lastError = 400, 599
+	if strings.EqualFold(strings.TrimSpace(text), "none") {
+		f.throttles = nil
+		return nil
+	}
+	if !f.set.Changed("throttle-status") {
+		f.throttles = nil
+	}
+	for field := range strings.SplitSeq(text, ",") {
+		status, err := strconv.Atoi(strings.TrimSpace(field))
+		if err != nil || status < firstError || status > lastError {
+			return errors.New(`needs a status from 400 to 599, or "none"`)
+		}
+		f.throttles = append(f.throttles, status)
+	}
+	return nil
 }
 
 // Open returns the policy and the gate that the parsed flags describe, with extra
@@ -82,52 +109,44 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 	if err := f.check(); err != nil {
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
-	var gateOptions []gate.Option
-	closeStore := func() {}
-	if f.rate.n > 0 {
-		gateOptions = append(gateOptions, gate.Rate(f.rate.n, f.rate.per))
+	var limits []gate.Option
+	if f.rate > 0 {
+		limits = append(limits, gate.Rate(f.rate, f.ratePeriod))
 	}
 	if f.inFlight > 0 {
-		gateOptions = append(gateOptions, gate.MaxInFlight(f.inFlight))
+		limits = append(limits, gate.MaxInFlight(f.inFlight))
 	}
-	if name := f.storeName(); !name.isNone() {
-		share, store, err := name.open()
-		if err != nil {
-			return nil, nil, nil, exit.Usagef("%w", err)
-		}
-		gateOptions = append(gateOptions, share)
-		extra = append([]bide.Option{announceStore(notices)}, extra...)
-		closeStore = func() { store.Close() }
+	g, shared, err := f.storeName().openGate(limits...)
+	if err != nil {
+		return nil, nil, nil, err
 	}
-	refused := refusals{byTarget: map[string]*throttling{}}
+	adviser := newAdviser(shared.Lister)
+	if shared.Lister != nil {
+		extra = append(extra, announceStore(notices))
+	}
 	if f.adviceTo != nil {
-		extra = append([]bide.Option{bide.OnEvent(refused.observe)}, extra...)
+		extra = append(extra, bide.OnEvent(adviser.observe))
 	}
 	policy, err = f.policy.build(f.set, extra)
-	if err == nil {
-		g, err = gate.New(gateOptions...)
-	}
 	if err != nil {
-		closeStore()
+		shared.Close()
 		return nil, nil, nil, exit.Usagef("%w", err)
 	}
 	return policy, g, func() {
-		if advice := refused.advice(g); advice != "" {
-			fmt.Fprintf(f.adviceTo, "bide: %s\n", termtext.Line(advice))
-		}
-		closeStore()
+		adviser.finish(f.adviceTo, g)
+		shared.Close()
 	}, nil
 }
 
 // Transport is [Flags.Open] for HTTP. The Transport's Gate is never nil.
 func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.Transport, release func(), err error) {
-	policy, g, closeStore, err := f.Open(notices, extra...)
+	policy, g, releaseGate, err := f.Open(notices, extra...)
 	if err != nil {
 		return nil, nil, err
 	}
 	t = &bidehttp.Transport{
 		Policy: policy, Gate: g, DisableGate: f.noGate,
-		AttemptHeader: f.attemptHeader, ThrottleStatuses: f.throttles.list,
+		AttemptHeader: f.attemptHeader, ThrottleStatuses: f.throttles,
 	}
 	if !f.set.Changed("max-failures") && !f.set.Changed("max-attempts") {
 		t.Retry = f.known.retry
@@ -137,7 +156,7 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 	}
 	return t, func() {
 		t.CloseIdleConnections()
-		closeStore()
+		releaseGate()
 	}, nil
 }
 
@@ -147,15 +166,13 @@ func (f *Flags) check() error {
 			return fmt.Errorf("--%s takes a header's name alone, with no colon or space", flag)
 		}
 	}
-	switch {
-	case f.set.Changed("max-in-flight") && f.inFlight < 1:
+	for flag, given := range map[string]bool{"max-in-flight": f.inFlight > 0, "rate": f.rate > 0, "store": f.store != ""} {
+		if given && f.noGate {
+			return fmt.Errorf("--%s needs the gate, which --no-gate turns off", flag)
+		}
+	}
+	if f.set.Changed("max-in-flight") && f.inFlight < 1 {
 		return fmt.Errorf("--max-in-flight(%d): must be at least 1", f.inFlight)
-	case f.noGate && f.inFlight > 0:
-		return errors.New("--max-in-flight needs the gate, which --no-gate turns off")
-	case f.noGate && f.rate.n > 0:
-		return errors.New("--rate needs the gate, which --no-gate turns off")
-	case f.noGate && f.store != "":
-		return errors.New("--store needs the gate, which --no-gate turns off")
 	}
 	return nil
 }

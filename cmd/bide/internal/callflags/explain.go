@@ -16,7 +16,8 @@ import (
 // flag to change, where the library's own would name an option. The zero Limits
 // names the flags without their values.
 type Limits struct {
-	MaxWait, TotalTimeout time.Duration
+	MaxWait, TotalTimeout, AttemptTimeout time.Duration
+	MaxAttempts                           int
 	// ReplayBuffer is how many bytes of a request's body are kept for a resend. It
 	// is 0 for a command whose bodies are not streams.
 	ReplayBuffer uint64
@@ -24,7 +25,8 @@ type Limits struct {
 
 // Limits returns the limits that the parsed flags set.
 func (f *Flags) Limits() Limits {
-	return Limits{MaxWait: f.policy.maxWait, TotalTimeout: f.policy.totalTimeout}
+	p := &f.policy
+	return Limits{MaxWait: p.maxWait, TotalTimeout: p.totalTimeout, AttemptTimeout: p.attemptTimeout, MaxAttempts: p.maxAttempts}
 }
 
 // Explain returns err's message for a user of the command. If err is or wraps a

@@ -10,7 +10,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 )
 
-func TestGroupsPrintInTheOrderOfFirstUseAndThenTheSharedOnes(t *testing.T) {
+func TestGroupsPrintInTheOrderOfTheirFlagsAndThenTheSharedOnes(t *testing.T) {
 	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	callflags.Add(set, callflags.Defaults{})
 	for _, name := range []string{"a", "b", "c", "loose", "secret", "one-limit"} {
@@ -25,7 +25,7 @@ func TestGroupsPrintInTheOrderOfFirstUseAndThenTheSharedOnes(t *testing.T) {
 
 	outline := strings.Join(strings.Fields(strings.Join(
 		regexp.MustCompile(`(?m)^\S.*:$|^ +--\S+`).FindAllString(callflags.Usage(set), -1), " ")), " ")
-	want := `^Start here: --b --rate --a Output: --c Retries and timeouts: [^:]+ Rate limits: [^:]+ --one-limit Other flags: --loose$`
+	want := `^Start here: --rate --a --b Output: --c Retries and timeouts: [^:]+ Rate limits: [^:]+ --one-limit Other flags: --loose$`
 	if !regexp.MustCompile(want).MatchString(outline) || strings.Count(outline, "--rate") != 1 {
 		t.Errorf("the help's outline is %s", outline)
 	}

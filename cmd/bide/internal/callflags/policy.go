@@ -22,7 +22,7 @@ type policyFlags struct {
 	capHints                     bool
 }
 
-func (p *policyFlags) add(set *pflag.FlagSet, d Defaults, usual patience) {
+func (p *policyFlags) add(set *pflag.FlagSet, d Defaults, usual persistence) {
 	set.IntVar(&p.maxFailures, "max-failures", usual.failures, "give up after `N` failures; throttles are free while the gate finds the pace")
 	set.IntVar(&p.maxAttempts, "max-attempts", 0, "make at most `N` attempts, throttled ones too; given alone, it replaces --max-failures")
 	set.DurationVar(&p.initialDelay, "initial-delay", usual.initialDelay, "the backoff before the first retry")
@@ -36,8 +36,9 @@ func (p *policyFlags) add(set *pflag.FlagSet, d Defaults, usual patience) {
 	Group(set, PolicyGroup, "max-failures", "max-attempts", "total-timeout", "attempt-timeout", "max-wait", "initial-delay", "max-delay", "multiplier", "jitter", "cap-hints")
 }
 
-// defaults are the command's own. As in the library, a default count or delay yields to one that was given.
-func (p *policyFlags) defaults(set *pflag.FlagSet) []bide.Option {
+func (p *policyFlags) build(set *pflag.FlagSet, extra []bide.Option) (*bide.Policy, error) {
+	const count, duration = "at least 1", "from 0 to 365 days"
+	// As in the library, a default count or delay yields to one that was given.
 	options := []bide.Option{bide.MaxWait(p.maxWait)}
 	if !set.Changed("max-attempts") {
 		options = append(options, bide.MaxFailures(p.maxFailures))
@@ -45,12 +46,6 @@ func (p *policyFlags) defaults(set *pflag.FlagSet) []bide.Option {
 	if !set.Changed("initial-delay") {
 		options = append(options, bide.InitialDelay(min(p.initialDelay, p.maxDelay)))
 	}
-	return options
-}
-
-func (p *policyFlags) build(set *pflag.FlagSet, extra []bide.Option) (*bide.Policy, error) {
-	const count, duration = "at least 1", "from 0 to 365 days"
-	options := p.defaults(set)
 	var faults []string
 	for _, o := range []struct {
 		flag   string

@@ -4,8 +4,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/bide-go/bide/gate"
 )
+
+type rate struct {
+	n   int
+	per time.Duration
+}
+
+func parseRate(text string) (rate, error) {
+	set := new(pflag.FlagSet)
+	f := AddCore(set, Defaults{})
+	err := set.Set("rate", text)
+	return rate{f.rate, f.ratePeriod}, err
+}
 
 var goodRates = map[string]rate{
 	"20/s": {20, time.Second}, "100/m": {100, time.Minute}, "100/min": {100, time.Minute}, "5000/h": {5000, time.Hour},
@@ -26,15 +40,13 @@ const (
 
 func TestRateIsReadAsPeopleWriteIt(t *testing.T) {
 	for text, want := range goodRates {
-		var got rate
-		if err := got.Set(text); err != nil || got != want {
+		if got, err := parseRate(text); err != nil || got != want {
 			t.Errorf("%q: %v, %v; want %v", text, got, err, want)
 		}
 	}
 	for _, text := range badRates {
-		var got rate
-		if got.Set(text) == nil {
-			t.Errorf("%q was read as %v", text, &got)
+		if got, err := parseRate(text); err == nil {
+			t.Errorf("%q was read as %v", text, got)
 		}
 	}
 }
@@ -47,15 +59,12 @@ func FuzzRate(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		var r, again rate
-		if r.Set(text) != nil {
+		r, err := parseRate(text)
+		if err != nil {
 			return
 		}
 		if _, err := gate.New(gate.Rate(r.n, r.per)); err != nil {
 			t.Errorf("%q: %v", text, err)
-		}
-		if err := again.Set(r.String()); err != nil || again != r {
-			t.Errorf("%q became %v, and then %v, %v", text, &r, &again, err)
 		}
 	})
 }

@@ -109,8 +109,6 @@ func checkEachNodesName(config *tls.Config) {
 
 func shorten(timeouts ...*time.Duration) {
 	for _, timeout := range timeouts {
-		if *timeout == 0 {
-			*timeout = storeTimeout
-		}
+		*timeout = cmp.Or(*timeout, storeTimeout)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -47,7 +46,7 @@ func (n storeName) isNone() bool { return n.source != "" && n.text == "" }
 // isFolder takes only what is plainly a path. A mistyped URL must not become a folder, with its
 // password in the name and a fleet that shares nothing.
 func (n storeName) isFolder() bool {
-	isURL := regexp.MustCompile(`(?i)^redis|[:@]`).MatchString(n.text)
+	isURL := strings.HasPrefix(strings.ToLower(n.text), "redis") || strings.ContainsAny(n.text, ":@")
 	return filepath.IsAbs(n.text) || strings.HasPrefix(n.text, ".") || !isURL
 }
 
@@ -69,29 +68,45 @@ func (f *Flags) storeName() storeName {
 	return name
 }
 
-// open returns the option that shares a gate, and what to close afterwards. It connects on first
-// use. A type of go-redis in this signature would add seconds to the compiling of each package
-// that uses Flags.
-func (n storeName) open() (gate.Option, io.Closer, error) {
-	if n.source == "" {
-		return shareFolder(folder.OpenDefault())
-	}
-	if n.isFolder() {
-		return shareFolder(folder.Open(n.text))
-	}
-	client, err := newRedisClient(n.text)
-	if err != nil {
-		return gate.Option{}, nil, fmt.Errorf("%s: %w", n.source, err)
-	}
-	return bideredis.Share(client), client, nil
+// A Store is where a gate is shared. Its Lister is nil for none.
+type Store struct {
+	store.Lister
+	Close func() error
 }
 
-func shareFolder(s *folder.Store) (gate.Option, io.Closer, error) {
-	share := admit.NewOption[gate.Option](func(settings *admit.Settings) error {
-		settings.Link = replica.NewLink(s, folderTimeout)
-		return nil
-	})
-	return share, s, nil
+// openGate returns a gate that is shared through n. It connects on first use. A type of
+// go-redis in this signature would add seconds to the compiling of each package that uses Flags.
+func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
+	shared := Store{Close: func() error { return nil }}
+	switch {
+	case n.isNone():
+	case n.isFolder():
+		local := folder.OpenDefault()
+		if n.text != "" {
+			local = folder.Open(n.text)
+		}
+		shared.Close = local.Close
+		options = append(options, admit.NewOption[gate.Option](func(settings *admit.Settings) error {
+			settings.Link = replica.NewLink(local, folderTimeout)
+			return nil
+		}))
+	default:
+		client, err := newRedisClient(n.text)
+		if err != nil {
+			return nil, Store{}, exit.Usagef("%s: %w", n.source, err)
+		}
+		shared.Close = client.Close
+		options = append(options, bideredis.Share(client))
+	}
+	g, err := gate.New(options...)
+	if err != nil {
+		shared.Close()
+		return nil, Store{}, exit.Usagef("%w", err)
+	}
+	if !n.isNone() {
+		shared.Lister = admit.Of(g).Link().Store().(store.Lister)
+	}
+	return g, shared, nil
 }
 
 // AddStore defines --store alone on set, for a command that only looks at the store.
@@ -102,20 +117,13 @@ func AddStore(set *pflag.FlagSet) *Flags {
 }
 
 // OpenStore returns the store that the parsed flags name. Every error is a usage error.
-func (f *Flags) OpenStore() (store.Lister, io.Closer, error) {
+func (f *Flags) OpenStore() (Store, error) {
 	name := f.storeName()
 	if name.isNone() {
-		return nil, nil, exit.Usagef("%s is empty, so there is no store to look at", name.source)
+		return Store{}, exit.Usagef("%s is empty, so there is no store to look at", name.source)
 	}
-	share, closer, err := name.open()
-	if err != nil {
-		return nil, nil, exit.Usagef("%w", err)
-	}
-	g, err := gate.New(share)
-	if err != nil {
-		return nil, nil, errors.Join(err, closer.Close())
-	}
-	return admit.Of(g).Link().Store().(store.Lister), closer, nil
+	_, shared, err := name.openGate()
+	return shared, err
 }
 
 func announceStore(w io.Writer) bide.Option {

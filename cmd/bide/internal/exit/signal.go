@@ -9,6 +9,16 @@ import (
 	"time"
 )
 
+// Notify is [signal.Notify], except that SIGHUP stays ignored under nohup, for the
+// commands that this process starts too.
+func Notify(c chan<- os.Signal, signals ...os.Signal) {
+	for _, sig := range signals {
+		if sig != syscall.SIGHUP || !signal.Ignored(sig) {
+			signal.Notify(c, sig)
+		}
+	}
+}
+
 // Interruptible runs work under a context that ends on SIGINT, SIGTERM or SIGHUP.
 // Once work has cleaned up and returned, the process dies of that signal, so that
 // a shell loop around it stops too. A second signal does not wait for work.
@@ -18,23 +28,15 @@ import (
 func Interruptible(ctx context.Context, work func(context.Context) error) error {
 	signal.Ignore(syscall.SIGPIPE)
 	signals := make(chan os.Signal, 1)
-	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	Notify(signals, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer signal.Stop(signals)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan struct{})
-	var err error
-	go func() {
-		defer close(done)
-		err = work(ctx)
-	}()
-
+	done := make(chan error)
+	go func() { done <- work(ctx) }()
 	select {
-	case <-done:
+	case err := <-done:
 		if errors.Is(err, syscall.EPIPE) {
 			return Silently(BrokenPipe)
 		}

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/url"
@@ -37,13 +38,13 @@ func textPiece(text string) *io.SectionReader {
 // planBody reads the request's body, or with -G its query.
 func (b *batch) planBody() (err error) {
 	switch {
-	case len(b.Uploads) > 0:
+	case len(b.flags.uploads) > 0:
 		var file *io.SectionReader
-		file, err = b.wholeFile(b.Uploads[0])
+		file, err = b.wholeFile(b.flags.uploads[0])
 		b.request.body = body{file}
-	case len(b.Fields) > 0:
+	case len(b.flags.fields) > 0:
 		b.request.body, err = b.readForm()
-	case b.Get:
+	case b.flags.get:
 		b.query, err = b.readQuery()
 	default:
 		b.request.body, err = b.readData()
@@ -62,7 +63,7 @@ func (b *batch) wholeFile(name string) (*io.SectionReader, error) {
 		return io.NewSectionReader(f, start, size), nil
 	}
 	defer f.Close()
-	return keep(name, f)
+	return keep(name, f, asItIs)
 }
 
 // extent returns what is left to read of a regular file.
@@ -75,25 +76,31 @@ func extent(f *os.File) (start, size int64, ok bool) {
 	return start, info.Size() - start, err == nil
 }
 
-// keep spools r for the rest of the run.
-func keep(name string, r io.Reader) (*io.SectionReader, error) {
-	copied := &spool.Buffer{Memory: spoolMemory}
-	_, err := io.Copy(copied, r)
-	switch {
-	case copied.Err() != nil:
-		return nil, fmt.Errorf("keeping the request's body for a retry: %w", err)
-	case err != nil:
-		return nil, readError(name, err)
+// keep spools r for the rest of the run, with each chunk of it rewritten.
+func keep(name string, r io.Reader, rewrite func([]byte) []byte) (*io.SectionReader, error) {
+	kept := &spool.Buffer{Memory: spoolMemory}
+	for chunk := make([]byte, spoolMemory); ; {
+		n, readErr := r.Read(chunk)
+		_, err := kept.Write(rewrite(chunk[:n]))
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("keeping the request's body for a retry: %w", err)
+		case errors.Is(readErr, io.EOF):
+			return kept.Reader(), nil
+		case readErr != nil:
+			return nil, readError(name, readErr)
+		}
 	}
-	return copied.Reader(), nil
 }
+
+func asItIs(chunk []byte) []byte { return chunk }
 
 // nameUpload adds the name of -T's file to a URL that ends at a folder.
 func (b *batch) nameUpload(u *url.URL) {
-	if len(b.Uploads) == 0 || b.Uploads[0] == stdinName || u.Path != "" && !strings.HasSuffix(u.EscapedPath(), "/") {
+	if len(b.flags.uploads) == 0 || b.flags.uploads[0] == stdinName || u.Path != "" && !strings.HasSuffix(u.EscapedPath(), "/") {
 		return
 	}
-	name := filepath.Base(b.Uploads[0])
+	name := filepath.Base(b.flags.uploads[0])
 	u.RawPath = strings.TrimSuffix(u.EscapedPath(), "/") + "/" + url.PathEscape(name)
 	u.Path = strings.TrimSuffix(u.Path, "/") + "/" + name
 }

@@ -4,13 +4,11 @@ import (
 	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"net/url"
 	"os"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
@@ -29,19 +27,12 @@ func parseChecksum(digits string) (checksum, error) {
 	return checksum(sum), nil
 }
 
-func (c checksum) hash() (name string, h hash.Hash) {
-	if len(c) == sha512.Size {
-		return "SHA-512", sha512.New()
-	}
-	return "SHA-256", sha256.New()
-}
-
 // verify returns a [*failure] if content has another checksum.
 func (c checksum) verify(content io.Reader) error {
-	if c == "" {
-		return nil
+	name, h := "SHA-256", sha256.New()
+	if len(c) == sha512.Size {
+		name, h = "SHA-512", sha512.New()
 	}
-	name, h := c.hash()
 	if _, err := copyPooled(h, content); err != nil {
 		return err
 	}
@@ -49,6 +40,18 @@ func (c checksum) verify(content io.Reader) error {
 		return failuref(exit.Network, "the checksum does not match: the body's %s is %x, not %x", name, got, c)
 	}
 	return nil
+}
+
+func (c checksum) verifyFile(name string) error {
+	if c == "" {
+		return nil
+	}
+	f, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	return c.verify(f)
 }
 
 // The forms of a checksum: alone, as sha256sum writes it beside a name, as it does with
@@ -76,116 +79,84 @@ func cutChecksum(line string) (name, digits string, ok bool) {
 	return unquote(name), digits, groups != nil
 }
 
-// A sumTable is what one --sha256 gives: one checksum, or a file such as SHA256SUMS.
-type sumTable struct {
-	count  int
-	last   checksum
-	byName map[string][]namedSum // under the last segment of each name
-}
-
-type namedSum struct {
-	name string
-	sum  checksum
-}
-
-// readSumTable takes the lines themselves, or the name of their file.
-func (b *batch) readSumTable(text string) (*sumTable, error) {
-	text = trim(text)
-	name, isFile := strings.CutPrefix(text, "@")
-	if _, _, isSum := cutChecksum(text); !isFile && !isSum { // a download may be named after its checksum
-		_, err := os.Stat(name)
-		isFile = err == nil
-	}
-	if isFile {
-		var err error
-		if text, err = b.readText(name); err != nil {
-			return nil, err
-		}
-	}
-	table := &sumTable{byName: map[string][]namedSum{}}
-	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		// Other lines, such as a signature's, do no harm, as each URL must find its own.
-		line = unquote(trim(line))
-		name, digits, _ := cutChecksum(line)
-		sum, err := parseChecksum(digits)
-		if err != nil || line[0] == '#' {
-			continue
-		}
-		name = path.Clean("/" + strings.ReplaceAll(name, `\`, "/"))
-		table.byName[path.Base(name)] = append(table.byName[path.Base(name)], namedSum{name, sum})
-		table.last, table.count = sum, table.count+1
-	}
-	if table.count == 0 {
-		return nil, exit.Usagef("--sha256 takes 64 hexadecimal digits, the 128 of a SHA-512, or a file such as SHA256SUMS")
-	}
-	return table, nil
-}
-
-// find returns the checksum of the file that u ends in. Of several with that name, it is
-// the one whose folders u has too.
-func (t *sumTable) find(u *url.URL) (checksum, error) {
-	named := t.byName[path.Base(u.Path)]
-	if len(named) == 0 {
-		return "", fmt.Errorf("--sha256 has no line for %q", path.Base(u.Path))
-	}
-	var closest []namedSum
-	for _, n := range named {
-		switch {
-		case !strings.HasSuffix(u.Path, n.name):
-		case len(closest) == 0 || len(n.name) > len(closest[0].name):
-			closest = []namedSum{n}
-		case n.name == closest[0].name:
-			closest = append(closest, n)
-		}
-	}
-	if closest == nil {
-		closest = named
-	}
-	for _, n := range closest {
-		if len(n.sum) == len(closest[0].sum) && n.sum != closest[0].sum {
-			return "", fmt.Errorf("--sha256 has lines that differ for %q; give the one that is meant", path.Base(u.Path))
-		}
-	}
-	return closest[0].sum, nil
-}
-
-// planSums gives each of --sha256 to its argument or, if one has several lines, to every URL.
+// planSums gives each --sha256 to its argument or, if one has several lines, to every URL.
 func (b *batch) planSums() error {
-	for i, text := range b.Sums {
-		table, err := b.readSumTable(text)
+	f := b.flags
+	oneEach := len(f.sums) == f.set.NArg()+len(f.urls)
+	for i, given := range f.sums {
+		lines, err := b.readSums(trim(given.text))
 		switch {
 		case err != nil:
 			return err
-		case table.count == 1 && len(b.Sums) == len(b.URLs):
-			b.list[i].sum = table.last
-		case len(b.Sums) == 1:
-			err = table.fill(b.list)
-		case len(b.Sums) == len(b.URLs):
-			err = table.fill(b.list[i : i+1])
+		case len(lines) == 0:
+			return exit.Usagef("--%s takes 64 hexadecimal digits, the 128 of a SHA-512, or a file such as SHA256SUMS", given.flag)
+		case len(lines) == 1 && oneEach:
+			b.list[i].sum = lines[0].sum
+		case len(f.sums) == 1:
+			err = fillSums(b.list, lines)
+		case oneEach:
+			err = fillSums(b.list[i:i+1], lines)
 		default:
-			err = errors.New("give one --sha256 for each URL, or one with a line for each; in --input, put the checksum before its URL")
+			return exit.Usagef("give one --%s for each URL, or one with a line for each; in --input, put the checksum before its URL", given.flag)
 		}
 		if err != nil {
-			return exit.Usagef("%w", err)
+			return exit.Usagef("--%s %w", given.flag, err)
 		}
 	}
-	for _, e := range b.list {
-		if e.sum != "" && (b.Paginate || b.showsHeads()) {
-			return exit.Usagef("a checksum is of one plain body, so it cannot go with -i, -I or --paginate")
-		}
+	hasSum := func(e entry) bool { return e.sum != "" }
+	if (f.paginate || f.showsHeads()) && slices.ContainsFunc(b.list, hasSum) {
+		return exit.Usagef("a checksum is of one plain body, so it cannot go with -i, -I or --paginate")
 	}
 	return nil
 }
 
-// fill gives a checksum to each entry that lacks one.
-func (t *sumTable) fill(l list) (err error) {
-	for i := range l {
-		if l[i].sum != "" {
+// readSums takes lines of checksums, or the name of their file. Other lines, such as a
+// signature's, do no harm, as each URL must find its own.
+func (b *batch) readSums(text string) (lines []entry, err error) {
+	name, isFile := strings.CutPrefix(text, "@")
+	_, _, isSum := cutChecksum(text) // a download may be named after its checksum
+	_, statErr := os.Stat(name)
+	if isFile || !isSum && statErr == nil {
+		text, err = b.readText(name)
+	}
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = unquote(trim(line))
+		name, digits, _ := cutChecksum(line)
+		if sum, err := parseChecksum(digits); err == nil && line[0] != '#' {
+			lines = append(lines, entry{name, sum})
+		}
+	}
+	return lines, err
+}
+
+// fillSums gives each entry that lacks a checksum the one of the file that its URL ends in.
+// Of several lines with that name, it is the one that has most of the URL's folders too.
+func fillSums(list, lines []entry) error {
+	sums := map[string][]checksum{} // under "/folder/name", and under "name"
+	for _, line := range lines {
+		whole := path.Clean("/" + strings.ReplaceAll(line.text, `\`, "/"))
+		sums[whole] = append(sums[whole], line.sum)
+		sums[path.Base(whole)] = append(sums[path.Base(whole)], line.sum)
+	}
+	for i, e := range list {
+		if e.sum != "" {
 			continue
 		}
-		if l[i].sum, err = t.find(l.at(i).url); err != nil {
-			return err
+		whole := path.Clean(e.parsedURL().Path)
+		name := path.Base(whole)
+		found := sums[name]
+		for at, c := range slices.Backward([]byte(whole)) {
+			if c == '/' && sums[whole[at:]] != nil {
+				found = sums[whole[at:]]
+			}
 		}
+		if len(found) == 0 {
+			return fmt.Errorf("has no line for %q", name)
+		}
+		if slices.ContainsFunc(found, func(c checksum) bool { return len(c) == len(found[0]) && c != found[0] }) {
+			return fmt.Errorf("has lines that differ for %q; give the one that is meant", name)
+		}
+		list[i].sum = found[0]
 	}
 	return nil
 }

@@ -20,7 +20,7 @@ import (
 // planCookies reads each -b: cookies to send as they are, or the name of a file of them.
 // As in curl, a file also has the run keep what servers set, and need not exist.
 func (b *batch) planCookies() error {
-	for _, text := range b.Cookies {
+	for _, text := range b.flags.cookies {
 		if strings.Contains(text, "=") {
 			if !httpguts.ValidHeaderFieldValue(text) {
 				return exit.Usagef("-b: %w", errBadValue)

@@ -6,25 +6,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
-)
-
-// Data is the argument of one -d, --data-binary, --data-raw or --data-urlencode.
-type Data struct {
-	Kind DataKind
-	Text string
-}
-
-// A DataKind says how the text of a [Data] is read.
-type DataKind int
-
-// The kinds of data.
-const (
-	Form    DataKind = iota // a leading @ names a file, whose line breaks are dropped
-	Binary                  // a leading @ names a file, which is sent as it is
-	Raw                     // @ is text
-	Encoded                 // [name]=text or [name]@file, of which the content is escaped
 )
 
 const (
@@ -34,30 +18,50 @@ const (
 	longestForm = 1 << 30
 )
 
-// readData joins the data with ampersands.
+// readData joins -d and its relatives with ampersands.
 func (b *batch) readData() (joined body, err error) {
-	for i, d := range b.Data {
-		piece, err := b.dataPiece(d)
-		if err != nil {
-			return nil, err
-		}
+	for i, d := range b.flags.data {
 		if i > 0 {
 			joined = append(joined, textPiece("&"))
+		}
+		text, file, isFile := splitData(d)
+		joined = append(joined, textPiece(text))
+		if !isFile {
+			continue
+		}
+		piece, err := b.dataFile(d.flag, file)
+		if err != nil {
+			return nil, err
 		}
 		joined = append(joined, piece)
 	}
 	return joined, nil
 }
 
-func (b *batch) dataPiece(d Data) (*io.SectionReader, error) {
-	if d.Kind == Encoded {
-		return b.encodedPiece(d.Text)
+// splitData returns the text to send for d, and the file whose content follows that.
+func splitData(d use) (text, file string, isFile bool) {
+	if d.flag != "data-urlencode" {
+		file, isFile = strings.CutPrefix(d.text, "@")
+		if isFile && d.flag != "data-raw" {
+			return "", file, true
+		}
+		return d.text, "", false
 	}
-	name, isFile := strings.CutPrefix(d.Text, "@")
+	name, content, isText := strings.Cut(d.text, "=")
+	if !isText {
+		name, file, isFile = strings.Cut(d.text, "@")
+	}
 	switch {
-	case !isFile || d.Kind == Raw:
-		return textPiece(d.Text), nil
-	case d.Kind == Binary:
+	case !isText && !isFile:
+		name, content = "", d.text
+	case name != "":
+		name += "="
+	}
+	return name + url.QueryEscape(content), file, isFile
+}
+
+func (b *batch) dataFile(flag, name string) (*io.SectionReader, error) {
+	if flag == "data-binary" {
 		return b.wholeFile(name)
 	}
 	f, err := b.open(name)
@@ -65,35 +69,16 @@ func (b *batch) dataPiece(d Data) (*io.SectionReader, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return keep(name, oneLine{b.bounded(f)})
-}
-
-func (b *batch) encodedPiece(text string) (*io.SectionReader, error) {
-	name, rest, hasName := strings.Cut(text, "=")
-	content := io.Reader(strings.NewReader(rest))
-	if !hasName {
-		var isFile bool
-		if name, rest, isFile = strings.Cut(text, "@"); !isFile {
-			return textPiece(url.QueryEscape(text)), nil
+	limit := int64(longestForm)
+	if b.flags.get {
+		limit = longestQuery
+	}
+	return keep(name, http.MaxBytesReader(nil, f, limit), func(chunk []byte) []byte {
+		if flag == "data-urlencode" {
+			return []byte(url.QueryEscape(string(chunk)))
 		}
-		f, err := b.open(rest)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		content = b.bounded(f)
-	}
-	if name != "" {
-		name += "="
-	}
-	return keep("--data-urlencode's file", io.MultiReader(strings.NewReader(name), &escaped{r: content}))
-}
-
-func (b *batch) bounded(f io.ReadCloser) io.Reader {
-	if b.Get {
-		return http.MaxBytesReader(nil, f, longestQuery)
-	}
-	return http.MaxBytesReader(nil, f, longestForm)
+		return slices.DeleteFunc(chunk, func(c byte) bool { return c == '\r' || c == '\n' || c == 0 }) // as curl does
+	})
 }
 
 // readQuery returns the data for -G.
@@ -106,35 +91,8 @@ func (b *batch) readQuery() (string, error) {
 		return "", exit.Usagef("-G: the data is over %d MiB, too long for a URL", longestQuery>>20)
 	}
 	query, err := io.ReadAll(data.reader())
-	if strings.ContainsFunc(string(query), func(r rune) bool { return r <= ' ' || r == 0x7f || r == '#' }) {
+	if strings.ContainsFunc(string(query), func(r rune) bool { return r <= ' ' || r == unicode.MaxASCII || r == '#' }) {
 		return "", exit.Usagef("-G: the data has a space, a # or a control character in it; use --data-urlencode")
 	}
 	return string(query), err
-}
-
-// oneLine drops the bytes that curl's -d drops from a file.
-type oneLine struct{ r io.Reader }
-
-func (o oneLine) Read(p []byte) (int, error) {
-	n, err := o.r.Read(p)
-	return len(slices.DeleteFunc(p[:n], func(c byte) bool { return c == '\r' || c == '\n' || c == 0 })), err
-}
-
-// escaped reads r as a form's value.
-type escaped struct {
-	r     io.Reader
-	ready string
-	err   error
-}
-
-func (e *escaped) Read(p []byte) (n int, err error) {
-	if e.ready == "" && e.err == nil {
-		n, e.err = e.r.Read(p)
-		e.ready = url.QueryEscape(string(p[:n]))
-	}
-	n = copy(p, e.ready)
-	if e.ready = e.ready[n:]; e.ready != "" {
-		return n, nil
-	}
-	return n, e.err
 }

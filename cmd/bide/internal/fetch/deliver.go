@@ -9,6 +9,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/cmd/bide/internal/exit"
 )
 
 // mostWrongCopies ends the downloads, which may be large, when it is the checksum that is wrong.
@@ -20,71 +21,57 @@ func (t *transfer) refused(ctx context.Context, resp *http.Response) error {
 	f := t.statusFailure(resp)
 	// A signed URL that was good a moment ago may have expired during the retries.
 	if report, _ := bidehttp.ReportOf(resp); t.redirected && report.Attempts > 1 && f.reason == bide.NotRetryable {
-		f.passing = t.mayRepeat(t.from)
+		f.retry = t.mayRepeat(t.from)
 	}
-	if f.passing || t.Fail || t.written > t.start {
+	if f.retry || t.flags.fail || t.written > t.start {
 		return f
 	}
 
 	var w io.Writer
-	switch mayStandIn := t.sum == "" && !t.Continue; {
-	case t.NoFail && mayStandIn:
+	switch mayStandIn := t.sum == "" && !t.flags.continues; {
+	case t.flags.noFail && !t.flags.failWithBody && mayStandIn:
 		return t.deliver(ctx, resp)
-	case t.FailWithBody && t.place.kind != toStdout && mayStandIn:
+	case t.flags.failWithBody && t.place.kind != toStdout && mayStandIn:
 		if t.deliver(ctx, resp) == nil {
 			if err := t.out.finish(); err != nil {
 				return err
 			}
 		}
 		return f
-	case t.JSON:
-		w = t.excerpt()
+	case t.flags.json:
+		w = &t.body
 	case t.place.kind == toStdout && t.sum == "":
 		w = t.stdout
 	default:
 		return f
 	}
 	if t.putHeads(w) == nil {
-		n, _, _ := t.copyBody(w, resp) // the status is the failure to report
-		t.bytes += n
+		t.copyBody(ctx, w, resp) //nolint:errcheck // The status is the failure to report.
 	}
 	return f
 }
 
 // deliver adds a response's body to the destination.
 func (t *transfer) deliver(ctx context.Context, resp *http.Response) error {
-	if _, ok := t.out.(*download); ok && resp.StatusCode == http.StatusNotModified {
-		return nil // the file stays as it is
-	}
 	if err := t.join(resp); err != nil {
 		return err
 	}
-	n, readErr, err := t.copyBody(t.job, resp)
-	t.part.size += n
-	t.bytes += n
-	if readErr != nil {
-		return t.cut(ctx, readErr)
-	}
-	return err
+	return t.copyBody(ctx, t.job, resp)
 }
 
 // verify checks a whole body against its checksum. Nothing of a wrong one has been let
 // through, so it can be fetched again.
 func (t *transfer) verify() error {
-	out, ok := t.out.(rewinder)
-	if _, isFile := out.(*download); !ok || isFile && t.response.StatusCode == http.StatusNotModified {
-		return nil
-	}
-	err := t.sum.verify(out.contents())
+	err := t.sum.verify(t.out.(rewinder).contents())
 	f, isWrong := errors.AsType[*failure](err)
 	if !isWrong {
 		return err
 	}
-	if t.part.joined && t.hasOldPart { // which may be of an older version
-		f.atOnce, t.hasOldPart = true, false
+	if t.part.joined && t.part.old { // which may be of an older version
+		f.atOnce, t.part.old = true, false
 	} else {
 		t.wrongCopies++
-		f.passing = t.wrongCopies < mostWrongCopies && t.mayRepeat(t.from)
+		f.retry = t.wrongCopies < mostWrongCopies && t.mayRepeat(t.from)
 	}
 	t.part.forget()
 	if t.from.header["Cache-Control"] == nil {
@@ -96,33 +83,43 @@ func (t *transfer) verify() error {
 // cut words a body's read error, and says whether another try may mend it.
 func (t *transfer) cut(ctx context.Context, err error) *failure {
 	ending, tried := errors.AsType[*bide.Error](err)
-	_, garbled := errors.AsType[decodeError](err)
-	mendable := !garbled && (!tried || !ending.GaveUp() || t.Wait > 0)
+	mendable := !tried || !ending.GaveUp() || t.flags.wait > 0
 	if ctx.Err() != nil {
-		err, mendable = context.Cause(ctx), t.MaxBodyTime > 0
+		err, mendable = context.Cause(ctx), t.flags.timesEachAttempt()
 	}
 	f := t.transitFailure(err)
 	f.text = "the body is incomplete: " + f.text
 
 	// The Transport has asked the last URL for the rest, unless it had no time to.
-	continues := t.part.continuable() && (t.redirected || t.Continue || ctx.Err() != nil || t.Wait > 0)
-	f.passing = mendable && !t.Transport.DisableResume && t.from.method == http.MethodGet && (continues || t.canRewind())
-	f.atOnce = t.advanced() && f.passing
+	continues := t.part.continuable() && (t.redirected || t.flags.continues || ctx.Err() != nil || t.flags.wait > 0)
+	f.retry = mendable && !t.transport.DisableResume && t.from.method == http.MethodGet && (continues || t.canRewind())
+	f.atOnce = t.advanced() && f.retry
 	return f
 }
 
-// copyBody tells an error in reading resp's body from one in writing it to w.
-func (t *transfer) copyBody(w io.Writer, resp *http.Response) (n int64, readErr, writeErr error) {
+// copyBody writes resp's body to w, and counts it.
+func (t *transfer) copyBody(ctx context.Context, w io.Writer, resp *http.Response) (err error) {
 	t.task.Transfer(resp.ContentLength)
-	body := io.TeeReader(resp.Body, t.task)
-	if t.unpacks(resp) {
-		body = &unpacker{packed: watchedReader{r: body}, encodings: resp.Header.Values("Content-Encoding")}
+	source := &watchedReader{r: io.TeeReader(resp.Body, t.task)}
+	var body io.Reader = source
+	// Unpacking is not left to net/http, so that the Transport resumes the packed bytes.
+	if t.flags.compressed && resp.Header.Get("Content-Encoding") != "" {
+		body, err = unpack(source, resp.Header)
 	}
-	watched := &watchedReader{r: body}
-	if n, writeErr = copyPooled(w, watched); watched.err != nil {
-		return n, watched.err, nil
+	if err == nil {
+		var n int64
+		n, err = copyPooled(w, body)
+		t.part.size += n
+		t.bytes += n
 	}
-	return n, nil, writeErr
+	_, isLocal := errors.AsType[*failure](err)
+	switch {
+	case source.err != nil:
+		return t.cut(ctx, source.err)
+	case err != nil && !isLocal:
+		return failuref(exit.Network, "the body is incomplete: it cannot be unpacked: %v", err)
+	}
+	return err
 }
 
 type copyBuffer [64 << 10]byte

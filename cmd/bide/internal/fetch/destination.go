@@ -40,8 +40,8 @@ func (j *job) openDestination() (destination, error) {
 			return nil, cannotWrite(j.place.path, err)
 		}
 		s = stream{device, device}
-	case j.JSON:
-		s = stream{Writer: j.excerpt()}
+	case j.flags.json:
+		s = stream{Writer: &j.body}
 	default:
 		s = stream{Writer: j.stdout}
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 )
 
@@ -38,18 +39,24 @@ func (j *job) startDownload() (destination, error) {
 	d := &download{job: j, path: j.place.path}
 	old, err := os.Lstat(d.path)
 	switch {
-	case err != nil || j.namedByServer():
+	case err != nil || d.namedByServer():
 	case old.IsDir():
 		return nil, d.explain(errors.New("a folder has that name"))
 	case old.Mode().IsRegular():
 		d.old = old
 	}
 
-	if d.inPlace = j.Continue && j.sum == "" && (d.old != nil || err != nil); d.inPlace {
-		if d.file, err = os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE, 0o666); err == nil {
-			j.written, err = d.file.Seek(0, io.SeekEnd)
-		}
-	} else if err = d.createTemp(); err == nil && j.Continue && d.old != nil {
+	d.inPlace = j.flags.continues && j.sum == "" && (d.old != nil || err != nil)
+	if d.inPlace {
+		d.file, err = os.OpenFile(d.path, os.O_WRONLY|os.O_CREATE, 0o666)
+	} else {
+		err = d.createTemp()
+	}
+	switch {
+	case err != nil:
+	case d.inPlace:
+		j.written, err = d.file.Seek(0, io.SeekEnd)
+	case j.flags.continues && d.old != nil:
 		j.written, err = d.copyOld()
 	}
 	return d, d.explain(err)
@@ -162,11 +169,20 @@ func (d *download) overwrite() error {
 	return cmp.Or(copyRange(0, shared), to.Truncate(size), d.syncAndClose(to))
 }
 
+func (d *download) namedByServer() bool { return d.job.flags.serverNames && d.job.place.fromURL }
+
+// serverNaming is held from the look at a name that -J gives until the file has it.
+var serverNaming sync.Mutex
+
 // rename lets no server choose which file to replace.
 func (d *download) rename() error {
-	if name := d.job.serverName(); name != "" {
-		d.job.naming.Lock()
-		defer d.job.naming.Unlock()
+	var name string
+	if d.namedByServer() {
+		name = dispositionName(d.job.response.Header)
+	}
+	if name != "" {
+		serverNaming.Lock()
+		defer serverNaming.Unlock()
 		d.path = filepath.Join(filepath.Dir(d.path), name)
 		if _, err := os.Lstat(d.path); err == nil {
 			return errors.New("it exists, and -J replaces no file")
@@ -178,19 +194,6 @@ func (d *download) rename() error {
 	d.job.temp.forget(d.file)
 	d.file = nil
 	return nil
-}
-
-// verifyOld checks the file that a 304 says to keep.
-func (d *download) verifyOld() error {
-	if d.job.sum == "" {
-		return nil
-	}
-	old, err := os.Open(d.path)
-	if err != nil {
-		return err
-	}
-	defer old.Close()
-	return d.job.sum.verify(old)
 }
 
 func (d *download) close() {

@@ -15,13 +15,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
-// A Field is the argument of one -F, or of one --form-string, which is Literal.
-type Field struct {
-	Text    string
-	Literal bool
-}
-
-// A formPart is a parsed Field.
+// A formPart is one parsed -F or --form-string.
 type formPart struct {
 	name, filename, contentType string
 	content                     string // or the name of the file that holds it
@@ -33,7 +27,7 @@ type formPart struct {
 func (b *batch) readForm() (form body, err error) {
 	var framing strings.Builder
 	w := multipart.NewWriter(&framing)
-	for i, field := range b.Fields {
+	for i, field := range b.flags.fields {
 		p, err := parseField(field)
 		if err != nil {
 			return nil, exit.Usagef("-F number %d: %w", i+1, err)
@@ -68,19 +62,22 @@ var (
 )
 
 // parseField reads name=text, name=@file and name=<file, with ;type= and ;filename=.
-func parseField(f Field) (p formPart, err error) {
+func parseField(f use) (p formPart, err error) {
 	var ok bool
-	if p.name, p.content, ok = strings.Cut(f.Text, "="); !ok {
+	p.name, p.content, ok = strings.Cut(f.text, "=")
+	if !ok {
 		return p, errors.New("a field is name=text, name=@FILE or name=<FILE")
 	}
-	if f.Literal {
+	if f.flag == "form-string" {
 		return p, nil
 	}
 	rest, attached := strings.CutPrefix(p.content, "@")
-	if p.inFile = attached; !attached {
+	p.inFile = attached
+	if !attached {
 		rest, p.inFile = strings.CutPrefix(rest, "<")
 	}
-	if p.content, rest = cutWord(rest); attached {
+	p.content, rest = cutWord(rest)
+	if attached {
 		p.filename = filepath.Base(p.content)
 	}
 

@@ -13,14 +13,12 @@ import (
 
 // planDump opens the file of -D.
 func (b *batch) planDump() error {
-	if b.DumpHeader == "" {
+	if b.flags.dumpHeader == "" {
 		return nil
 	}
-	p, err := b.namedPlace(b.DumpHeader)
+	p, err := b.namedPlace(b.flags.dumpHeader)
 	switch {
 	case err != nil:
-	case p.kind == toStdout && b.JSON:
-		return exit.Usagef("-D %s: --json needs standard output for its reports", b.DumpHeader)
 	case p.kind == toStdout:
 		b.dumpsOut = true
 	case p.kind == toDevice:
@@ -29,7 +27,7 @@ func (b *batch) planDump() error {
 		b.dump, err = os.Create(p.path)
 	}
 	if err != nil {
-		return exit.Usagef("-D %s: %w", b.DumpHeader, cause(err))
+		return exit.Usagef("-D %s: %w", b.flags.dumpHeader, cause(err))
 	}
 	return nil
 }
@@ -37,7 +35,7 @@ func (b *batch) planDump() error {
 // putHeads comes before a body that goes to w.
 func (t *transfer) putHeads(w io.Writer) error {
 	err := t.dumpHeads()
-	if err == nil && t.showsHeads() {
+	if err == nil && t.flags.showsHeads() {
 		_, err = w.Write(t.heads.Bytes())
 	}
 	return err

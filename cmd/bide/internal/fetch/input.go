@@ -27,24 +27,22 @@ const stdinName = "-"
 func (b *batch) open(name string) (f *os.File, err error) {
 	switch {
 	case name != stdinName:
-		if f, err = os.Open(name); err != nil {
-			return nil, exit.Usagef("%w", err)
-		}
-	case b.stdinUsed:
-		return nil, exit.Usagef("standard input is named twice, and can be read only once")
+		f, err = os.Open(name)
+	case b.stdin == nil:
+		err = errors.New("standard input is named twice, and can be read only once")
 	default:
-		f, b.stdinUsed = b.Stdin, true
-	}
-	switch info, statErr := f.Stat(); {
-	case statErr != nil:
-	case info.IsDir():
-		err = exit.Usagef("%s is a folder, not a file", name)
-	case info.Mode()&os.ModeCharDevice != 0 && isEndless(f):
-		err = exit.Usagef("%s is a device that has no end, not a file", name)
+		f, b.stdin = b.stdin, nil
 	}
 	if err != nil {
-		f.Close()
-		return nil, err
+		return nil, exit.Usagef("%w", err)
+	}
+	info, err := f.Stat()
+	switch {
+	case err != nil:
+	case info.IsDir():
+		return nil, exit.Usagef("%s is a folder, not a file", name)
+	case info.Mode()&os.ModeCharDevice != 0 && isEndless(f):
+		return nil, exit.Usagef("%s is a device that has no end, not a file", name)
 	}
 	return f, nil
 }

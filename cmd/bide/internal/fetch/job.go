@@ -16,8 +16,9 @@ import (
 // A job is the work for one URL.
 type job struct {
 	*batch
-	target
+	entry
 	index  int
+	url    *url.URL
 	place  place
 	stdout *turn // nil if the job has nothing to write there
 
@@ -25,67 +26,81 @@ type job struct {
 	task    *progress.Task
 	out     destination
 	written int64 // bytes in out
-	result
+
+	// How it went, for -w and --json.
+	failure                    *failure       // nil for a success
+	response                   *http.Response // the latest; nil if there was none
+	answered                   request        // what that answers
+	body                       excerpt
+	file                       string // where the body is, once it is whole
+	bytes                      int64
+	attempts, redirects, pages int
+	waited, queued, took       time.Duration
+	redirectTime               time.Duration // until the last redirect
+	traced                     traced
 }
 
 // do runs the job and reports on it. An error ends the whole run.
-func (j *job) do(ctx context.Context) (exit.Code, error) {
-	j.began = time.Now()
-	ctx, j.task = j.Display.Begin(ctx)
+func (j *job) do(ctx context.Context) error {
+	j.began, j.url = time.Now(), j.parsedURL()
+	ctx, j.task = j.display.Begin(ctx)
 	if len(j.template) > 0 {
-		ctx = j.timing.trace(ctx)
+		ctx = j.trace(ctx)
 	}
 	j.failure = asFailure(j.fetch(ctx))
 	j.attempts, j.waited = j.task.End()
 	j.took = time.Since(j.began)
 	if ctx.Err() != nil {
-		return exit.Failure, ctx.Err()
+		return ctx.Err()
 	}
 
 	if j.stdout != nil {
-		err := j.writeOut()
-		if j.JSON {
-			err = j.writeReport(j.stdout)
-		}
-		if err = cmp.Or(j.stdout.Close(), err); err != nil {
-			return exit.Failure, err
+		err := cmp.Or(j.writeOut(), j.writeReport(), j.stdout.Close())
+		if err != nil {
+			return err
 		}
 	}
 	if j.failure != nil {
-		j.Display.Failure(redact.URL(j.url.String()), j.failure.Error())
+		j.display.Failure(redact.URL(j.url.String()), j.failure.Error())
 	}
-	return j.code(), nil
+	return nil
 }
 
 // fetch delivers the body, or with --paginate those of all pages.
 func (j *job) fetch(ctx context.Context) (err error) {
-	if j.out, err = j.openDestination(); j.out != nil {
+	j.out, err = j.openDestination()
+	if j.out != nil {
 		defer j.out.close()
 	}
 	if err != nil {
 		return err
 	}
 
-	seen := pageSet{}
-	for req, more := j.firstRequest(), true; more; {
-		if err := j.transfer(ctx, req); err != nil {
-			return err
-		}
-		if req, more, err = j.nextPage(seen); err != nil {
-			return err
-		}
+	if j.flags.paginate {
+		err = j.transferPages(ctx, j.firstRequest())
+	} else {
+		err = j.transfer(ctx, j.firstRequest())
 	}
-	if file, ok := j.out.(*download); ok && j.response.StatusCode == http.StatusNotModified {
-		return file.verifyOld()
+	switch {
+	case err != nil:
+		return err
+	case j.unchanged():
+		return j.sum.verifyFile(j.place.path)
 	}
-	if err = j.out.finish(); err == nil && j.place.kind == toDevice {
+	err = j.out.finish()
+	if err == nil && j.place.kind == toDevice {
 		j.file = j.place.path
 	}
 	return err
 }
 
+// unchanged reports whether the latest response says to keep the file as it is.
+func (j *job) unchanged() bool {
+	return j.place.kind == toFile && j.response.StatusCode == http.StatusNotModified
+}
+
 func (j *job) firstRequest() request {
-	if !j.PathAsIs && strings.Contains(j.url.Path, "/.") {
+	if !j.flags.pathAsIs && strings.Contains(j.url.Path, "/.") {
 		clean := j.url.ResolveReference(new(url.URL)) // which removes the segments . and ..
 		j.url.Path, j.url.RawPath = clean.Path, clean.RawPath
 	}
@@ -99,19 +114,19 @@ func (j *job) firstRequest() request {
 	return j.withNetrc(req.withUserinfo(), false)
 }
 
-// Write adds p to the destination.
+// Write adds p to the destination. Its error is a [*failure].
 func (j *job) Write(p []byte) (int, error) {
 	n, err := j.out.Write(p)
 	j.written += int64(n)
-	return n, err
+	if err != nil {
+		return n, asFailure(err)
+	}
+	return n, nil
 }
 
-func (j *job) namedByServer() bool { return j.HeaderName && j.place.fromURL }
-
-// serverName is the name that -J gives the file, or empty if there is none.
-func (j *job) serverName() string {
-	if !j.namedByServer() {
-		return ""
+func (j *job) code() exit.Code {
+	if j.failure == nil {
+		return exit.OK
 	}
-	return dispositionName(j.response.Header)
+	return j.failure.code
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -16,39 +17,34 @@ import (
 // memory, before the first is sent.
 const longestList = 1_000_000
 
-// A list holds what to fetch. A URL is parsed again when its time comes, as that form
-// takes several times the memory.
-type list []entry
-
 // An entry is one argument, or one line of --input.
 type entry struct {
-	text string // the URL as it was typed
+	text string // the URL as it was typed, since a parsed one takes several times the memory
 	sum  checksum
 }
 
-type target struct {
-	entry
-	url *url.URL
+func (e entry) parsedURL() *url.URL {
+	u, _ := parseURL(e.text) // planList has checked it
+	return u
 }
 
-func (l list) at(index int) target {
-	u, _ := parseURL(l[index].text) // readList has checked it
-	return target{l[index], u}
-}
-
-// readList takes the arguments, and then the lines of each --input.
-func (b *batch) readList() error {
-	for i, text := range b.URLs {
+// planList takes the arguments, and then the lines of each --input.
+func (b *batch) planList() error {
+	urls := slices.Clone(b.flags.set.Args())
+	for _, u := range slices.Backward(b.flags.urls) {
+		urls = slices.Insert(urls, u.after, u.text)
+	}
+	for i, text := range urls {
 		text = trim(text)
 		err := b.addEntry(entry{text: text})
-		if b.JSON && strings.IndexAny(text, `{["@`) == 0 && !strings.HasPrefix(text, "[:") {
+		if b.flags.json && strings.IndexAny(text, `{["@`) == 0 && !strings.HasPrefix(text, "[:") {
 			err = errors.New("--json prints reports here; send JSON with -H 'Content-Type: application/json' -d DATA")
 		}
 		if err != nil {
 			return exit.Usagef("argument %d: %w", i+1, err)
 		}
 	}
-	for _, name := range b.Inputs {
+	for _, name := range b.flags.inputs {
 		if err := b.eachLine(name, mostListLines, b.addLine); err != nil {
 			return err
 		}
@@ -56,7 +52,7 @@ func (b *batch) readList() error {
 	switch {
 	case len(b.list) > 0:
 		return nil
-	case len(b.Inputs) > 0:
+	case len(b.flags.inputs) > 0:
 		return exit.Usagef("--input holds no URL")
 	}
 	return exit.Usagef("fetch needs a URL, or --input FILE")
@@ -81,7 +77,7 @@ func (b *batch) addEntry(e entry) error {
 		return err
 	case len(b.list) == longestList:
 		return fmt.Errorf("one run takes at most %s URLs; split the list", humanize.Comma(longestList))
-	case !b.Schemes.allow(u.Scheme):
+	case !b.flags.schemes.allow(u.Scheme):
 		return fmt.Errorf("--proto forbids %s", u.Scheme)
 	}
 	b.list = append(b.list, e)
@@ -92,7 +88,8 @@ var comment = lazy.Regexp(`[\s\pZ]+#.*`)
 
 // parseLine reads a URL, with or without a checksum beside it and a comment after it.
 func parseLine(line string) (e entry, err error) {
-	if e.text = unquote(line); !hasInvisible(e.text) {
+	e.text = unquote(line)
+	if !hasInvisible(e.text) {
 		return e, nil
 	}
 	e.text = unquote(comment().ReplaceAllString(e.text, ""))

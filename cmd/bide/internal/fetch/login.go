@@ -1,9 +1,11 @@
 package fetch
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"io/fs"
+	"os"
 	"strings"
 
 	"golang.org/x/term"
@@ -15,40 +17,46 @@ import (
 // planLogins reads -u and the netrc file. The first of these that has a login is
 // used: -H, -u, the URL, the file.
 func (b *batch) planLogins() error {
-	if b.User != "" {
-		user, password, ok := strings.Cut(b.User, ":")
-		if !ok {
-			var err error
-			if password, err = b.askPassword(); err != nil {
-				return err
-			}
+	f := b.flags
+	if f.user != "" {
+		user, password, err := b.readLogin()
+		if err != nil {
+			return err
 		}
 		b.request = b.request.withLogin(user, password)
 	}
-	if b.Netrc == "" {
+	if f.netrcFile == "" && !f.netrc && !f.netrcOptional {
 		return nil
 	}
-	text, err := b.readText(b.Netrc)
-	if b.NetrcOptional && errors.Is(err, fs.ErrNotExist) {
+	name := cmp.Or(f.netrcFile, netrc.Path())
+	text, err := b.readText(name)
+	// As for curl, only a file that the user has named must exist.
+	if errors.Is(err, fs.ErrNotExist) && (f.netrcOptional || f.netrcFile == "") {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	if b.logins, err = netrc.Parse(text); err != nil {
-		return exit.Usagef("%s, %w", b.Netrc, err)
+	b.logins, err = netrc.Parse(text)
+	if err != nil {
+		return exit.Usagef("%s, %w", name, err)
 	}
 	return nil
 }
 
-func (b *batch) askPassword() (string, error) {
-	terminal := int(b.Stdin.Fd())
-	if !term.IsTerminal(terminal) {
-		return "", exit.Usagef("-u takes name:password, as there is no terminal to ask on; end it with the colon for no password")
+// readLogin asks for the password if -u has none.
+func (b *batch) readLogin() (user, password string, err error) {
+	user, password, complete := strings.Cut(b.flags.user, ":")
+	if complete {
+		return user, password, nil
 	}
-	b.Display.Print("Password:\n")
-	password, err := term.ReadPassword(terminal)
-	return string(password), err
+	terminal := int(os.Stdin.Fd())
+	if !term.IsTerminal(terminal) {
+		return "", "", exit.Usagef("-u takes name:password, as there is no terminal to ask on; end it with the colon for no password")
+	}
+	b.display.Print("Password:\n")
+	typed, err := term.ReadPassword(terminal)
+	return user, string(typed), err
 }
 
 // withNetrc adds the file's login for r's host. Its default entry is for the URLs

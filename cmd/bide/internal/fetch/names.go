@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"cmp"
-	"hash/fnv"
 	"net/http"
 	"net/url"
 	"path"
@@ -27,45 +26,36 @@ const (
 // fileNames gives each URL a name of its own in one folder. The first URL with a
 // name keeps it, and later ones are numbered: a.txt, a-2.txt. So the names depend
 // on the list alone, and a second run replaces the files of the first.
-func fileNames(urls list) func(index int) string {
-	own := func(index int) string { return fileName(urls.at(index).url) }
-	taken := map[uint64]bool{}
-	claim := func(name string) bool {
-		key := nameKey(name)
-		free := !taken[key]
-		taken[key] = true
-		return free
-	}
+func fileNames(list []entry) []string {
+	names := make([]string, len(list))
+	lastNumber := make(map[string]int, len(list)) // by the key of each name that is taken
 	var clashes []int
-	for i := range urls {
-		if !claim(own(i)) {
+	for i, e := range list {
+		names[i] = fileName(e.parsedURL())
+		key := nameKey(names[i])
+		if lastNumber[key] > 0 {
 			clashes = append(clashes, i)
 		}
+		lastNumber[key] = 1
 	}
-	numbered, lastNumber := map[int]string{}, map[uint64]int{}
 	for _, i := range clashes {
-		name := own(i)
-		key := nameKey(name)
-		for n := max(lastNumber[key], 1) + 1; ; n++ {
-			if numbered[i] = fit(name, "-"+strconv.Itoa(n)); claim(numbered[i]) {
-				lastNumber[key] = n
-				break
-			}
+		name, key := names[i], nameKey(names[i])
+		for lastNumber[nameKey(names[i])] > 0 {
+			lastNumber[key]++
+			names[i] = fit(name, "-"+strconv.Itoa(lastNumber[key]))
 		}
+		lastNumber[nameKey(names[i])] = 1
 	}
-	return func(index int) string { return cmp.Or(numbered[index], own(index)) }
+	return names
 }
 
-// nameKey is the same for names that macOS or Windows takes for the same. It is a
-// hash to save memory; a collision would only number a name that had no need of it.
-func nameKey(name string) uint64 {
+// nameKey is the same for names that macOS or Windows takes for the same.
+func nameKey(name string) string {
 	name = strings.ToLower(strings.TrimRight(name, ". "))
 	if strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
-		name = norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
+		return norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
 	}
-	hash := fnv.New64a()
-	hash.Write([]byte(name))
-	return hash.Sum64()
+	return name
 }
 
 // fileName is the URL's last segment, decoded, as a plain name within a folder.

@@ -9,18 +9,14 @@ import (
 	"unicode/utf8"
 )
 
-func namesOf(paths ...string) (names []string) {
-	var urls list
+func namesOf(paths ...string) []string {
+	var urls []entry
 	for _, path := range paths {
 		if _, err := parseURL("http://example.com" + path); err == nil {
 			urls = append(urls, entry{text: "http://example.com" + path})
 		}
 	}
-	name := fileNames(urls)
-	for i := range urls {
-		names = append(names, name(i))
-	}
-	return names
+	return fileNames(urls)
 }
 
 func TestAFileIsNamedAfterTheLastSegment(t *testing.T) {

@@ -1,8 +1,10 @@
 package fetch
 
 import (
+	"context"
 	"crypto/sha256"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -11,39 +13,35 @@ import (
 	"github.com/bide-go/bide/internal/wire"
 )
 
-// A pageSet holds a digest of each page's URL, whose length is the server's choice.
-type pageSet map[[sha256.Size]byte]bool
+// transferPages follows each page's link to the next. A link that cannot be followed is a
+// failure, since the pages so far must not pass for all.
+func (j *job) transferPages(ctx context.Context, req request) error {
+	seen := map[[sha256.Size]byte]bool{} // by digest, since a URL's length is the server's choice
+	key := func(u *url.URL) [sha256.Size]byte { return sha256.Sum256([]byte(wire.Origin(u) + u.RequestURI())) }
+	for {
+		if err := j.transfer(ctx, req); err != nil {
+			return err
+		}
+		j.pages++
+		link, ok := nextLink(j.response.Header)
+		if !ok {
+			return nil
+		}
+		seen[key(req.url)], seen[key(j.answered.url)] = true, true
 
-func (s pageSet) key(r request) [sha256.Size]byte {
-	return sha256.Sum256([]byte(wire.Origin(r.url) + r.url.RequestURI()))
-}
-
-// nextPage returns the request for the page after the latest, if --paginate asks
-// for it and there is one. A link that cannot be followed is a failure, since the
-// pages so far must not pass for all.
-func (j *job) nextPage(seen pageSet) (next request, ok bool, err error) {
-	if !j.Paginate {
-		return next, false, nil
+		req = j.answered
+		if j.request.header.Get("Range") == "" {
+			req = req.without("Range", "If-Range") // which asked for the rest of this page
+		}
+		req.url = resolve(j.answered.url, link)
+		switch {
+		case req.url == nil || !wire.SameOrigin(j.answered.url, req.url):
+			return failuref(exit.HTTP, "page %d links to a next page on another origin, which is not followed", j.pages)
+		case seen[key(req.url)]:
+			return failuref(exit.HTTP, "page %d links back to a page that has been fetched", j.pages)
+		}
+		req = req.withUserinfo()
 	}
-	j.pages++
-	link, ok := nextLink(j.response.Header)
-	if !ok {
-		return next, false, nil
-	}
-	seen[seen.key(j.answered)] = true
-	next = j.answered
-	if j.request.header.Get("Range") == "" {
-		next = next.without("Range", "If-Range") // which asked for the rest of this page
-	}
-	next.url, ok = resolve(j.answered.url, link)
-	switch {
-	case !ok || !wire.SameOrigin(j.answered.url, next.url):
-		return next, false, failuref(exit.HTTP, "page %d links to a next page on another origin, which is not followed", j.pages)
-	case seen[seen.key(next)]:
-		return next, false, failuref(exit.HTTP, "page %d links back to a page that has been fetched", j.pages)
-	}
-	seen[seen.key(next)] = true
-	return next.withUserinfo(), true, nil
 }
 
 // A comma or a semicolon may stand in a link's URL and in a quoted parameter (RFC 8288).

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
+
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/internal/testkit/testserver"
 )
@@ -28,7 +30,7 @@ func TestTheNextPageIsFoundAmongOtherLinks(t *testing.T) {
 }
 
 func TestAListWithTooManyURLsIsRefused(t *testing.T) {
-	b := &batch{list: make(list, longestList-1)}
+	b := &batch{flags: new(Flags), list: make([]entry, longestList-1)}
 	if err := b.addLine("http://example.com"); err != nil {
 		t.Fatal(err)
 	}
@@ -53,8 +55,8 @@ func TestAnEndlessListIsRefused(t *testing.T) {
 				_, err = w.WriteString(text)
 			}
 		}()
-		b := &batch{Options: Options{Inputs: []string{stdinName}}, Env: Env{Stdin: r}}
-		if e, ok := errors.AsType[*exit.Error](b.readList()); !ok || !strings.Contains(e.Error(), says) {
+		b := &batch{flags: &Flags{set: new(pflag.FlagSet), inputs: []string{stdinName}}, stdin: r}
+		if e, ok := errors.AsType[*exit.Error](b.planList()); !ok || !strings.Contains(e.Error(), says) {
 			t.Errorf("an endless list gave %v, want %q", e, says)
 		}
 	}
@@ -65,11 +67,11 @@ func FuzzField(f *testing.F) {
 	f.Add(`a="b;\"c";type=x/y;charset=z;filename="d"`)
 	f.Add("a\r\nb=c;filename=\n")
 	f.Fuzz(func(t *testing.T, text string) {
-		p, err := parseField(Field{Text: text})
+		p, err := parseField(use{"form", text})
 		if err != nil || p.inFile || strings.ContainsFunc(p.name+p.filename, func(r rune) bool { return r < ' ' && r != '\r' && r != '\n' || r == 0x7f }) {
 			return
 		}
-		b := &batch{Options: Options{Fields: []Field{{Text: text}}}, request: request{header: http.Header{"Content-Type": {"a/b"}}}}
+		b := &batch{flags: &Flags{fields: []use{{"form", text}}}, request: request{header: http.Header{"Content-Type": {"a/b"}}}}
 		form, err := b.readForm()
 		if err != nil {
 			t.Fatal(err)
@@ -104,4 +106,16 @@ func FuzzText(f *testing.F) {
 			t.Errorf("%q gives the checksum %x", text, target.sum)
 		}
 	})
+}
+
+func TestAdviceIsOnlyForFlagsThatWeLack(t *testing.T) {
+	set := pflag.NewFlagSet("fetch", pflag.ContinueOnError)
+	AddFlags(set, "v1")
+	for _, advice := range curlAdvice {
+		for flag := range strings.FieldsSeq(advice.flags) {
+			if name := strings.TrimLeft(flag, "-"); set.Lookup(name) != nil || len(name) == 1 && set.ShorthandLookup(name) != nil {
+				t.Errorf("%s is a flag of ours", flag)
+			}
+		}
+	}
 }

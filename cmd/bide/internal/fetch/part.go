@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 
@@ -15,6 +16,7 @@ type part struct {
 	size int64
 	rest wire.Rest // the zero value if the content is unknown
 
+	old      bool  // it starts with what -C - found in the file
 	joined   bool  // the latest response went on from it
 	furthest int64 // the greatest size that advanced has seen
 }
@@ -42,7 +44,7 @@ func (p *part) askForRest(req request) request {
 // than any before it. Starting again is no progress, however far it gets.
 func (t *transfer) advanced() bool {
 	p := &t.part
-	further := p.joined && p.size > p.furthest && t.MaxBodyTime == 0 && t.Wait == 0
+	further := p.joined && p.size > p.furthest && !t.flags.timesEachAttempt() && t.flags.wait == 0
 	p.furthest = max(p.furthest, p.size)
 	return further
 }
@@ -69,7 +71,7 @@ func (t *transfer) join(resp *http.Response) error {
 	// Otherwise offsets in the destination are not those of the plain content.
 	if wire.First(t.from.header, "Range") == "" && wire.First(resp.Header, "Content-Encoding") == "" {
 		if rest, ok := wire.RestOf(resp.Request, resp); ok {
-			p.rest, p.rest.Trusted = rest, t.Continue
+			p.rest, p.rest.Trusted = rest, t.flags.continues
 		}
 	}
 	return t.putHeads(t.job)
@@ -92,6 +94,15 @@ func (t *transfer) joinRest(resp *http.Response) error {
 	}
 	resp.Body, p.joined = restBody{resp.Body, &p.rest}, true
 	return nil
+}
+
+// joinNothing handles a 416, which is good news if the part is the whole body.
+func (t *transfer) joinNothing(resp *http.Response) error {
+	t.part.joined = resp.Header.Get("Content-Range") == fmt.Sprintf("bytes */%d", t.part.size)
+	if t.part.joined {
+		return nil
+	}
+	return t.joinRest(resp)
 }
 
 // A restBody is held to the range that was asked for.

@@ -30,13 +30,13 @@ const (
 
 // planPlaces finds the place of each URL, and makes the folders.
 func (b *batch) planPlaces() error {
-	outputs := b.Outputs
-	servesAll := len(outputs) == 1 && (outputs[0].Name == "-" || outputs[0].Name == os.DevNull)
+	outputs := b.flags.outputs
+	servesAll := len(outputs) == 1 && (outputs[0].text == "-" || outputs[0].text == os.DevNull)
 	if len(outputs) > 0 && len(outputs) != len(b.list) && !servesAll {
 		return exit.Usagef("each URL needs its own -o or -O, and there are %d for %d; or use --output-dir", len(outputs), len(b.list))
 	}
-	if b.OutputDir != "" {
-		if err := os.MkdirAll(b.OutputDir, 0o777); err != nil {
+	if b.flags.outputDir != "" {
+		if err := os.MkdirAll(b.flags.outputDir, 0o777); err != nil {
 			return exit.Usagef("--output-dir: %w", err)
 		}
 	}
@@ -46,9 +46,9 @@ func (b *batch) planPlaces() error {
 		places, err := b.outputPlaces()
 		b.places = func(i int) place { return places[min(i, len(places)-1)] }
 		return err
-	case b.OutputDir != "":
-		name := fileNames(b.list)
-		b.places = func(i int) place { return b.placeInFolder(name(i)) }
+	case b.flags.outputDir != "":
+		names := fileNames(b.list)
+		b.places = func(i int) place { return b.placeInFolder(names[i]) }
 	default:
 		b.places = func(int) place { return place{} }
 	}
@@ -58,24 +58,22 @@ func (b *batch) planPlaces() error {
 // placeInFolder is for a name that the user did not choose. A link of that name is
 // replaced, not followed, so no body leaves the folder.
 func (b *batch) placeInFolder(name string) place {
-	return place{kind: toFile, path: filepath.Join(b.OutputDir, name), fromURL: true}
+	return place{kind: toFile, path: filepath.Join(b.flags.outputDir, name), fromURL: true}
 }
 
 func (b *batch) outputPlaces() ([]place, error) {
-	places, taken := make([]place, len(b.Outputs)), map[string]bool{}
-	for i, o := range b.Outputs {
-		flag := "-o " + o.Name
-		if o.FromURL {
+	places, taken := make([]place, len(b.flags.outputs)), map[string]bool{}
+	for i, o := range b.flags.outputs {
+		flag := "-o " + o.text
+		if o.flag == "remote-name" {
 			flag = fmt.Sprint("-O for URL ", i+1)
 		}
-		p, err := b.outputPlace(o, b.list.at(i))
+		p, err := b.outputPlace(o, b.list[i])
 		path, _ := filepath.Abs(p.path)
 		switch {
 		case err != nil:
 			return nil, exit.Usagef("%s: %w", flag, err)
-		case p.kind == toStdout && b.JSON:
-			return nil, exit.Usagef("%s: --json needs standard output for its reports", flag)
-		case p.kind == toFile && taken[path] && (!p.fromURL || !b.HeaderName):
+		case p.kind == toFile && taken[path] && (!p.fromURL || !b.flags.serverNames):
 			return nil, exit.Usagef("%s: two URLs would overwrite each other", flag)
 		}
 		places[i], taken[path] = p, true
@@ -83,22 +81,22 @@ func (b *batch) outputPlaces() ([]place, error) {
 	return places, nil
 }
 
-func (b *batch) outputPlace(o Output, t target) (place, error) {
-	if o.FromURL {
-		name := remoteName(t.text)
-		if name == "" && !b.HeaderName {
+func (b *batch) outputPlace(o use, e entry) (place, error) {
+	if o.flag == "remote-name" {
+		name := remoteName(e.text)
+		if name == "" && !b.flags.serverNames {
 			return place{}, errors.New("the URL does not end in a file's name; use -o")
 		}
 		return b.placeInFolder(cmp.Or(name, namelessName)), nil
 	}
-	name := o.Name
+	name := o.text
 	if name == "" || name == "-" {
 		return b.namedPlace(name)
 	}
-	if b.OutputDir != "" && !filepath.IsAbs(name) {
-		name = filepath.Join(b.OutputDir, name)
+	if b.flags.outputDir != "" && !filepath.IsAbs(name) {
+		name = filepath.Join(b.flags.outputDir, name)
 	}
-	if b.CreateDirs {
+	if b.flags.createDirs {
 		if err := os.MkdirAll(filepath.Dir(name), 0o750); err != nil { // curl's mode
 			return place{}, err
 		}
@@ -114,26 +112,33 @@ func (b *batch) namedPlace(name string) (place, error) {
 	case "":
 		return place{}, errors.New("needs a file's name")
 	case "-":
-		return place{}, nil
+		return place{}, b.checkStdoutIsFree()
 	}
 
 	info, err := os.Stat(name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return newFilePlace(name)
 	}
-	stdout, _ := b.Stdout.Stat()
+	stdout, _ := os.Stdout.Stat()
 	switch {
 	case err != nil:
 		return place{}, cause(err)
 	case info.IsDir():
 		return place{}, errors.New("is a folder; use --output-dir")
 	case name != os.DevNull && os.SameFile(info, stdout): // such as /dev/stdout
-		return place{}, nil
+		return place{}, b.checkStdoutIsFree()
 	case !info.Mode().IsRegular() || isDescriptor(name):
 		return place{kind: toDevice, path: name}, nil
 	}
 	path, err := truePath(name)
 	return place{kind: toFile, path: path}, err
+}
+
+func (b *batch) checkStdoutIsFree() error {
+	if b.flags.json {
+		return errors.New("--json needs standard output for its reports")
+	}
+	return nil
 }
 
 // isDescriptor reports whether name stands for a file that the shell has opened.

@@ -1,25 +1,21 @@
 package fetch
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/internal/wire"
 )
 
-// DefaultMaxRedirects is the limit that browsers have.
-const DefaultMaxRedirects = 20
-
-// follow returns the request that resp redirects r to, if it does.
+// follow returns the request that resp redirects r to, if it does. That has no URL if
+// the Location is unusable.
 //
 // [http.Client] would not do: it turns a PUT into a GET after a 301, which loses an
 // upload and reports success; it hands API keys to other hosts, and Authorization
 // to other ports; and it sends the last URL's query on, as a Referer.
-func (r request) follow(resp *http.Response) (next request, ok bool, err error) {
+func (r request) follow(resp *http.Response) (next request, redirects bool) {
 	var toGet bool
 	switch resp.StatusCode {
 	case http.StatusMovedPermanently, http.StatusFound:
@@ -28,16 +24,17 @@ func (r request) follow(resp *http.Response) (next request, ok bool, err error) 
 		toGet = r.method != http.MethodHead
 	case http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
 	default:
-		return r, false, nil
+		return r, false
 	}
 	location := resp.Header.Get("Location")
 	if location == "" {
-		return r, false, nil
+		return r, false
 	}
 
 	next = r
-	if next.url, ok = resolve(r.url, location); !ok {
-		return r, false, errors.New("the redirect's Location is not an http or https URL")
+	next.url = resolve(r.url, location)
+	if next.url == nil {
+		return next, true
 	}
 	if toGet {
 		next.method, next.body = http.MethodGet, nil
@@ -45,33 +42,25 @@ func (r request) follow(resp *http.Response) (next request, ok bool, err error) 
 	next.header = r.header.Clone()
 	abroad := !wire.SameOrigin(r.url, next.url)
 	wire.DeleteHeaders(next.header, func(name string) bool { return abroad && !wire.Travels(name) || toGet && describesBody(name) })
-	return next.withUserinfo(), true, nil
+	return next.withUserinfo(), true
 }
 
-// resolve returns the http or https URL that a server means by reference.
-func resolve(base *url.URL, reference string) (*url.URL, bool) {
+// resolve returns the http or https URL that a server means by reference, or nil.
+func resolve(base *url.URL, reference string) *url.URL {
 	ref, err := url.Parse(strings.ReplaceAll(reference, " ", "%20"))
 	if err != nil {
-		return nil, false
+		return nil
 	}
 	wire.KeepEscapes(ref)
-	ref.RawQuery = escapeNonASCII(ref.RawQuery)
+	ref.RawQuery = nonASCII().ReplaceAllStringFunc(ref.RawQuery, url.QueryEscape) // net/url escapes only a path
 	u := base.ResolveReference(ref)
-	return u, isHTTP(u.Scheme) && u.Hostname() != ""
+	if !isHTTP(u.Scheme) || u.Hostname() == "" {
+		return nil
+	}
+	return u
 }
 
-// escapeNonASCII does for a query what net/url does only for a path.
-func escapeNonASCII(query string) string {
-	var escaped []byte
-	for _, c := range []byte(query) {
-		if c < utf8.RuneSelf {
-			escaped = append(escaped, c)
-		} else {
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		}
-	}
-	return string(escaped)
-}
+var nonASCII = lazy.Regexp(`[^[:ascii:]]+`)
 
 func describesBody(name string) bool {
 	return strings.HasPrefix(name, "Content-") || name == "Transfer-Encoding"

@@ -2,7 +2,6 @@ package fetch
 
 import (
 	"encoding/json"
-	"io"
 	"net/http"
 	"time"
 	"unicode/utf8"
@@ -42,38 +41,33 @@ type report struct {
 	BodyTruncated bool        `json:"body_truncated,omitzero"`
 }
 
-func (j *job) writeReport(w io.Writer) error {
-	r := &j.result
-	line := report{
-		URL: redact.URL(j.url.String()), OK: r.failure == nil, ExitCode: r.code(),
-		Attempts: r.attempts, Redirects: r.redirects, Pages: r.pages,
-		WaitedMS: r.waited.Milliseconds(), QueuedMS: r.queued.Milliseconds(), ElapsedMS: r.took.Milliseconds(),
-		Bytes: r.bytes, File: r.file,
+func (j *job) writeReport() error {
+	if !j.flags.json {
+		return nil
 	}
-	if r.response != nil {
-		line.Status = r.response.StatusCode
-		if j.Include || j.Head {
-			line.Headers = r.response.Header
+	line := report{
+		URL: redact.URL(j.url.String()), OK: j.failure == nil, ExitCode: j.code(),
+		Attempts: j.attempts, Redirects: j.redirects, Pages: j.pages,
+		WaitedMS: j.waited.Milliseconds(), QueuedMS: j.queued.Milliseconds(), ElapsedMS: j.took.Milliseconds(),
+		Bytes: j.bytes, File: j.file, BodyTruncated: j.body.truncated,
+	}
+	if j.response != nil {
+		line.Status = j.response.StatusCode
+		if j.flags.include || j.flags.head {
+			line.Headers = j.response.Header
 		}
 	}
-	if r.redirects > 0 || r.pages > 1 {
-		line.FinalURL = redact.Clip(redact.URL(r.answered.url.String()))
+	if j.redirects > 0 || j.pages > 1 {
+		line.FinalURL = redact.Clip(redact.URL(j.answered.url.String()))
 	}
-	if f := r.failure; f != nil {
+	if f := j.failure; f != nil {
 		line.Error, line.Reason = f.Error(), f.reason
 		if !f.retryAt.IsZero() {
 			line.RetryAt = f.retryAt.Add(time.Second - 1).Truncate(time.Second).UTC() // never early
 		}
 	}
-	if r.body != nil {
-		line.BodyTruncated = r.body.truncated
-		if text, ok := r.body.text(); ok {
-			line.Body = text
-		} else {
-			line.BodyBase64 = r.body.data
-		}
-	}
-	encoder := json.NewEncoder(w)
+	line.Body, line.BodyBase64 = j.body.textOrBinary()
+	encoder := json.NewEncoder(j.stdout)
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(line)
 }
@@ -91,11 +85,14 @@ func (e *excerpt) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// text returns the excerpt if it is UTF-8, less a character that the cut has split.
-func (e *excerpt) text() (string, bool) {
+// textOrBinary gives text if the excerpt is UTF-8, less a character that the cut has split.
+func (e *excerpt) textOrBinary() (string, []byte) {
 	data := e.data
 	for i := 1; e.truncated && i < utf8.UTFMax && !utf8.Valid(data); i++ {
 		data = e.data[:len(e.data)-i]
 	}
-	return string(data), utf8.Valid(data)
+	if utf8.Valid(data) {
+		return string(data), nil
+	}
+	return "", e.data
 }

@@ -35,25 +35,25 @@ var standardMethods = []string{
 func (b *batch) planRequest() error {
 	r := &b.request
 	r.method = http.MethodGet
-	r.header = http.Header{"Accept": {"*/*"}, "User-Agent": {b.UserAgent}}
+	r.header = http.Header{"Accept": {"*/*"}, "User-Agent": {b.flags.userAgent}}
 	switch {
-	case len(b.Data) > 0 && !b.Get:
+	case len(b.flags.data) > 0 && !b.flags.get:
 		r.method = http.MethodPost
 		r.header.Set("Content-Type", "application/x-www-form-urlencoded")
-	case len(b.Fields) > 0:
+	case len(b.flags.fields) > 0:
 		r.method = http.MethodPost
 		r.header.Set("Content-Type", "multipart/form-data")
-	case len(b.Uploads) > 0:
+	case len(b.flags.uploads) > 0:
 		r.method = http.MethodPut
-	case b.Head:
+	case b.flags.head:
 		r.method = http.MethodHead
 	}
-	if !httpguts.ValidHeaderFieldValue(b.UserAgent) {
+	if !httpguts.ValidHeaderFieldValue(b.flags.userAgent) {
 		return exit.Usagef("-A: %w", errBadValue)
 	}
 
-	if b.Method != "" {
-		r.method = strings.TrimSpace(b.Method)
+	if b.flags.method != "" {
+		r.method = strings.TrimSpace(b.flags.method)
 		if upper := strings.ToUpper(r.method); slices.Contains(standardMethods, upper) {
 			r.method = upper
 		}
@@ -61,17 +61,17 @@ func (b *batch) planRequest() error {
 			return exit.Usagef("-X takes a method, such as POST")
 		}
 	}
-	if r.method != http.MethodGet && (b.Paginate || b.Continue) {
+	if r.method != http.MethodGet && (b.flags.paginate || b.flags.continues) {
 		return exit.Usagef("--paginate and -C - are for a GET, and this is a %s", r.method)
 	}
 
 	given, err := b.readHeaders()
 	ranged := given.Get("Range") != ""
-	if b.Compressed && !ranged { // a piece of gzip cannot be unpacked
+	if b.flags.compressed && !ranged { // a piece of gzip cannot be unpacked
 		r.header.Set("Accept-Encoding", "gzip")
 	}
 	maps.Copy(r.header, given)
-	if ranged && b.Continue {
+	if ranged && b.flags.continues {
 		return exit.Usagef("-C - sets Range itself")
 	}
 	return err
@@ -80,14 +80,13 @@ func (b *batch) planRequest() error {
 // readHeaders returns the headers of -H. One that is removed has no values.
 func (b *batch) readHeaders() (http.Header, error) {
 	h := http.Header{}
-	for i, text := range b.Headers {
-		if name, ok := strings.CutPrefix(text, "@"); ok {
+	for i, text := range b.flags.headers {
+		name, isFile := strings.CutPrefix(text, "@")
+		if isFile {
 			if err := b.eachLine(name, mostHeaderLines, func(line string) error { return addHeader(h, line) }); err != nil {
 				return nil, err
 			}
-		} else if trim(text) == "" {
-			continue // as from -H "$AUTH", when there is no token
-		} else if err := addHeader(h, text); err != nil {
+		} else if err := addHeader(h, text); err != nil && trim(text) != "" { // -H "$AUTH" may have no token
 			return nil, exit.Usagef("-H number %d: %w", i+1, err)
 		}
 	}
@@ -118,8 +117,8 @@ func addHeader(h http.Header, line string) error {
 }
 
 // mayRepeat reports whether r may be sent again although it has run.
-func (o *Options) mayRepeat(r request) bool {
-	return o.Resend || idempotent(r.method) || r.header.Get("Idempotency-Key") != "" || r.header.Get("X-Idempotency-Key") != ""
+func (b *batch) mayRepeat(r request) bool {
+	return b.flags.resend || idempotent(r.method) || r.header.Get("Idempotency-Key") != "" || r.header.Get("X-Idempotency-Key") != ""
 }
 
 func idempotent(method string) bool {

@@ -5,17 +5,16 @@ import (
 	"strings"
 )
 
-// Schemes says which of http and https may be used. The zero value allows both.
-// It is a flag's value, in the syntax of curl's --proto.
-type Schemes struct{ noHTTP, noHTTPS bool }
+// schemes says which of http and https may be used. The zero value allows both.
+type schemes struct{ noHTTP, noHTTPS bool }
 
-func (s Schemes) allow(scheme string) bool {
+func (s schemes) allow(scheme string) bool {
 	return scheme == "http" && !s.noHTTP || scheme == "https" && !s.noHTTPS
 }
 
-// Set applies a list such as "=https" or "-all,+https". Other protocols are never
-// used, so what it says of them has no effect.
-func (s *Schemes) Set(list string) error {
+// parse applies a list of curl's --proto, such as "=https" or "-all,+https". Other
+// protocols are never used, so what it says of them has no effect.
+func (s *schemes) parse(list string) error {
 	for item := range strings.SplitSeq(strings.ToLower(list), ",") {
 		item = strings.TrimSpace(item)
 		name := strings.TrimLeft(item, "+-=")
@@ -23,7 +22,7 @@ func (s *Schemes) Set(list string) error {
 			return errors.New("takes a list of protocols, such as =https")
 		}
 		if item[0] == '=' {
-			*s = Schemes{true, true}
+			*s = schemes{true, true}
 		}
 		if name == "http" || name == "all" {
 			s.noHTTP = item[0] == '-'

@@ -40,10 +40,10 @@ type turn struct {
 
 func (b *batch) newSequence() *sequence {
 	s := &sequence{
-		out: b.Stdout, endTurn: func() error { return nil },
-		temp: &b.temp, room: semaphore.NewWeighted(int64(min(b.Parallel, math.MaxInt32)) + lookAhead),
+		out: os.Stdout, endTurn: func() error { return nil },
+		temp: &b.temp, room: semaphore.NewWeighted(int64(min(b.flags.parallel, math.MaxInt32)) + lookAhead),
 	}
-	if screen, ok := b.Display.Screen(); ok {
+	if screen, ok := b.display.Screen(); ok {
 		s.out, s.endTurn = screen, screen.Flush
 	}
 	return s

@@ -21,8 +21,8 @@ func cutScheme(text string) (scheme, rest string, ok bool) {
 	return scheme, rest, ok && !strings.ContainsAny(scheme, "/?#")
 }
 
-// parseURL takes http:// for a missing scheme, as curl does. It words its own errors: those of net/url quote parts of the text, and in
-// a malformed URL any part may be a secret.
+// parseURL takes http:// for a missing scheme, as curl does. It words its own errors: those
+// of net/url quote parts of the text, and in a malformed URL any part may be a secret.
 func parseURL(text string) (*url.URL, error) {
 	switch scheme, _, ok := cutScheme(text); {
 	case !ok && bareHost().MatchString(text):
@@ -50,4 +50,4 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-func isHTTP(scheme string) bool { return Schemes{}.allow(scheme) }
+func isHTTP(scheme string) bool { return schemes{}.allow(scheme) }

@@ -1,59 +1,63 @@
 package fetch
 
 import (
+	"bytes"
 	"cmp"
+	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
-	"io"
 	"maps"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
+	"github.com/bide-go/bide/internal/wire"
 )
 
-// A template is the parsed format of -w.
-type template []templateItem
-
-// A templateItem has one of its fields set.
-type templateItem struct{ text, variable, header string }
+// A token is a piece of the format of -w. One of its fields is set.
+type token struct{ text, variable, header string }
 
 var (
-	templateToken = lazy.Regexp(`(?s)%\{([^}]*)\}|%header\{([^}]*)\}|%%|\\.|.`)
-	templateText  = map[string]string{"%%": "%", `\n`: "\n", `\r`: "\r", `\t`: "\t"}
+	tokens  = lazy.Regexp(`(?s)%\{([^}]+)\}|%header\{([^}]+)\}|%%|\\.|.`)
+	escapes = map[string]string{"%%": "%", `\n`: "\n", `\r`: "\r", `\t`: "\t"}
 	// directives are the names in %{} that are no plain values.
 	directives = []string{"json", "header_json", "stdout", "stderr", "onerror"}
 )
 
 func (b *batch) planTemplate() (err error) {
-	format := b.WriteOut
+	format := b.flags.writeOut
+	if format == "" {
+		return nil
+	}
 	if name, ok := strings.CutPrefix(format, "@"); ok {
-		if format, err = b.readText(name); err != nil {
-			return err
-		}
+		format, err = b.readText(name)
 		format = strings.NewReplacer("\r", "", "\n", "").Replace(format) // as curl does
 	}
-	known := (&job{batch: b, target: target{url: new(url.URL)}}).variables()
-	for _, m := range templateToken().FindAllStringSubmatch(format, -1) {
-		item := templateItem{variable: strings.ToLower(m[1]), header: m[2]}
-		if _, ok := known[item.variable]; !ok && m[1] != "" && !slices.Contains(directives, item.variable) {
-			return exit.Usagef("-w has no %s; it has %s", m[0], strings.Join(append(slices.Sorted(maps.Keys(known)), directives...), ", "))
+	blank := job{batch: b, url: new(url.URL)}
+	known := append(slices.Sorted(maps.Keys(blank.variables())), directives...)
+	for _, m := range tokens().FindAllStringSubmatch(format, -1) {
+		t := token{variable: strings.ToLower(m[1]), header: m[2]}
+		switch {
+		case t == token{}:
+			t.text = cmp.Or(escapes[m[0]], m[0])
+		case t.variable != "" && !slices.Contains(known, t.variable):
+			return exit.Usagef("-w has no %s; it has %s", m[0], strings.Join(known, ", "))
+		case t.variable == "redirect_url" && !b.flags.location:
+			b.flags.noLocation = true // such a line means curl's default, which is not to go there
 		}
-		if item == (templateItem{}) {
-			item.text = cmp.Or(templateText[m[0]], m[0])
-		}
-		b.template = append(b.template, item)
-		// A line that asks where a redirect leads means curl's default, which is not to go there.
-		b.NoRedirects = b.NoRedirects || item.variable == "redirect_url" && !b.Location
+		b.template = append(b.template, t)
 	}
-	return nil
+	return err
 }
 
 // writeOut prints the template of -w.
@@ -61,38 +65,34 @@ func (j *job) writeOut() error {
 	if len(j.template) == 0 {
 		return nil
 	}
-	var stdout, stderr strings.Builder
-	w, variables, header := &stdout, j.variables(), http.Header{}
+	var stdout, stderr bytes.Buffer
+	w, variables, header := &stdout, j.variables(), map[string][]string{}
 	if j.response != nil {
-		header = j.response.Header
+		for name, values := range j.response.Header {
+			header[strings.ToLower(name)] = values
+		}
 	}
-	for _, item := range j.template {
-		if item.variable == "onerror" && j.failure == nil {
+	for _, t := range j.template {
+		if t.variable == "onerror" && j.failure == nil {
 			break
 		}
-		switch item.variable {
-		case "":
-			w.WriteString(item.text + header.Get(item.header))
+		switch t.variable {
 		case "stdout":
 			w = &stdout
 		case "stderr":
 			w = &stderr
 		case "json":
-			w.WriteString(asJSON(variables))
+			w.Write(asJSON(variables))
 		case "header_json":
-			lower := map[string][]string{}
-			for name, values := range header {
-				lower[strings.ToLower(name)] = values
-			}
-			w.WriteString(asJSON(lower))
+			w.Write(asJSON(header))
 		default:
-			w.WriteString(variables[item.variable].text)
+			w.WriteString(t.text + variables[t.variable].text + wire.First(header, strings.ToLower(t.header)))
 		}
 	}
 	if stderr.Len() > 0 {
-		j.Display.Print(string(termtext.Body([]byte(stderr.String()))))
+		j.display.Print(string(termtext.Body(stderr.Bytes())))
 	}
-	_, err := io.WriteString(j.stdout, stdout.String())
+	_, err := stdout.WriteTo(j.stdout)
 	return err
 }
 
@@ -109,9 +109,9 @@ func (v variable) MarshalJSON() ([]byte, error) {
 	return json.Marshal(v.text)
 }
 
-func asJSON[V variable | []string](object map[string]V) string {
+func asJSON[V variable | []string](object map[string]V) []byte {
 	text, _ := json.Marshal(object) // strings and numbers cannot fail
-	return string(text)
+	return text
 }
 
 // variables returns the values of -w, under curl's names and in its formats.
@@ -121,19 +121,25 @@ func (j *job) variables() map[string]variable {
 	speed := func(n int64) variable { return count(int64(float64(n) / max(j.took, time.Microsecond).Seconds())) }
 	seconds := func(d time.Duration) variable { return variable{fmt.Sprintf("%.6f", d.Seconds()), true} }
 
-	resp, req, message := &http.Response{Proto: "0"}, request{method: j.request.method, url: j.url}, ""
+	resp, req := &http.Response{Proto: "0"}, request{method: j.request.method, url: j.url}
 	if j.response != nil {
 		resp, req = j.response, j.answered
 	}
+	var message, redirect string
 	if j.failure != nil {
 		message = j.failure.Error()
 	}
-	var redirect string
-	if next, ok, _ := req.follow(resp); ok {
+	if next, ok := req.follow(resp); ok && next.url != nil {
 		redirect = next.url.String()
 	}
-	ends, remote := j.timing.read()
-	ip, port, _ := net.SplitHostPort(remote)
+	file := j.place.given
+	if j.place.fromURL {
+		file = cmp.Or(j.file, j.place.path)
+	}
+	trace := &j.traced
+	trace.mu.Lock()
+	defer trace.mu.Unlock()
+	ip, port, _ := net.SplitHostPort(trace.remote)
 	status := variable{fmt.Sprintf("%03d", resp.StatusCode), true}
 	return map[string]variable{
 		"http_code":          status,
@@ -146,7 +152,7 @@ func (j *job) variables() map[string]variable {
 		"url_effective":      text(req.url.String()),
 		"redirect_url":       text(redirect),
 		"urlnum":             count(int64(j.index)),
-		"filename_effective": text(j.shownName()),
+		"filename_effective": text(file),
 		"exitcode":           count(int64(j.code())),
 		"errormsg":           text(message),
 		"num_redirects":      count(int64(j.redirects)),
@@ -157,20 +163,40 @@ func (j *job) variables() map[string]variable {
 		"size_upload":        count(j.request.body.size()),
 		"speed_download":     speed(j.bytes),
 		"speed_upload":       speed(j.request.body.size()),
-		"time_namelookup":    seconds(ends[resolved]),
-		"time_connect":       seconds(ends[connected]),
-		"time_appconnect":    seconds(ends[secured]),
-		"time_pretransfer":   seconds(ends[readyToSend]),
-		"time_starttransfer": seconds(ends[firstByte]),
+		"time_namelookup":    seconds(trace.resolved),
+		"time_connect":       seconds(trace.connected),
+		"time_appconnect":    seconds(trace.secured),
+		"time_pretransfer":   seconds(trace.ready),
+		"time_starttransfer": seconds(trace.firstByte),
 		"time_redirect":      seconds(j.redirectTime),
 		"time_total":         seconds(j.took),
 	}
 }
 
-// shownName is the file's name as the user would write it.
-func (j *job) shownName() string {
-	if j.place.fromURL {
-		return cmp.Or(j.file, j.place.path)
+// traced says how long after a job's start each step of an attempt last ended, and where
+// the latest connection led.
+type traced struct {
+	mu                                             sync.Mutex // net/http calls from goroutines of its own
+	resolved, connected, secured, ready, firstByte time.Duration
+	remote                                         string
+}
+
+func (j *job) trace(ctx context.Context) context.Context {
+	t := &j.traced
+	mark := func(step *time.Duration) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		*step = time.Since(j.began)
 	}
-	return j.place.given
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		ConnectStart:         func(string, string) { mark(&t.resolved) },
+		ConnectDone:          func(string, string, error) { mark(&t.connected) },
+		TLSHandshakeDone:     func(tls.ConnectionState, error) { mark(&t.secured) },
+		GotFirstResponseByte: func() { mark(&t.firstByte) },
+		GotConn: func(info httptrace.GotConnInfo) {
+			t.mu.Lock()
+			defer t.mu.Unlock()
+			t.ready, t.remote = time.Since(j.began), info.Conn.RemoteAddr().String()
+		},
+	})
 }

@@ -46,8 +46,9 @@ type Display struct {
 func New(stdout, stderr *os.File, level Level) *Display {
 	d := &Display{stdout: stdout, level: level, lines: stderr, queues: queueNotices{}}
 	if level == Everything && isTerminal(stderr) && os.Getenv("TERM") != "dumb" && (!isTerminal(stdout) || stdio.SameFile(stdout, stderr)) {
-		d.status = newStatusLine(stderr, &d.tally)
+		d.status = &statusLine{terminal: stderr, tally: &d.tally}
 		d.lines = d.status
+		time.AfterFunc(redrawEvery, d.status.tick)
 	}
 	return d
 }

@@ -36,7 +36,8 @@ func (s *Screen) Write(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if s.partial = append(s.partial, p[whole:]...); len(s.partial) > longestLine {
+	s.partial = append(s.partial, p[whole:]...)
+	if len(s.partial) > longestLine {
 		return len(p), s.Flush()
 	}
 	return len(p), nil

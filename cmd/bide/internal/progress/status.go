@@ -1,15 +1,15 @@
 package progress
 
 import (
+	"bytes"
 	"fmt"
-	"io"
 	"os"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/vbauerster/mpb/v8"
-	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
@@ -17,136 +17,109 @@ import (
 
 const (
 	redrawEvery = 200 * time.Millisecond
-	barWidth    = 22
-	barSteps    = 1000
+	barWidth    = 20
+	usualWidth  = 80 // of a terminal that does not tell its own
 )
 
-// A statusLine is the terminal's last line. There is one however many requests
-// run, so that it fits any terminal.
+// A statusLine is the terminal's last line. There is one however many requests run, and it
+// takes no escape codes, so that it fits any terminal. It is first drawn at a tick, so a
+// quick fetch never shows it.
 type statusLine struct {
-	bars   *mpb.Progress
-	redraw chan any
-	gone   chan any // closed when bars has ended, as it does if the terminal fails
-	stop   chan struct{}
-	ticker sync.WaitGroup
+	terminal *os.File
+	tally    *tally
+
+	mu     sync.Mutex
+	shown  []rune
+	closed bool
 }
 
-func newStatusLine(terminal *os.File, t *tally) *statusLine {
-	s := &statusLine{redraw: make(chan any), gone: make(chan any), stop: make(chan struct{})}
-	var out io.Writer = terminal
-	if width, height, _ := term.GetSize(int(terminal.Fd())); width == 0 || height == 0 {
-		out = io.MultiWriter(terminal) // mpb would draw nothing in no space; now it takes 80 columns
+func (s *statusLine) tick() {
+	text := []rune(s.tally.describe())
+	width, _, _ := term.GetSize(int(s.terminal.Fd()))
+	if width <= 0 {
+		width = usualWidth
 	}
-	s.bars = mpb.New(mpb.WithOutput(out), mpb.ForceTTY(), mpb.WithManualRefresh(s.redraw), mpb.WithShutdownNotifier(s.gone))
-	s.ticker.Go(func() { s.run(t) })
-	return s
-}
-
-// run adds the bar at a tick, so that a quick fetch never shows one, and not
-// before the first task, since until then the user may be typing a body.
-func (s *statusLine) run(t *tally) {
-	var bar *mpb.Bar
-	for tick := time.Tick(redrawEvery); ; {
-		select {
-		case <-tick:
-			if bar == nil && t.started() {
-				bar = s.addBar(t)
-			}
-			s.draw()
-		case <-s.stop:
-			if bar != nil {
-				bar.Abort(true)
-			}
-			return
-		}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.closed {
+		_ = s.replace(nil, text[:min(len(text), width-1)]) // there is nowhere else to say so
+		time.AfterFunc(redrawEvery, s.tick)
 	}
 }
 
-// addBar returns nil if the terminal has failed.
-func (s *statusLine) addBar(t *tally) *mpb.Bar {
-	bar, _ := s.bars.Add(0, mpb.BarStyle().Build(),
-		mpb.BarWidth(barWidth),
-		mpb.BarFillerMiddleware(func(bar mpb.BarFiller) mpb.BarFiller {
-			return mpb.BarFillerFunc(func(w io.Writer, stat decor.Statistics) error {
-				stat.Current, stat.Total = int64(t.share()*barSteps), barSteps
-				return bar.Fill(w, stat)
-			})
-		}),
-		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return t.describe(time.Now()) })),
-	)
-	return bar
-}
-
-// Write puts whole lines above the status line. Redrawing at once shows them
-// without delay, and holds a fast writer to the terminal's pace.
+// Write puts lines above the status line.
 func (s *statusLine) Write(lines []byte) (int, error) {
-	n, err := s.bars.Write(lines)
-	s.draw()
-	return n, err
-}
-
-func (s *statusLine) draw() {
-	select {
-	case s.redraw <- nil:
-	case <-s.gone:
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	n := len(lines)
+	if !bytes.HasSuffix(lines, []byte("\n")) {
+		lines = append(lines[:n:n], '\n')
 	}
+	return n, s.replace(lines, s.shown)
 }
 
 func (s *statusLine) close() {
-	close(s.stop)
-	s.ticker.Wait()
-	s.bars.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	_ = s.replace(nil, nil)
 }
 
-func (t *tally) started() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.active) > 0
-}
-
-// share is how much of the work is done, from 0 to 1.
-func (t *tally) share() float64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	done := float64(t.done)
-	for task := range t.active {
-		if task.size > 0 {
-			done += float64(task.moved) / float64(task.size)
-		}
+// replace erases the status line, writes lines in its place, and draws a new one after them.
+func (s *statusLine) replace(lines []byte, status []rune) error {
+	var erase string
+	if len(s.shown) > 0 {
+		erase = "\r" + strings.Repeat(" ", len(s.shown)) + "\r"
 	}
-	return done / float64(t.total)
+	s.shown = status
+	_, err := s.terminal.WriteString(erase + string(lines) + string(status))
+	return err
 }
 
-// describe words the state, with a countdown to the end of the nearest wait.
-func (t *tally) describe(now time.Time) string {
+// describe returns a bar and the state in words, with a countdown to the end of the nearest
+// wait. It is empty before the tasks are expected, as the user may be typing a body.
+func (t *tally) describe() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.total == 0 {
+		return ""
+	}
 	text := size(t.moved)
 	if t.total > 1 {
 		text = fmt.Sprintf("%d/%d, %s", t.done, t.total, text)
 	}
-	var next *Task
-	var waiting int
+	done := float64(t.done)
+	var waiting []*Task
 	for task := range t.active {
-		if t.total == 1 && task.size > 0 {
+		if task.size > 0 {
+			done += min(float64(task.moved)/float64(task.size), 1)
+		}
+		if task.size > 0 && t.total == 1 {
 			text = size(task.moved) + " of " + size(task.size)
 		}
 		if task.waitsFor != "" {
-			waiting++
-			if next == nil || task.until.Before(next.until) {
-				next = task
-			}
+			waiting = append(waiting, task)
 		}
 	}
-	if next == nil {
-		return text
+	return bar(done/float64(t.total)) + " " + text + countdown(waiting)
+}
+
+func bar(share float64) string {
+	filled := strings.Repeat("=", barWidth-1) + ">"
+	n := int(share * barWidth)
+	return "[" + filled[barWidth-n:] + strings.Repeat("-", barWidth-n) + "]"
+}
+
+func countdown(waiting []*Task) string {
+	if len(waiting) == 0 {
+		return ""
 	}
-	text += ", "
-	if waiting > 1 {
-		text += fmt.Sprint(waiting, " ")
+	next := slices.MinFunc(waiting, func(a, b *Task) int { return a.until.Compare(b.until) })
+	text := ", waiting "
+	if len(waiting) > 1 {
+		text = fmt.Sprintf(", %d waiting ", len(waiting))
 	}
-	text += "waiting "
-	if left := next.until.Sub(now); left > 0 {
+	if left := time.Until(next.until); left > 0 {
 		text += fmt.Sprint((left + time.Second - 1).Truncate(time.Second), " ")
 	}
 	return text + "for " + termtext.Escape(next.waitsFor)

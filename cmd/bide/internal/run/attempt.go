@@ -45,7 +45,7 @@ func (a *attempt) run(ctx context.Context, in input, signals *relay) {
 	cmd := program.Command(a.job.Command)
 	cmd.Env = slices.Concat(os.Environ(), a.env, []string{fmt.Sprint(AttemptVariable, "=", a.number)})
 	a.output.job = a.job
-	err := cmp.Or(in.attach(cmd), a.output.attach(cmd, a.number == a.job.MaxAttempts))
+	err := cmp.Or(in.attach(cmd), a.output.attach(cmd, a.number == a.job.Limits.MaxAttempts))
 	if err == nil {
 		a.execute(ctx, cmd, signals)
 	}
@@ -61,10 +61,8 @@ func (a *attempt) run(ctx context.Context, in input, signals *relay) {
 	if errors.Is(outErr, syscall.EPIPE) {
 		a.code, a.readerLeft, outErr = cmp.Or(a.code, exit.BrokenPipe), true, nil
 	}
-	if outErr != nil {
-		outErr = outputError(outErr)
-	}
-	if a.fault = cmp.Or(a.fault, err, inErr, outErr); a.fault != nil {
+	a.fault = cmp.Or(a.fault, err, inErr, outputError(outErr))
+	if a.fault != nil {
 		a.code = cmp.Or(a.code, exit.Failure)
 	}
 }
@@ -109,10 +107,12 @@ func (a *attempt) keep() error {
 	if a.group != nil {
 		a.group.leave()
 	}
-	if err := a.output.deliver(); err != nil {
-		return outputError(err)
-	}
-	return nil
+	return outputError(a.output.deliver())
 }
 
-func outputError(err error) error { return fmt.Errorf("passing on the output: %w", err) }
+func outputError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("passing on the output: %w", err)
+}

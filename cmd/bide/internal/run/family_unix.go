@@ -29,8 +29,8 @@ type family struct {
 // members lists the living processes. Signal 0 would count zombies too.
 func (f *family) members() []int {
 	table, err := processes()
-	if err != nil {
-		return f.likelyMembers()
+	if err != nil && f.leader != 0 && syscall.Kill(f.leader, 0) == nil {
+		return []int{f.leader} // as in a chroot without /proc
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -51,14 +51,6 @@ func (f *family) members() []int {
 		}
 	}
 	return slices.Sorted(maps.Keys(f.seen))
-}
-
-// likelyMembers is for a system whose table cannot be read, such as a chroot without /proc.
-func (f *family) likelyMembers() []int {
-	if f.leader == 0 || syscall.Kill(f.leader, 0) != nil {
-		return nil
-	}
-	return []int{f.leader}
 }
 
 // signalAll reports whether there were any members.

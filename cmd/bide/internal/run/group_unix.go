@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -21,8 +20,8 @@ import (
 const (
 	// endPause is the time between two looks at whether a group has ended.
 	endPause = 20 * time.Millisecond
-	// killPatience bounds the wait for a process that SIGKILL cannot end, such as another user's.
-	killPatience = 2 * time.Second
+	// killTimeout bounds the wait for a process that SIGKILL cannot end, such as another user's.
+	killTimeout = 2 * time.Second
 )
 
 // userSignals pass on without stopping the retries.
@@ -43,7 +42,10 @@ type group struct {
 func startGroup(cmd *exec.Cmd) (*group, error) {
 	g := &group{family: family{strangers: adoptOrphans()}}
 	cmd.SysProcAttr = new(syscall.SysProcAttr)
-	if stdio.InForeground() || g.startGuard() != nil {
+	if !stdio.InForeground() {
+		g.startGuard()
+	}
+	if g.guard == nil {
 		dieWithParent(cmd.SysProcAttr)
 	} else {
 		cmd.SysProcAttr.Setpgid, cmd.SysProcAttr.Pgid = true, g.id
@@ -59,17 +61,17 @@ func startGroup(cmd *exec.Cmd) (*group, error) {
 	return g, nil
 }
 
-func (g *group) startGuard() (err error) {
+// startGuard may fail, and the command then stays in bide's group.
+func (g *group) startGuard() {
 	cmd := helper(guardName)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if g.lifeline, err = cmd.StdinPipe(); err != nil {
-		return err
+	lifeline, err := cmd.StdinPipe()
+	if err == nil {
+		err = cmd.Start()
 	}
-	if err := cmd.Start(); err != nil {
-		return err
+	if err == nil {
+		g.guard, g.id, g.lifeline = cmd, cmd.Process.Pid, lifeline
 	}
-	g.guard, g.id = cmd, cmd.Process.Pid
-	return nil
 }
 
 // guard kills its process group, and all that those have started, when bide has gone.
@@ -126,11 +128,13 @@ func (g *group) pass(sig syscall.Signal) {
 // they are gone, so that their ports and locks are free.
 func (g *group) end(grace time.Duration) {
 	left := g.signalAll(syscall.SIGTERM)
-	for deadline := time.Now().Add(grace); left && time.Now().Before(deadline); left = len(g.members()) > 0 {
+	for began := time.Now(); left && time.Since(began) < grace; {
 		time.Sleep(endPause)
+		left = len(g.members()) > 0
 	}
-	for deadline := time.Now().Add(killPatience); left && time.Now().Before(deadline); time.Sleep(endPause) {
+	for began := time.Now(); left && time.Since(began) < killTimeout; {
 		left = g.signalAll(syscall.SIGKILL)
+		time.Sleep(endPause)
 	}
 }
 
@@ -143,7 +147,7 @@ func closeInherited() {
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
 		flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0)
-		if err == nil && flags&unix.FD_CLOEXEC == 0 && !slices.Contains([]int{unix.Stdin, unix.Stdout, unix.Stderr}, fd) {
+		if err == nil && flags&unix.FD_CLOEXEC == 0 && fd > unix.Stderr {
 			unix.Close(fd)
 		}
 	}

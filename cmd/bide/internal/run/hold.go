@@ -17,10 +17,6 @@ type hold struct {
 	lost    error  // why it gave up, and lets the output flow
 }
 
-func newHold(to *os.File, mention func()) *hold {
-	return &hold{to: to, kept: spool.Buffer{Memory: keptInMemory, Limit: keptAtMost}, mention: mention}
-}
-
 func (h *hold) Write(p []byte) (int, error) {
 	if h.lost != nil {
 		return h.to.Write(p)
@@ -29,7 +25,8 @@ func (h *hold) Write(p []byte) (int, error) {
 		return 0, syscall.EPIPE
 	}
 	h.mention()
-	if _, h.lost = h.kept.Write(p); h.lost == nil {
+	_, h.lost = h.kept.Write(p)
+	if h.lost == nil {
 		return len(p), nil
 	}
 	if errors.Is(h.lost, spool.ErrFull) {

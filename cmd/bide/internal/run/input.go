@@ -22,20 +22,17 @@ type input interface {
 
 func newInput(file *os.File) input {
 	info, err := file.Stat()
-	if err != nil {
-		return deviceInput{file}
-	}
 	switch {
+	case err != nil:
 	case info.Mode()&fs.ModeNamedPipe != 0:
 		return newPipeInput(file)
 	case info.Mode()&fs.ModeSocket != 0:
 		return newSocketInput(file)
 	case info.Mode().IsRegular():
-		if start, err := file.Seek(0, io.SeekCurrent); err == nil {
-			return fileInput{deviceInput{file}, start}
-		}
+		start, err := file.Seek(0, io.SeekCurrent)
+		return fileInput{file, start, err == nil}
 	}
-	return deviceInput{file}
+	return fileInput{file: file}
 }
 
 // pipeAmong returns an error if an argument names a pipe to read besides standard input, as
@@ -53,30 +50,20 @@ func pipeAmong(args []string) error {
 	return nil
 }
 
-// A deviceInput, such as a terminal, is left as it is.
-type deviceInput struct{ file *os.File }
-
-func (in deviceInput) attach(cmd *exec.Cmd) error {
-	cmd.Stdin = in.file
-	return nil
-}
-
-func (deviceInput) detach() error { return nil }
-func (deviceInput) lost() error   { return nil }
-
-// A noInput is /dev/null.
-type noInput struct{ deviceInput }
-
-func (noInput) attach(*exec.Cmd) error { return nil }
-
-// A fileInput is wound back for each attempt.
+// A fileInput is given to the command itself. The zero fileInput is /dev/null.
 type fileInput struct {
-	deviceInput
-	start int64
+	file    io.ReadSeeker
+	start   int64
+	rewinds bool // to start, for each attempt; a terminal is left as it is
 }
 
-func (in fileInput) attach(cmd *exec.Cmd) error {
+func (in fileInput) attach(cmd *exec.Cmd) (err error) {
 	cmd.Stdin = in.file
-	_, err := in.file.Seek(in.start, io.SeekStart)
+	if in.rewinds {
+		_, err = in.file.Seek(in.start, io.SeekStart)
+	}
 	return err
 }
+
+func (fileInput) detach() error { return nil }
+func (fileInput) lost() error   { return nil }

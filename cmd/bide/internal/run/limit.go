@@ -28,7 +28,7 @@ var limitMessage = lazy.Regexp(
 	`The requested URL returned error: 429\b`,               // curl, git
 	`\breading \S+: 429\b`,                                  // go
 	`^npm (error|ERR!) code E429\b`,                         // npm
-	`(?i:HTTP error) 429\b|too many 429 error responses`,    // pip
+	`HTTP [Ee]rror 429\b|too many 429 error responses`,      // pip, urllib
 	`\b429 Client Error\b`,                                  // pip's log
 	`failed to get .*response.*, got 429\b`,                 // cargo
 	`(?i:\btoomanyrequests:)|too many requests to registry`, // docker, skopeo

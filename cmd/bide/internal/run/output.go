@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/bide-go/bide/cmd/bide/internal/stdio"
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // An output is where one attempt writes. A terminal is given to the command itself,
@@ -31,7 +32,7 @@ func (o *output) attach(cmd *exec.Cmd, isLast bool) (err error) {
 	j := o.job
 	var to io.Writer = j.Stdout
 	if !j.Stream && !isLast && isData(j.Stdout, j.Stderr) {
-		o.held = newHold(j.Stdout, j.mentionHold)
+		o.held = &hold{to: j.Stdout, kept: spool.Buffer{Memory: keptInMemory, Limit: keptAtMost}, mention: j.mentionHold}
 		to = o.held
 	}
 	if cmd.Stdout, err = o.open(j.Stdout, to); err != nil {
@@ -104,12 +105,4 @@ func (o *output) deliver() (err error) {
 		err = cmp.Or(err, t.handOver())
 	}
 	return err
-}
-
-// lost says why the output cannot be taken back. It is nil if it can, or need not be.
-func (o *output) lost() error {
-	if o.held == nil {
-		return nil
-	}
-	return o.held.lost
 }

@@ -1,8 +1,10 @@
 package run
 
 import (
+	"cmp"
 	"io"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,40 +16,24 @@ const (
 	bulk = 32 << 10
 )
 
-func newPipeInput(file *os.File) input { return newStreamInput(&pipeSource{fd: int(file.Fd())}) }
-
-// A pipeSource peeks with tee(2), which copies from one pipe to another.
-type pipeSource struct {
-	fd    int
-	r, w  *os.File // that other pipe; nil before the first peek
-	grown bool
-}
-
-func (s *pipeSource) peek(p []byte, f *feed) (n int, err error) {
-	if s.r == nil {
-		if s.r, s.w, err = os.Pipe(); err != nil {
-			return 0, err
+// newPipeInput peeks with tee(2), which copies from one pipe to another.
+func newPipeInput(file *os.File) input {
+	fd := int(file.Fd())
+	r, w, pipeErr := os.Pipe()
+	// Larger pipes let the writer go on while the command works on what is still in its own.
+	grow := sync.OnceFunc(func() {
+		for _, pipe := range []int{fd, descriptor(w)} {
+			_, _ = unix.FcntlInt(uintptr(pipe), unix.F_SETPIPE_SZ, largestPipe) // it is only slower without
 		}
-	}
-	n, err = peekWhenReady(s.fd, f, func() (int, error) {
-		n, err := unix.Tee(s.fd, descriptor(s.w), len(p), unix.SPLICE_F_NONBLOCK)
-		return int(n), err
 	})
-	if err != nil {
-		return 0, err
-	}
-	if n >= bulk && !s.grown {
-		s.grow()
-	}
-	return io.ReadFull(s.r, p[:n])
+	return newStreamInput(unixSource{fd, func(p []byte) (int, error) {
+		n, err := unix.Tee(fd, descriptor(w), len(p), unix.SPLICE_F_NONBLOCK)
+		if err != nil {
+			return 0, cmp.Or(pipeErr, err)
+		}
+		if n >= bulk {
+			grow()
+		}
+		return io.ReadFull(r, p[:n])
+	}})
 }
-
-// grow lets the writer go on while the command works on what is still in its pipe.
-func (s *pipeSource) grow() {
-	s.grown = true
-	for _, fd := range []int{s.fd, descriptor(s.w)} {
-		_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, largestPipe) // it is only slower without
-	}
-}
-
-func (s *pipeSource) take(p []byte) { takeReady(s.fd, p) }

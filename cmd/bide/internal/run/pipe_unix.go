@@ -11,30 +11,30 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func newSocketInput(file *os.File) input { return newStreamInput(socketSource{int(file.Fd())}) }
-
-type socketSource struct{ fd int }
-
-func (s socketSource) peek(p []byte, f *feed) (int, error) {
-	return peekWhenReady(s.fd, f, func() (int, error) {
-		n, _, err := unix.Recvfrom(s.fd, p, unix.MSG_PEEK|unix.MSG_DONTWAIT)
+func newSocketInput(file *os.File) input {
+	fd := int(file.Fd())
+	return newStreamInput(unixSource{fd, func(p []byte) (int, error) {
+		n, _, err := unix.Recvfrom(fd, p, unix.MSG_PEEK|unix.MSG_DONTWAIT)
 		return n, err
-	})
+	}})
 }
 
-func (s socketSource) take(p []byte) { takeReady(s.fd, p) }
+// A unixSource is a socket or a pipe.
+type unixSource struct {
+	fd      int
+	peekNow func(p []byte) (int, error) // which must not block
+}
 
-// peekWhenReady calls peek, which must not block, once fd has something to read.
-func peekWhenReady(fd int, f *feed, peek func() (int, error)) (int, error) {
+func (s unixSource) peek(p []byte, f *feed) (int, error) {
 	for {
-		fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}, {Fd: int32(descriptor(f.r)), Events: unix.POLLHUP}}
+		fds := []unix.PollFd{{Fd: int32(s.fd), Events: unix.POLLIN}, {Fd: int32(descriptor(f.r)), Events: unix.POLLHUP}}
 		if _, err := unix.Poll(fds, -1); unless(err, unix.EINTR) != nil {
 			return 0, err
 		}
 		if fds[1].Revents&unix.POLLHUP != 0 {
 			return 0, io.EOF
 		}
-		n, err := peek()
+		n, err := s.peekNow(p)
 		switch {
 		case errors.Is(err, unix.EAGAIN) || errors.Is(err, unix.EINTR):
 		case err != nil:
@@ -47,10 +47,10 @@ func peekWhenReady(fd int, f *feed, peek func() (int, error)) (int, error) {
 	}
 }
 
-// takeReady does not wait, in case another reader of the stream has been quicker.
-func takeReady(fd int, p []byte) {
-	for len(p) > 0 && events(fd, unix.POLLIN)&unix.POLLIN != 0 {
-		n, err := unix.Read(fd, p)
+// take does not wait, in case another reader of the stream has been quicker.
+func (s unixSource) take(p []byte) {
+	for len(p) > 0 && events(s.fd, unix.POLLIN)&unix.POLLIN != 0 {
+		n, err := unix.Read(s.fd, p)
 		if n == 0 || unless(err, unix.EINTR) != nil {
 			return
 		}

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/bide-go/bide"
+	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/hint"
 	"github.com/bide-go/bide/internal/setting"
 )
@@ -25,6 +27,58 @@ type Rules struct {
 	// If there are retry rules, any other failure must match one, or have timed out.
 	RetryOn     Patterns
 	RetryOnExit Codes
+}
+
+// waitGroup names the group of a pattern that captures how long to wait.
+const waitGroup = "wait"
+
+// Patterns are regular expressions, of which a line must match one.
+type Patterns []*regexp.Regexp
+
+// Add parses the value of a flag.
+func (p *Patterns) Add(text string) error {
+	if text == "" {
+		return errors.New("an empty pattern would match every line")
+	}
+	pattern, err := regexp.Compile(text)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(pattern.SubexpNames(), func(name string) bool { return name != "" && name != waitGroup }) {
+		return fmt.Errorf("the only name that a group may have is %q", waitGroup)
+	}
+	*p = append(*p, pattern)
+	return nil
+}
+
+func (p Patterns) match(line []byte) bool {
+	return slices.ContainsFunc(p, func(pattern *regexp.Regexp) bool { return pattern.Match(line) })
+}
+
+// Codes are ranges of exit codes.
+type Codes []codeRange
+
+type codeRange struct{ first, last uint64 }
+
+// Add parses the value of a flag, such as 1,64-78. Windows has codes of 32 bits.
+func (c *Codes) Add(text string) error {
+	for field := range strings.SplitSeq(text, ",") {
+		from, to, isRange := strings.Cut(field, "-")
+		if !isRange {
+			to = from
+		}
+		first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 32)
+		last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 32)
+		if err1 != nil || err2 != nil || first < 1 || last < first {
+			return errors.New("needs exit codes from 1, or ranges of them, such as 1,64-78")
+		}
+		*c = append(*c, codeRange{first, last})
+	}
+	return nil
+}
+
+func (c Codes) has(code exit.Code) bool {
+	return slices.ContainsFunc(c, func(r codeRange) bool { return r.first <= uint64(code) && uint64(code) <= r.last })
 }
 
 // findings are what an attempt's output has shown.
@@ -56,25 +110,20 @@ func (r *Rules) find(line []byte) findings {
 		return f
 	}
 	for _, pattern := range slices.Concat(r.ThrottleOn, r.RetryOn) {
-		if text := capturedWait(pattern, line); text == "" {
-			continue
-		} else if wait, ok := parseWait(text, time.Now()); ok {
+		for i, group := range pattern.FindSubmatch(line) {
+			text := strings.TrimSpace(string(group))
+			if pattern.SubexpNames()[i] != waitGroup || text == "" {
+				continue
+			}
+			wait, ok := parseWait(text, time.Now())
 			f.add(findings{throttle: true, hint: wait})
-		} else {
-			f.add(findings{throttle: true, badHint: text})
+			if !ok {
+				f.add(findings{badHint: text})
+			}
+			break
 		}
 	}
 	return f
-}
-
-// capturedWait returns the text of the first group named "wait" that matched.
-func capturedWait(pattern *regexp.Regexp, line []byte) string {
-	for i, text := range pattern.FindSubmatch(line) {
-		if pattern.SubexpNames()[i] == waitGroup && len(text) > 0 {
-			return strings.TrimSpace(string(text))
-		}
-	}
-	return ""
 }
 
 // parseWait reads whatever Retry-After may hold, or a length such as "2 minutes".
@@ -90,6 +139,7 @@ func parseWait(text string, now time.Time) (time.Duration, bool) {
 func (r *Rules) judge(a *attempt, limitsMet int) error {
 	failure := errors.New(a.status)
 	final := func(why string) error { return bide.Permanent(fmt.Errorf("%w, %s", failure, why)) }
+	allowed := len(r.RetryOn)+len(r.RetryOnExit) == 0 || a.timedOut || a.found.retry || r.RetryOnExit.has(a.code)
 	// A timed-out attempt's exit code is bide's doing, so it matches no rule.
 	switch {
 	case a.found.stop:
@@ -100,14 +150,10 @@ func (r *Rules) judge(a *attempt, limitsMet int) error {
 		return bide.RetryAfter(fmt.Errorf("%w, throttled (%.40q is not a wait)", failure, a.found.badHint), a.found.hint)
 	case a.found.throttle:
 		return bide.RetryAfter(fmt.Errorf("%w, throttled", failure), a.found.hint)
-	case !r.allowRetry(a):
+	case !allowed:
 		return final("which matches no --retry-on or --retry-on-exit")
 	case a.found.limit:
 		return bide.RetryAfter(fmt.Errorf("%w, rate limited", failure), max(a.found.statedWait, guessWait(limitsMet)))
 	}
 	return failure
-}
-
-func (r *Rules) allowRetry(a *attempt) bool {
-	return len(r.RetryOn)+len(r.RetryOnExit) == 0 || a.timedOut || a.found.retry || r.RetryOnExit.has(a.code)
 }

@@ -44,17 +44,14 @@ type Job struct {
 	Stream bool
 
 	Policy *bide.Policy
-	Limits callflags.Limits // Policy's, for messages
-	// MaxAttempts and AttemptTimeout are Policy's too, or 0.
-	MaxAttempts    int
-	AttemptTimeout time.Duration
-	Gate           *gate.Gate // nil for none
-	Key            string
+	Limits callflags.Limits // Policy's
+	Gate   *gate.Gate       // nil for none
+	Key    string
 	// Guessed says that the limit under Key may be another command's. It can then delay
 	// the first attempt, but not prevent it.
 	Guessed bool
 
-	Stdin, Stdout, Stderr *os.File
+	Stdout, Stderr *os.File
 	// Notices gets a line for each wait, and one that says why the retries stopped.
 	Notices io.Writer
 
@@ -83,7 +80,7 @@ func (j *Job) Run(ctx context.Context) error {
 			j.say("standard output is held until the last attempt ends; --stream passes it on as it comes")
 		})
 	})
-	s := &series{Job: j, began: time.Now(), input: newInput(j.Stdin)}
+	s := &series{Job: j, began: time.Now(), input: newInput(os.Stdin)}
 	ctx, s.signals = relaySignals(ctx)
 
 	retrier := bide.Retrier[*attempt]{Policy: policy, Gate: j.Gate, Key: j.Key, Release: s.clearUp}
@@ -139,8 +136,8 @@ func (s *series) judge(a *attempt) error {
 	if err := cmp.Or(s.input.lost(), pipeAmong(s.Command)); err != nil {
 		return bide.Permanent(fmt.Errorf("%w, and the input cannot be given again: %w", failure, err))
 	}
-	if err := a.output.lost(); err != nil {
-		return bide.Permanent(fmt.Errorf("%w, and its output could not be held back: %w", failure, err))
+	if held := a.output.held; held != nil && held.lost != nil {
+		return bide.Permanent(fmt.Errorf("%w, and its output could not be held back: %w", failure, held.lost))
 	}
 	return failure
 }
@@ -152,29 +149,25 @@ func (s *series) clearUp(failed *attempt) {
 		return
 	}
 	ctx := context.Background()
-	if limit := s.cleanupLimit(); limit != 0 {
+	limit := s.Limits.AttemptTimeout
+	if s.Limits.TotalTimeout > 0 {
+		left := s.Limits.TotalTimeout - time.Since(s.began)
+		limit = min(left, cmp.Or(limit, left))
+	}
+	if limit != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
 	job := &Job{Command: program.Shell(s.Cleanup), KillAfter: s.KillAfter, Stdout: s.Stderr, Stderr: s.Stderr}
 	cleanup := &attempt{job: job, number: failed.number}
-	cleanup.run(ctx, noInput{}, s.signals)
+	cleanup.run(ctx, fileInput{}, s.signals)
 	// There may have been nothing to clean up, so the next attempt goes ahead.
 	if fault := cmp.Or(cleanup.keep(), cleanup.fault); fault != nil {
 		s.say("--cleanup: %v", fault)
 	} else if cleanup.code != exit.OK {
 		s.say("--cleanup: %s", cleanup.status)
 	}
-}
-
-// cleanupLimit returns 0 for no limit.
-func (s *series) cleanupLimit() time.Duration {
-	if s.Limits.TotalTimeout == 0 {
-		return s.AttemptTimeout
-	}
-	left := s.Limits.TotalTimeout - time.Since(s.began)
-	return min(left, cmp.Or(s.AttemptTimeout, left))
 }
 
 // ending says why the loop ended with err. The last attempt is nil if none was made.

@@ -47,7 +47,8 @@ func (s *scanner) Write(p []byte) (int, error) {
 			s.flush()
 			continue
 		}
-		if s.line, rest = append(s.line, piece...), rest[len(piece):]; len(s.line) == longestLine {
+		s.line, rest = append(s.line, piece...), rest[len(piece):]
+		if len(s.line) == longestLine {
 			tail := s.line[longestLine-overlap:]
 			s.flush()
 			s.line = append(s.line, tail...)

@@ -9,7 +9,7 @@ import (
 
 func scan(tb testing.TB, pattern, output string, writeSize int) findings {
 	s := scanner{rules: new(Rules)}
-	if err := s.rules.ThrottleOn.Set(pattern); err != nil {
+	if err := s.rules.ThrottleOn.Add(pattern); err != nil {
 		tb.Fatal(err)
 	}
 	for chunk := range slices.Chunk([]byte(output), writeSize) {

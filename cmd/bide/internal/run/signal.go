@@ -9,7 +9,12 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+
+	"github.com/bide-go/bide/cmd/bide/internal/exit"
 )
+
+// signalBacklog is how many signals may come while one is being passed on.
+const signalBacklog = 16
 
 var stopSignals = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT}
 
@@ -25,13 +30,9 @@ type relay struct {
 
 // relaySignals returns a context that the first of stopSignals cancels.
 func relaySignals(ctx context.Context) (context.Context, *relay) {
-	r := &relay{signals: make(chan os.Signal, 16), done: make(chan struct{})}
+	r := &relay{signals: make(chan os.Signal, signalBacklog), done: make(chan struct{})}
 	// Catching SIGPIPE makes it an error of the write. To ignore it would pass to the command.
-	for _, sig := range slices.Concat(stopSignals, userSignals, []os.Signal{syscall.SIGPIPE}) {
-		if sig != syscall.SIGHUP || !signal.Ignored(sig) { // as under nohup
-			signal.Notify(r.signals, sig)
-		}
-	}
+	exit.Notify(r.signals, slices.Concat(stopSignals, userSignals, []os.Signal{syscall.SIGPIPE})...)
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
 		defer close(r.done)

@@ -1,4 +1,4 @@
-package main
+package fetch
 
 import (
 	"errors"
@@ -6,19 +6,18 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// addNeedlessCurlFlags accepts the flags that ask curl for what bide always does.
-func addNeedlessCurlFlags(set *pflag.FlagSet) {
-	for name, letter := range map[string]string{
-		"http2": "", "progress-bar": "#", "globoff": "g", "no-buffer": "N", "disable": "q",
-		"retry-connrefused": "", "basic": "", "remove-on-error": "", "tcp-nodelay": "", "ssl-no-revoke": "",
-	} {
-		set.BoolP(name, letter, false, "")
-		set.Lookup(name).Hidden = true
-	}
+// needlessCurlFlags, with their letters, ask curl for what bide always does.
+var needlessCurlFlags = map[string]string{
+	"http2": "", "progress-bar": "#", "globoff": "g", "no-buffer": "N", "disable": "q",
+	"retry-connrefused": "", "basic": "", "remove-on-error": "", "tcp-nodelay": "", "ssl-no-revoke": "",
+}
+
+// curlSynonyms are the flags of curl's that set one of ours.
+var curlSynonyms = map[string]string{
+	"retry": "max-attempts", "retry-delay": "initial-delay", "retry-max-time": "total-timeout", "speed-time": "idle-timeout",
 }
 
 // curlAdvice says what to use for the flags of curl's that bide lacks.
@@ -56,8 +55,8 @@ var curlAdvice = []struct{ flags, use string }{
 	{"-V --version", "bide --version"},
 }
 
-// explainCurlFlag adds our way to do it to the error for an unknown flag.
-func explainCurlFlag(_ *cobra.Command, err error) error {
+// ExplainCurlFlag adds our way to do it to the error for an unknown flag.
+func ExplainCurlFlag(err error) error {
 	unknown, ok := errors.AsType[*pflag.NotExistError](err)
 	if !ok {
 		return err

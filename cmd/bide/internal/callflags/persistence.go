@@ -11,25 +11,25 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 )
 
-// A patience is how long a command goes on through failures, unless its flags say otherwise. A
+// A persistence is how long a command goes on through failures, unless its flags say otherwise. A
 // person or a CI job would rather wait than start again, where a service has callers of its own.
-type patience struct {
+type persistence struct {
 	failures     int
 	initialDelay time.Duration
 }
 
 var (
 	// The backoffs between nine attempts add up to over 25 s.
-	requestPatience = patience{failures: 9, initialDelay: bide.DefaultInitialDelay}
+	requestPersistence = persistence{failures: 9, initialDelay: bide.DefaultInitialDelay}
 	// A whole command may be costly, so it is run few times, seconds apart.
-	commandPatience = patience{failures: bide.DefaultMaxFailures, initialDelay: 2 * time.Second}
+	commandPersistence = persistence{failures: bide.DefaultMaxFailures, initialDelay: 2 * time.Second}
 )
 
 // maxKnownServers bounds the memory of a proxy that is sent to ever new hosts.
 const maxKnownServers = 1 << 14
 
 // knownServers are those that have answered this process. Only they are worth the longer
-// patience: any other is more likely mistyped than restarting.
+// persistence: any other is more likely mistyped than restarting.
 type knownServers struct {
 	mu    sync.Mutex
 	hosts map[string]bool
