@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"sync"
 )
 
@@ -97,6 +98,20 @@ func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
 		err = io.EOF
 	}
 	return n, err
+}
+
+// Grow makes room in memory for n more bytes, which saves copying them as they come.
+func (b *Buffer) Grow(n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.head = slices.Grow(b.head, n)
+}
+
+// Bytes returns what is kept in memory, without a copy. The caller must not change it.
+func (b *Buffer) Bytes() []byte {
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	return b.head
 }
 
 // Size returns how many bytes are kept.

@@ -90,7 +90,8 @@ func Open(dir string, limit int64, report func(error)) (*Dir, error) {
 		return nil, err
 	}
 	// On a disk that is too full for a claim, the entries can still be read.
-	if errors.Is(d.fault(err), fs.ErrPermission) {
+	_ = d.fault(err)
+	if errors.Is(err, fs.ErrPermission) {
 		d.alive.Close()
 		d.root().Close()
 		return nil, err
@@ -131,13 +132,23 @@ func (d *Dir) lock(name string) *flock.Flock {
 	return flock.New(filepath.Join(d.path, name+lockSuffix))
 }
 
+// unlock lets go of the lock that guards name, and removes its file.
+func (d *Dir) unlock(name string, lock *flock.Flock) {
+	err := d.root().Remove(name + lockSuffix)
+	lock.Close()
+	if err != nil {
+		_ = d.root().Remove(name + lockSuffix) // Windows removes no file that is locked
+	}
+}
+
 // Close brings the folder within its limit, and drops the unfinished entries.
 func (d *Dir) Close() {
 	d.stop()
 	d.upkeep.Wait()
 	d.claiming.Lock()
 	defer d.claiming.Unlock()
-	d.dropWriting(d.writing, d.alive)
+	_ = d.fault(d.root().RemoveAll(d.writing))
+	d.unlock(d.writing, d.alive)
 	d.root().Close()
 }
 
@@ -175,7 +186,10 @@ func (d *Dir) removeWithin(k Key, match func(name string) bool) (removed int) {
 // remove reports whether it removed a file.
 func (d *Dir) remove(name string) bool {
 	size := d.weightOf(name)
-	if size == 0 || d.fault(d.root().Remove(name)) != nil {
+	if size == 0 {
+		return false
+	}
+	if err := d.fault(d.root().Remove(name)); err != nil {
 		return false
 	}
 	d.book(-size)

@@ -42,7 +42,7 @@ func open(tb testing.TB, dir string, limit int64) *cache.Dir {
 }
 
 func put(d *cache.Dir, k cache.Key, head string, body []byte) {
-	w := must(d.Create(k))
+	w := d.Create(k)
 	defer w.Close()
 	must(w.Write(body))
 	must(0, w.Commit("label", []byte(head)))
@@ -98,10 +98,10 @@ func TestABodyIsTheSameHoweverItIsWrittenAndRead(t *testing.T) {
 	d, random := open(t, t.TempDir(), 1<<30), rand.New(rand.NewPCG(1, 2))
 	defer d.Close()
 	for _, seal := range []*[32]byte{nil, {1}} {
-		for _, size := range []int{1, 256 << 10, cache.CheckedAhead + 17} {
+		for _, size := range []int{1, 256 << 10, 4<<20 + 17} {
 			k, want := key("a", ""), noise(1, size)
 			k.Seal = seal
-			w := must(d.Create(k))
+			w := d.Create(k)
 			for rest := want; len(rest) > 0; {
 				rest = rest[must(w.Write(rest[:min(len(rest), 1+random.IntN(200<<10))])):]
 			}
@@ -223,7 +223,7 @@ func TestTheLeastRecentlyUsedGiveWay(t *testing.T) {
 	if len(entries(dir)) != 2 || d.Get(key("3", "")) == nil || d.Get(key("large", "")) == nil {
 		t.Errorf("left: %v", entries(dir))
 	}
-	w := must(d.Create(key("huge", "")))
+	w := d.Create(key("huge", ""))
 	if _, err := w.Write(make([]byte, 1<<20)); err == nil {
 		t.Error("an entry outgrew the cache")
 	}
@@ -278,7 +278,7 @@ func TestOnlyAKilledWritersFilesAreSwept(t *testing.T) {
 	if dir := os.Getenv(asWriter); dir != "" {
 		d := open(t, dir, 1<<20)
 		put(d, key("a", ""), "old", nil)
-		must(must(d.Create(key("a", ""))).Write(noise(0, 500<<10)))
+		must(d.Create(key("a", "")).Write(noise(0, 500<<10)))
 		d.Lease(t.Context(), key("a", ""), func() bool { return true })
 		fmt.Println("writing")
 		time.Sleep(time.Minute)
@@ -334,7 +334,7 @@ func TestACacheThatIsDeletedWhileOpenFillsAgain(t *testing.T) {
 		if _, err := os.Stat(filepath.Join(dir, deleted)); err == nil {
 			t.Fatalf("%s is still there", deleted)
 		}
-		w := must(d.Create(key("a", "")))
+		w := d.Create(key("a", ""))
 		must(w.Write([]byte("body")))
 		// A newcomer must not take the unfinished entry for a dead process's.
 		open(t, dir, 1<<20).Close()

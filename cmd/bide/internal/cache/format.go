@@ -30,8 +30,8 @@ const (
 	labelAt      = 2 // within the record
 	nonceSize    = 8
 
-	// checkedBlock is how much of a body one sum covers.
-	checkedBlock = 128 << 10
+	// blockSize is how much of a body one sum covers.
+	blockSize = 128 << 10
 )
 
 // These bound an entry's parts, and so what a damaged length can make us read.
@@ -44,9 +44,9 @@ const (
 // ErrDamaged says that an entry's file is not as it was written.
 var ErrDamaged = errors.New("the entry is damaged")
 
-func checksum(seed uint32, data []byte) uint32 {
-	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), data)
-}
+func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
+
+func checksum(seed uint32, data []byte) uint32 { return crc32.Update(seed, castagnoli(), data) }
 
 type nonce [nonceSize]byte
 
@@ -80,7 +80,7 @@ func decodePreamble(b []byte, fileSize int64) (preamble, error) {
 func (p preamble) sumsAt() int64 { return preambleSize + p.bodySize }
 
 func (p preamble) tailAt() int64 {
-	blocks := (p.bodySize + checkedBlock - 1) / checkedBlock
+	blocks := (p.bodySize + blockSize - 1) / blockSize
 	return p.sumsAt() + blocks*sumSize
 }
 
@@ -130,9 +130,11 @@ func sealOf(k Key) seal {
 	return seal{block}
 }
 
+func (s seal) isSet() bool { return s.block != nil }
+
 // apply changes data, which begins at the given offset in its text.
 func (s seal) apply(n nonce, at int64, data []byte) {
-	if s.block == nil {
+	if !s.isSet() {
 		return
 	}
 	stream := cipher.NewCTR(s.block, binary.BigEndian.AppendUint64(n[:], uint64(at/aes.BlockSize)))

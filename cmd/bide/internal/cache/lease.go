@@ -3,10 +3,8 @@ package cache
 import (
 	"context"
 	"encoding/hex"
-	"io/fs"
 	"os"
 	"path"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -15,20 +13,20 @@ import (
 const (
 	fetchingFolder = "fetching"
 
-	// The holder of a lease shows each beatEvery that it is getting on. Without that for
+	// The holder of a lease shows each beatEvery that its fetch makes progress. Without that for
 	// lapseAfter, the others fetch for themselves.
 	beatEvery  = 200 * time.Millisecond
 	lapseAfter = 3 * time.Second
 
-	// leasePoll trades a waiter's delay for its calls to the kernel.
-	leasePoll = 20 * time.Millisecond
+	// lockPoll trades a waiter's delay for its calls to the kernel.
+	lockPoll = 20 * time.Millisecond
 )
 
 // Lease lets one process fetch k's entry while the others wait. It returns once this one
-// has the lease, or the holder has finished or stopped getting on, or ctx has ended. The
+// has the lease, or the holder has finished or stalled, or ctx has ended. The
 // caller then looks for the entry, fetches it if need be, and calls release. It is
-// waited for only while gettingOn reports true.
-func (d *Dir) Lease(ctx context.Context, k Key, gettingOn func() bool) (release func()) {
+// waited for only while progressing reports true.
+func (d *Dir) Lease(ctx context.Context, k Key, progressing func() bool) (release func()) {
 	name := path.Join(fetchingFolder, hex.EncodeToString(k.Group[:8])+hex.EncodeToString(k.Name[:8]))
 	lock := d.lock(name)
 	var held bool
@@ -42,10 +40,10 @@ func (d *Dir) Lease(ctx context.Context, k Key, gettingOn func() bool) (release 
 	}
 	d.touch(name + lockSuffix)
 	released := make(chan struct{})
-	go d.beat(name+lockSuffix, gettingOn, released)
+	go d.beat(name+lockSuffix, progressing, released)
 	return func() {
 		close(released)
-		d.endLease(name, lock)
+		d.unlock(name, lock)
 	}
 }
 
@@ -66,7 +64,7 @@ func (d *Dir) awaitLease(ctx context.Context, file string, lock *flock.Flock) bo
 		select {
 		case <-ctx.Done():
 			return false
-		case <-time.After(leasePoll):
+		case <-time.After(lockPoll):
 		}
 		now, err := d.root().Stat(file)
 		if err != nil || !os.SameFile(first, now) || time.Since(now.ModTime()).Abs() > lapseAfter {
@@ -78,7 +76,7 @@ func (d *Dir) awaitLease(ctx context.Context, file string, lock *flock.Flock) bo
 	}
 }
 
-func (d *Dir) beat(file string, gettingOn func() bool, released <-chan struct{}) {
+func (d *Dir) beat(file string, progressing func() bool, released <-chan struct{}) {
 	ticker := time.NewTicker(beatEvery)
 	defer ticker.Stop()
 	for {
@@ -86,32 +84,10 @@ func (d *Dir) beat(file string, gettingOn func() bool, released <-chan struct{})
 		case <-released:
 			return
 		case <-ticker.C:
-			if gettingOn() {
+			if progressing() {
 				d.touch(file)
 			}
 		}
 	}
 }
 
-func (d *Dir) endLease(name string, lock *flock.Flock) {
-	err := d.root().Remove(name + lockSuffix)
-	lock.Close()
-	if err != nil {
-		_ = d.root().Remove(name + lockSuffix) // Windows removes no file that is locked
-	}
-}
-
-// sweepLeases removes the files of dead holders.
-func (d *Dir) sweepLeases() {
-	files, _ := fs.ReadDir(d.root().FS(), fetchingFolder) // if it is gone, so are they
-	for _, file := range files {
-		if info, err := file.Info(); err != nil || time.Since(info.ModTime()) < lapseAfter {
-			continue
-		}
-		name := path.Join(fetchingFolder, strings.TrimSuffix(file.Name(), lockSuffix))
-		lock := d.lock(name)
-		if dead, _ := lock.TryLock(); dead {
-			d.endLease(name, lock)
-		}
-	}
-}

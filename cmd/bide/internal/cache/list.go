@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -25,7 +26,7 @@ func Exists(dir string) bool {
 
 // Files lists the entries, the least recently used first.
 func (d *Dir) Files() (files []File) {
-	for i := range 256 {
+	for i := range math.MaxUint8 + 1 {
 		folder := Key{Group: [16]byte{byte(i)}}.folder()
 		if info, err := d.root().Lstat(folder); err != nil || !info.IsDir() {
 			continue
@@ -51,9 +52,7 @@ func (d *Dir) Label(f File) string {
 	}
 	defer file.Close()
 	e := &Entry{name: f.name}
-	if info, err := file.Stat(); err != nil || e.read(file, info.Size()) != nil {
-		return ""
-	}
+	_, _ = e.read(file) // it sets the label only if that checks
 	return e.label
 }
 

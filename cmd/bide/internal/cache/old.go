@@ -3,26 +3,24 @@ package cache
 import (
 	"encoding/binary"
 	"encoding/hex"
+	"hash/crc32"
+	"io"
 	"os"
 	"slices"
 	"strings"
 )
 
-// A file in the first format has a preamble, a head and a body, and is never sealed.
-// Its name has no holder. The preamble is big-endian:
-//
-//	0   oldMagic
-//	8   the body's length, 8 bytes
-//	16  the body's CRC-32C
-//	20  the head's length, 4 bytes
-//	24  the CRC-32C of the key's group and name, the 24 bytes above, and the head
-const (
-	oldMagic      = "bide v1\n"
-	oldBodySumAt  = 16
-	oldHeadSizeAt = 20
-	oldSumAt      = 24
-	oldHeadAt     = 28
-)
+// A file in the first format has this preamble, big-endian, and then a head and a body.
+// It is never sealed, and its name has no holder.
+type oldPreamble struct {
+	Magic    [len(oldMagic)]byte
+	BodySize int64
+	BodySum  uint32 // a CRC-32C
+	HeadSize uint32
+	Sum      uint32 // of the key's group and name, the fields above, and the head
+}
+
+const oldMagic = "bide v1\n"
 
 func (k Key) oldPath() string {
 	return k.folder() + "/" + k.groupPrefix() + hex.EncodeToString(k.Name[:])
@@ -30,32 +28,38 @@ func (k Key) oldPath() string {
 
 func isOldName(name string) bool { return strings.Count(name, "-") == 1 }
 
-// GetOld is [Dir.Get] for an entry in the first format, which cannot be renewed.
-func (d *Dir) GetOld(k Key) *Entry {
-	e := &Entry{dir: d, name: k.oldPath()}
-	return e.load(func(file *os.File, size int64) error { return e.readOld(file, size, k) })
-}
-
 // RemoveOld removes an entry in the first format, and reports whether it was there.
 func (d *Dir) RemoveOld(k Key) bool { return d.remove(k.oldPath()) }
 
-func (e *Entry) readOld(file *os.File, size int64, k Key) error {
-	start := make([]byte, oldHeadAt)
-	if _, err := file.ReadAt(start, 0); err != nil {
-		return err
+// ReadOld calls use with an entry in the first format, if there is one and it is whole.
+func (d *Dir) ReadOld(k Key, use func(head []byte, body *io.SectionReader)) {
+	file, err := d.open(k.oldPath(), os.O_RDONLY)
+	if err != nil {
+		return
 	}
-	headSize := int64(binary.BigEndian.Uint32(start[oldHeadSizeAt:]))
-	e.bodyAt, e.bodySize = oldHeadAt+headSize, int64(binary.BigEndian.Uint64(start[len(oldMagic):]))
-	if string(start[:len(oldMagic)]) != oldMagic || headSize > maxHead || e.bodySize < 0 || e.bodySize != size-e.bodyAt {
-		return ErrDamaged
+	defer file.Close()
+	head, body, err := decodeOld(file, k)
+	if err != nil {
+		_ = d.discard(k.oldPath(), err)
+		return
 	}
-	e.Head = make([]byte, headSize)
-	if _, err := file.ReadAt(e.Head, oldHeadAt); err != nil {
-		return err
+	use(head, body)
+}
+
+func decodeOld(file *os.File, k Key) (head []byte, body *io.SectionReader, err error) {
+	var p oldPreamble
+	if binary.Read(file, binary.BigEndian, &p) != nil || string(p.Magic[:]) != oldMagic || p.HeadSize > maxHead {
+		return nil, nil, ErrDamaged
 	}
-	if checksum(0, slices.Concat(k.Group[:], k.Name[:], start[:oldSumAt], e.Head)) != binary.BigEndian.Uint32(start[oldSumAt:]) {
-		return ErrDamaged
+	head = make([]byte, p.HeadSize)
+	_, headErr := io.ReadFull(file, head)
+	bodySum := crc32.New(castagnoli())
+	bodySize, bodyErr := io.Copy(bodySum, file)
+
+	start, _ := binary.Append(nil, binary.BigEndian, p) // its size is fixed
+	sum := checksum(0, slices.Concat(k.Group[:], k.Name[:], start[:len(start)-sumSize], head))
+	if headErr != nil || bodyErr != nil || sum != p.Sum || bodySize != p.BodySize || bodySum.Sum32() != p.BodySum {
+		return nil, nil, ErrDamaged
 	}
-	e.start, e.sums, e.block = start, start[oldBodySumAt:oldHeadSizeAt], e.bodySize
-	return nil
+	return head, io.NewSectionReader(file, int64(len(start)+len(head)), bodySize), nil
 }

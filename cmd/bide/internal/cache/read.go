@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -13,17 +12,16 @@ import (
 )
 
 const (
-	// A look-up reads a file of up to bufferSize whole. One of up to smallFile gets
+	// A look-up reads a file of up to blockSize whole. One of up to smallFile gets
 	// memory of its own, so that many look-ups at once hold little.
-	bufferSize = checkedBlock
-	smallFile  = 8 << 10
+	smallFile = 8 << 10
 
 	// A use is written down if an entry was added since the last, or after touchAfter.
 	// That keeps the order of eviction, and spares a run of hits a write each.
 	touchAfter = time.Minute
 )
 
-var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
+var buffers = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
 var errReplaced = errors.New("the entry has been replaced")
 
@@ -37,45 +35,28 @@ type Entry struct {
 	name  string
 	label string
 	seal  seal
-	start []byte // of the file, which tells it from one that has replaced it
-
-	bodyAt int64
-	sums   []byte
-	block  int64  // the bytes under each sum
-	seed   uint32 // of each sum
-
-	// held is set if the look-up has read the body, until the first Open takes it.
-	held atomic.Pointer[heldBody]
+	sums  []byte
+	// whole is set if the look-up has read the body, until the first Open takes it.
+	whole atomic.Pointer[Body]
 }
 
 // Get returns nil if there is no entry, or its head is damaged.
 func (d *Dir) Get(k Key) *Entry {
 	e := &Entry{dir: d, name: k.path(), seal: sealOf(k)}
-	return e.load(e.read)
-}
-
-// load fills e from its file, and returns nil if it cannot.
-func (e *Entry) load(read func(file *os.File, size int64) error) *Entry {
-	d := e.dir
 	file, err := d.open(e.name, os.O_RDONLY)
 	if err != nil {
 		return nil
 	}
 	defer file.Close()
-	var info fs.FileInfo
-	for range 2 { // the first read may have met a renewal
-		if info, err = file.Stat(); err != nil {
-			break
-		}
-		if err = read(file, info.Size()); err == nil {
-			break
-		}
+	used, err := e.read(file)
+	if err != nil {
+		used, err = e.read(file) // the first read may have met a renewal
 	}
 	if err != nil {
 		_ = d.discard(e.name, err)
 		return nil
 	}
-	if used := info.ModTime(); used.UnixNano() < d.wrote.Load() || time.Since(used).Abs() > touchAfter {
+	if used.UnixNano() < d.wrote.Load() || time.Since(used).Abs() > touchAfter {
 		d.touch(e.name)
 	}
 	return e
@@ -98,39 +79,42 @@ func (d *Dir) open(name string, flag int) (*os.File, error) {
 	return file, d.fault(err)
 }
 
-func (e *Entry) read(file *os.File, size int64) (err error) {
-	var data []byte
-	held := new(heldBody)
+// read fills e from its file, and returns when that was last used.
+func (e *Entry) read(file *os.File) (used time.Time, err error) {
+	info, err := file.Stat()
+	if err != nil {
+		return used, err
+	}
+	size, body := info.Size(), &Body{entry: e}
+	var start, end []byte
 	switch {
 	case size <= smallFile:
-		data = make([]byte, size)
-	case size <= bufferSize:
-		held.buffer = buffers.Get().(*[bufferSize]byte)
-		data = held.buffer[:size]
+		start = make([]byte, size)
+	case size <= blockSize:
+		body.buffer = buffers.Get().(*[blockSize]byte)
+		start = body.buffer[:size]
 	default:
-		data = make([]byte, preambleSize)
+		start = make([]byte, preambleSize)
 	}
-	if _, err := file.ReadAt(data, 0); err != nil {
-		return err
+	if _, err := file.ReadAt(start, 0); err != nil {
+		return used, err
 	}
-	if e.preamble, err = decodePreamble(data, size); err != nil {
-		return err
+	if e.preamble, err = decodePreamble(start, size); err != nil {
+		return used, err
 	}
-	var end []byte // the sums and the tail
-	if size <= bufferSize {
-		end, held.data = data[e.sumsAt():], data[preambleSize:e.sumsAt()]
-		e.held.Store(held)
+	if size <= blockSize {
+		body.unread, end = start[preambleSize:e.sumsAt()], start[e.sumsAt():]
+		e.whole.Store(body)
 	} else {
 		end = make([]byte, min(size, e.tailAt()+maxTail)-e.sumsAt())
 		if _, err := file.ReadAt(end, e.sumsAt()); err != nil {
-			return err
+			return used, err
 		}
 	}
 	tailAt := e.tailAt() - e.sumsAt()
-	e.start, e.sums = e.encode(), bytes.Clone(end[:tailAt])
-	e.bodyAt, e.block, e.seed = preambleSize, checkedBlock, e.preamble.seed()
+	e.sums = bytes.Clone(end[:tailAt])
 	e.label, e.Head, err = e.decodeTail(e.name, end[tailAt:], e.seal)
-	return err
+	return info.ModTime(), err
 }
 
 // Size is the length of the body.
@@ -142,8 +126,8 @@ func (e *Entry) reopen(flag int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := make([]byte, len(e.start))
-	if _, err := file.ReadAt(start, 0); err != nil || !bytes.Equal(start, e.start) {
+	start := make([]byte, preambleSize)
+	if _, err := file.ReadAt(start, 0); err != nil || !bytes.Equal(start, e.encode()) {
 		file.Close()
 		return nil, errReplaced
 	}
@@ -152,8 +136,8 @@ func (e *Entry) reopen(flag int) (*os.File, error) {
 
 // Renew replaces the head for later look-ups, and leaves the body where it is.
 func (e *Entry) Renew(head []byte) error {
-	if len(head) > maxHead || !bytes.HasPrefix(e.start, []byte(magic)) {
-		return errors.ErrUnsupported
+	if len(head) > maxHead {
+		return errTooLarge
 	}
 	file, err := e.reopen(os.O_RDWR)
 	if err != nil {
@@ -161,13 +145,11 @@ func (e *Entry) Renew(head []byte) error {
 	}
 	defer file.Close()
 	before := e.dir.weightOf(e.name)
-	if _, err := file.WriteAt(e.encodeTail(e.name, e.label, head, e.seal), e.tailAt()); err != nil {
-		return e.dir.fault(err)
-	}
+	_, err = file.WriteAt(e.encodeTail(e.name, e.label, head, e.seal), e.tailAt())
 	if grown := e.dir.weightOf(e.name) - before; grown > 0 {
 		e.dir.book(grown)
 	}
-	return nil
+	return e.dir.fault(err)
 }
 
 // discard removes an entry that cannot be read.

@@ -7,30 +7,28 @@ import (
 	"path"
 	"strings"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 const (
 	usageFile = "usage"
 
-	// blockSize is the unit in which most file systems store a file.
-	blockSize = 4 << 10
+	// pageSize is the unit in which most file systems store a file.
+	pageSize = 4 << 10
 
 	// recountAfter bounds how long the usage file can be wrong, as it is when
 	// someone has copied entries in.
 	recountAfter = 24 * time.Hour
 
-	// lockPatience bounds the wait for a process that holds the usage file and has
+	// lockTimeout bounds the wait for a process that holds the usage file and has
 	// been stopped. The change is booked at the next try.
-	lockPatience = 5 * time.Second
+	lockTimeout = 5 * time.Second
 
 	// bookEvery spares a run of small entries a write of the usage file each.
 	bookEvery = 100 * time.Millisecond
 )
 
 // weight is the room that a file takes on disk.
-func weight(size int64) int64 { return max(size+blockSize-1, blockSize) / blockSize * blockSize }
+func weight(size int64) int64 { return max(size+pageSize-1, pageSize) / pageSize * pageSize }
 
 // weightOf is 0 for a file that is not there.
 func (d *Dir) weightOf(name string) int64 {
@@ -71,29 +69,30 @@ func (d *Dir) keepUp(ctx context.Context) {
 	d.settle(false)
 }
 
-// sweep drops the unfinished entries of dead processes, and reports if it found any.
+// sweep drops what dead processes have left, and reports whether it found unfinished entries.
 func (d *Dir) sweep() (found bool) {
-	d.sweepLeases()
+	leases, _ := fs.Glob(d.root().FS(), fetchingFolder+"/*"+lockSuffix) // the pattern is valid
+	for _, file := range leases {
+		d.dropIfDead(strings.TrimSuffix(file, lockSuffix))
+	}
 	files, _ := fs.ReadDir(d.root().FS(), writingFolder) // if it is gone, so are they
 	for _, file := range files {
-		name := path.Join(writingFolder, file.Name())
 		// A process makes its folder only once it holds the lock.
-		if !file.IsDir() || name == d.writing {
-			continue
-		}
-		lock := d.lock(name)
-		if dead, _ := lock.TryLock(); dead {
-			d.dropWriting(name, lock)
-			found = true
+		if name := path.Join(writingFolder, file.Name()); file.IsDir() && name != d.writing {
+			found = d.dropIfDead(name) || found
 		}
 	}
 	return found
 }
 
-func (d *Dir) dropWriting(name string, lock *flock.Flock) {
-	_ = d.fault(d.root().RemoveAll(name))
-	lock.Close()
-	_ = d.fault(d.root().Remove(name + lockSuffix))
+func (d *Dir) dropIfDead(name string) bool {
+	lock := d.lock(name)
+	dead, _ := lock.TryLock()
+	if dead {
+		_ = d.fault(d.root().RemoveAll(name))
+		d.unlock(name, lock)
+	}
+	return dead
 }
 
 // settle books this process's changes in the usage file. It counts the entries only
@@ -104,10 +103,10 @@ func (d *Dir) settle(recount bool) {
 		d.booked.Store(size)
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), lockTimeout)
 	defer cancel()
 	lock := d.lock(usageFile)
-	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
 		_ = d.fault(fmt.Errorf("locking %s: %w", usageFile, err))
 		return
 	}

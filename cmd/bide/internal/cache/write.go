@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"io/fs"
@@ -13,7 +14,7 @@ import (
 
 var errTooLarge = errors.New("the entry is too large for the cache")
 
-// A Writer writes one entry. ReadAt and Close may be called during a Write.
+// A Writer writes one entry. ReadAt may be called during a Write.
 type Writer struct {
 	preamble
 	dir    *Dir
@@ -25,9 +26,9 @@ type Writer struct {
 	sealed []byte // the latest Write, as stored
 }
 
-// Create starts an entry, which look-ups find after [Writer.Commit]. The caller
-// must close the Writer.
-func (d *Dir) Create(k Key) (*Writer, error) {
+// Create starts an entry, which look-ups find after [Writer.Commit]. The caller must
+// close the Writer. It is nil after a fault, which has been reported.
+func (d *Dir) Create(k Key) *Writer {
 	w := &Writer{dir: d, key: k, seal: sealOf(k), name: path.Join(d.writing, strconv.FormatInt(d.files.Add(1), 10))}
 	w.id = newNonce()
 	err := inFolder(d.claim, func() (err error) {
@@ -36,9 +37,9 @@ func (d *Dir) Create(k Key) (*Writer, error) {
 	})
 	if err != nil {
 		d.report(err)
-		return nil, err
+		return nil
 	}
-	return w, nil
+	return w
 }
 
 // inFolder runs create again if its folder had to be made first.
@@ -58,16 +59,13 @@ func (w *Writer) Write(p []byte) (int, error) {
 	if weight(w.tailAt()+int64(len(p))) > w.dir.limit {
 		return 0, errTooLarge
 	}
-	if w.key.Seal != nil {
+	if w.seal.isSet() {
 		w.sealed = append(w.sealed[:0], p...)
 		p = w.sealed
 		w.seal.apply(w.id, w.bodySize, p)
 	}
 	if _, err := w.file.WriteAt(p, w.sumsAt()); err != nil {
-		if !errors.Is(err, fs.ErrClosed) {
-			w.dir.report(err)
-		}
-		return 0, err
+		return 0, w.dir.fault(err)
 	}
 	w.count(p)
 	return len(p), nil
@@ -76,11 +74,11 @@ func (w *Writer) Write(p []byte) (int, error) {
 // count adds stored bytes to the length and the sums.
 func (w *Writer) count(p []byte) {
 	for len(p) > 0 {
-		filled := int(w.bodySize % checkedBlock)
+		filled := int(w.bodySize % blockSize)
 		if filled == 0 {
 			w.sums = binary.BigEndian.AppendUint32(w.sums, w.seed())
 		}
-		n, sum := min(len(p), checkedBlock-filled), w.sums[len(w.sums)-sumSize:]
+		n, sum := min(len(p), blockSize-filled), w.sums[len(w.sums)-sumSize:]
 		binary.BigEndian.PutUint32(sum, checksum(binary.BigEndian.Uint32(sum), p[:n]))
 		w.bodySize += int64(n)
 		p = p[n:]
@@ -103,10 +101,9 @@ func (w *Writer) Commit(label string, head []byte) error {
 		return errTooLarge
 	}
 	end := slices.Concat(w.sums, w.encodeTail(name, label, head, w.seal))
-	if _, err := w.file.WriteAt(end, w.sumsAt()); err != nil {
-		return d.fault(err)
-	}
-	if _, err := w.file.WriteAt(w.encode(), 0); err != nil {
+	_, endErr := w.file.WriteAt(end, w.sumsAt())
+	_, startErr := w.file.WriteAt(w.encode(), 0)
+	if err := cmp.Or(endErr, startErr); err != nil {
 		return d.fault(err)
 	}
 	d.wrote.Store(time.Now().UnixNano())

@@ -57,10 +57,10 @@ func (r *route) policyFor(req *http.Request, since time.Time) *bide.Policy {
 	if exchangeOf(req.Context()).late {
 		return with(policy, bide.MaxWait(lateWait), bide.MaxFailures(1))
 	}
-	if since.IsZero() {
+	limits, spent := r.proxy.config.Limits, time.Since(since)
+	if spent < 50*time.Millisecond {
 		return policy
 	}
-	limits, spent := r.proxy.config.Limits, time.Since(since)
 	left := []bide.Option{bide.MaxWait(max(limits.MaxWait-spent, 0))}
 	if limits.TotalTimeout > 0 {
 		left = append(left, bide.TotalTimeout(max(limits.TotalTimeout-spent, 1)))

@@ -1,64 +1,135 @@
 package share
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/pquerna/cachecontrol/cacheobject"
+	"golang.org/x/net/http/httpguts"
 )
 
-type directives = cacheobject.ResponseCacheDirectives
+const (
+	// unstated is the value of a time that no directive gives.
+	unstated time.Duration = -1
 
-// cacheControlSyntax is RFC 9111's. The parser passes over what it cannot read, and
-// would find nothing to forbid in "public;no-store".
-var cacheControlSyntax = lazily(`^[ \t,]*(` + token + `(=(` + token + `|"([^"\\]|\\.)*"))?[ \t]*(,[ \t,]*|$))*$`)
+	// longestLife is where RFC 9111 lets ages and lifetimes saturate.
+	lifeBits    = 31
+	longestLife = 1 << lifeBits * time.Second
+)
 
-const token = "[\\w!#$%&'*+.^`|~-]+"
-
-// cacheControl joins the header's lines, and reports whether they are well formed.
-func cacheControl(h http.Header) (string, bool) {
-	text := strings.Join(h["Cache-Control"], ",")
-	return text, text == "" || cacheControlSyntax().MatchString(text)
+// directives are what the Cache-Control of a request or a response says.
+type directives struct {
+	maxAge, sharedMaxAge, staleIfError time.Duration
+	public, noStore, mustRevalidate    bool
+	// private is also set if the header is malformed, as in "public;no-store".
+	private bool
+	// noCache may come from Pragma, which yields to Cache-Control.
+	noCache, byPragma bool
 }
 
-// A reading is what a Cache-Control says. It does not change.
-type reading struct {
-	lines  []string
-	cc     *directives
-	shared bool
-}
-
-// lastReading spares most hits the parsing, as a registry repeats itself.
-var lastReading atomic.Pointer[reading]
-
-// directivesOf reports false if they keep a response to one client, or are malformed.
-func directivesOf(h http.Header) (*directives, bool) {
-	lines := h["Cache-Control"]
-	if last := lastReading.Load(); last != nil && slices.Equal(last.lines, lines) {
-		return last.cc, last.shared
+func directivesOf(h http.Header) directives {
+	cc := directives{maxAge: unstated, sharedMaxAge: unstated, staleIfError: unstated}
+	cc.byPragma = len(h["Cache-Control"]) == 0
+	cc.noCache = cc.byPragma && httpguts.HeaderValuesContainsToken(h["Pragma"], "no-cache")
+	for _, directive := range elements(h["Cache-Control"]) {
+		name, value, hasValue := strings.Cut(directive, "=")
+		plain, err := strconv.Unquote(value)
+		if isToken(name) && (!hasValue || isToken(value)) {
+			cc.add(name, value)
+		} else if isToken(name) && err == nil {
+			cc.add(name, plain)
+		} else {
+			cc.private = true
+		}
 	}
-	text, ok := cacheControl(h)
-	cc, err := cacheobject.ParseResponseCacheControl(text)
-	// A no-cache that names fields marks them as one client's.
-	shared := ok && err == nil && !cc.NoStore && !cc.PrivatePresent && len(cc.NoCache) == 0
-	lastReading.Store(&reading{slices.Clone(lines), cc, shared})
-	return cc, shared
+	return cc
 }
 
-func noCache(h http.Header, cc *directives) bool { return cc.NoCachePresent || pragmaNoCache(h) }
+func isToken(text string) bool { return httpguts.ValidHeaderFieldName(text) }
+
+func (cc *directives) add(name, value string) {
+	switch strings.ToLower(name) {
+	case "max-age":
+		cc.setTime(&cc.maxAge, value)
+	case "s-maxage":
+		cc.setTime(&cc.sharedMaxAge, value)
+	case "stale-if-error":
+		cc.setTime(&cc.staleIfError, value)
+	case "public":
+		cc.public = true
+	case "private":
+		cc.private = true
+	case "no-store":
+		cc.noStore = true
+	case "no-cache":
+		cc.noCache = true
+		cc.noStore = cc.noStore || value != "" // the fields that it names are one client's
+	case "must-revalidate", "proxy-revalidate":
+		cc.mustRevalidate = true
+	}
+}
+
+// setTime takes a repeated time for none, which makes a reply stale (RFC 9111, 4.2.1).
+func (cc *directives) setTime(field *time.Duration, value string) {
+	given, ok := seconds(value)
+	if *field != unstated {
+		given = 0
+	}
+	*field = given
+	cc.private = cc.private || !ok
+}
+
+func (cc directives) shared() bool { return !cc.private && !cc.noStore }
 
 // forbidsStale follows RFC 9111, 4.2.4.
-func forbidsStale(h http.Header, cc *directives) bool {
-	return noCache(h, cc) || cc.MustRevalidate || cc.ProxyRevalidate || cc.SMaxAge >= 0
+func (cc directives) forbidsStale() bool {
+	return cc.noCache || cc.mustRevalidate || cc.sharedMaxAge != unstated
 }
 
-func dateOf(h http.Header, arrived time.Time) time.Time { return timeIn(h, "Date", arrived) }
+// lifetime reports false if a response with the header h says nothing of one.
+func (cc directives) lifetime(h http.Header, date time.Time) (time.Duration, bool) {
+	switch {
+	case cc.noCache:
+		return 0, true
+	case cc.sharedMaxAge != unstated:
+		return cc.sharedMaxAge, true
+	case cc.maxAge != unstated:
+		return cc.maxAge, true
+	case len(h["Expires"]) > 0:
+		return min(max(expiresOf(h).Sub(date), 0), longestLife), true
+	}
+	return 0, cc.mustRevalidate
+}
+
+// elements returns the items of a header that is a list.
+func elements(lines []string) (items []string) {
+	for _, line := range lines {
+		for item := range strings.SplitSeq(line, ",") {
+			if trimmed := strings.TrimSpace(item); trimmed != "" {
+				items = append(items, trimmed)
+			}
+		}
+	}
+	return items
+}
+
+func seconds(digits string) (time.Duration, bool) {
+	n, err := strconv.ParseUint(digits, 10, lifeBits)
+	if errors.Is(err, strconv.ErrRange) {
+		return longestLife, true
+	}
+	return time.Duration(n) * time.Second, err == nil
+}
+
+// ageOf is 0 if the header is unreadable.
+func ageOf(h http.Header) time.Duration {
+	first, _, _ := strings.Cut(h.Get("Age"), ",")
+	age, _ := seconds(strings.TrimSpace(first))
+	return age
+}
 
 // timeIn returns the time in the named header, or otherwise if it has none.
 func timeIn(h http.Header, name string, otherwise time.Time) time.Time {
@@ -79,53 +150,19 @@ func expiresOf(h http.Header) time.Time {
 	return time.Time{}
 }
 
-// IsPage reports a login form or an error, if a file was asked for.
-func IsPage(h http.Header) bool {
-	return strings.HasPrefix(strings.ToLower(h.Get("Content-Type")), "text/html")
-}
-
-// lifetimeOf reports false if the server says nothing of a lifetime.
-func lifetimeOf(h http.Header, cc *directives, date time.Time) (time.Duration, bool) {
-	switch {
-	case noCache(h, cc) || ambiguous(h):
-		return 0, true
-	case cc.SMaxAge >= 0:
-		return seconds(cc.SMaxAge), true
-	case cc.MaxAge >= 0:
-		return seconds(cc.MaxAge), true
-	case len(h["Expires"]) > 0:
-		return min(max(expiresOf(h).Sub(date), 0), longestLife), true
-	}
-	return 0, cc.MustRevalidate || cc.ProxyRevalidate
-}
-
-// ambiguous reports a repeated lifetime, which makes a reply stale (RFC 9111, 4.2.1).
-func ambiguous(h http.Header) bool {
-	text := strings.ToLower(strings.Join(h["Cache-Control"], ","))
-	return strings.Count(text, "max-age") > 1 || strings.Count(text, "s-maxage") > 1
-}
-
-func ageOf(h http.Header) time.Duration {
-	first, _, _ := strings.Cut(cmp.Or(h.Get("Age"), "0"), ",")
-	n, err := strconv.ParseUint(strings.TrimSpace(first), 10, 31)
-	if errors.Is(err, strconv.ErrRange) {
-		return longestLife
-	}
-	return time.Duration(n) * time.Second // 0 if unreadable
-}
-
-// varyOf reports false for "*", which no other request matches.
-func varyOf(h http.Header) (names []string, ok bool) {
-	for _, line := range h["Vary"] {
-		for name := range strings.SplitSeq(line, ",") {
-			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
-			if name == "*" {
-				return nil, false
-			}
-			if harmless(name) { // any other is in the key already
-				names = append(names, name)
-			}
+// varyOf returns the names in Vary that a request's key does not cover already.
+func varyOf(h http.Header) (names []string) {
+	for _, name := range elements(h["Vary"]) {
+		if canonical := http.CanonicalHeaderKey(name); canonical == "*" || harmless(canonical) {
+			names = append(names, canonical)
 		}
 	}
-	return names, true
+	return names
+}
+
+// IsPage reports a login form or an error, if a file was asked for.
+func IsPage(h http.Header) bool { return hasType(h, "text/html") }
+
+func hasType(h http.Header, mediaType string) bool {
+	return strings.HasPrefix(strings.ToLower(h.Get("Content-Type")), mediaType)
 }

@@ -1,17 +1,15 @@
 package share
 
 import (
-	"context"
 	"encoding/binary"
 	"io"
 	"net/http"
-	"net/url"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bide-go/bide/cmd/bide/internal/cache"
+	"github.com/bide-go/bide/internal/spool"
 )
 
 // A diskStore keeps facts and no verdicts, so that an entry is judged by the flags
@@ -25,43 +23,29 @@ import (
 //	26  the body's grade
 //	27  the packed header
 //
+// An entry in the first format is a 200 that nobody has inspected. Its head has the first
+// two times, and then the header.
+//
 // The query and the request's headers are there only as the digests in its key. A reply
 // that varies by a harmless header is under a key that covers that header too. The
 // plain key then has an entry without a body, which tells what to cover.
 type diskStore struct {
-	cache    *Cache
 	dir      *cache.Dir
 	upgrades singleflight.Group
 }
 
 const (
-	arrivedAt = 8
-	sinceAt   = 16
-	statusAt  = 24
-	gradeAt   = 26
-	headerAt  = 27
+	arrivedAt   = 8
+	sinceAt     = 16
+	statusAt    = 24
+	gradeAt     = 26
+	headerAt    = 27
+	oldHeaderAt = 16
 )
 
-func newDiskStore(c *Cache, report func(error)) (store, error) {
-	dir, err := cache.Open(c.limits.Dir, c.limits.Size, report)
-	return &diskStore{cache: c, dir: dir}, err
-}
-
-// Drop removes every entry for the URLs, and returns how many there were. A URL also
-// stands for itself with any query, and one that ends in "*" for all that start like it.
-func Drop(dir *cache.Dir, urls []*url.URL) (dropped int) {
-	var resources []resource
-	for _, u := range urls {
-		r := resourceOf(&http.Request{URL: u})
-		resources, dropped = append(resources, r), dropped+dir.RemoveGroup(groupOf(r))
-	}
-	for _, f := range dir.Files() {
-		label := dir.Label(f)
-		if slices.ContainsFunc(resources, func(r resource) bool { return r.covers(label) }) && dir.RemoveFile(f) {
-			dropped++
-		}
-	}
-	return dropped
+func newDiskStore(limits Limits, report func(error)) (*diskStore, error) {
+	dir, err := cache.Open(limits.Dir, limits.Size, report)
+	return &diskStore{dir: dir}, err
 }
 
 func groupOf(r resource) cache.Key {
@@ -69,15 +53,24 @@ func groupOf(r resource) cache.Key {
 	return cache.Key{Group: [16]byte(group[:])}
 }
 
-// keyFor returns the key of a's entry, if its reply varies by the named headers.
-func keyFor(a *ask, vary []string) cache.Key {
-	k, name := groupOf(a.resource), digestOf(a.req.Header, vary, string(a.key[:]), a.group.secrets)
-	k.Holder, k.Name, k.Seal = [4]byte(a.holder[:]), [16]byte(name[:]), sealOf(a)
+// keyFor returns the key of q's entry, if its reply varies by the named headers.
+func keyFor(q *request, vary []string) cache.Key {
+	k, name := groupOf(q.resource), digestOf(q.Header, vary, string(q.key[:]), q.secrets)
+	k.Holder, k.Name, k.Seal = [4]byte(q.holder[:]), [16]byte(name[:]), sealOf(q)
 	return k
 }
 
-func headOf(r *reply) []byte {
-	head := make([]byte, 0, headerAt+len(r.header))
+// oldKeyFor is keyFor in the first format.
+func oldKeyFor(q *request, vary []string) cache.Key {
+	k, name := groupOf(q.resource), q.key
+	if len(vary) > 0 {
+		name = digestOf(q.Header, vary, string(q.key[:]))
+	}
+	k.Name = [16]byte(name[:])
+	return k
+}
+
+func headOf(r *reply) (head []byte) {
 	for _, at := range []time.Time{r.sent, r.arrived, r.since} {
 		head = binary.BigEndian.AppendUint64(head, uint64(at.UnixNano()))
 	}
@@ -87,77 +80,99 @@ func headOf(r *reply) []byte {
 
 func timeAt(head []byte) time.Time { return time.Unix(0, int64(binary.BigEndian.Uint64(head))) }
 
-func (d *diskStore) get(a *ask) *entry {
-	var vary []string
-	e := d.read(a, nil)
+func (d *diskStore) get(q *request) *entry {
+	e := d.readOrUpgrade(q, nil)
 	if e != nil && len(e.vary) > 0 {
-		vary = e.vary
-		e = d.read(a, vary)
-	}
-	if e == nil && a.req.Method == http.MethodGet {
-		return d.getOld(a, vary)
+		return d.readOrUpgrade(q, e.vary)
 	}
 	return e
 }
 
-func (d *diskStore) read(a *ask, vary []string) *entry {
-	file := d.dir.Get(keyFor(a, vary))
+func (d *diskStore) readOrUpgrade(q *request, vary []string) *entry {
+	if e := d.read(q, vary); e != nil || q.Method != http.MethodGet {
+		return e
+	}
+	k := keyFor(q, vary)
+	_, _, _ = d.upgrades.Do(string(k.Group[:])+string(k.Name[:]), func() (any, error) {
+		d.dir.ReadOld(oldKeyFor(q, vary), func(head []byte, body *io.SectionReader) { d.upgrade(q, vary, head, body) })
+		return nil, nil
+	})
+	return d.read(q, vary)
+}
+
+func (d *diskStore) read(q *request, vary []string) *entry {
+	file := d.dir.Get(keyFor(q, vary))
 	if file == nil || len(file.Head) < headerAt {
 		return nil
 	}
 	head := file.Head
-	return entryOf(a, file, packedHeader(head[headerAt:]), facts{
+	header := packedHeader(head[headerAt:])
+	r := termsOf(q, header.unpack(), facts{
 		status: int(binary.BigEndian.Uint16(head[statusAt:])), grade: grade(head[gradeAt]),
 		sent: timeAt(head), arrived: timeAt(head[arrivedAt:]), since: timeAt(head[sinceAt:]),
 	})
-}
-
-// entryOf returns nil if a may not share the reply.
-func entryOf(a *ask, file *cache.Entry, header packedHeader, f facts) *entry {
-	r := termsOf(a, header.unpack(), f)
 	if r == nil {
 		return nil
 	}
 	r.header = header
-	return &entry{reply: r, length: file.Size(), file: file, open: func() (io.ReadCloser, error) { return file.Open() }}
+	return &entry{reply: r, file: file}
 }
 
-func (d *diskStore) lease(ctx context.Context, a *ask, gettingOn func() bool) func() {
-	return d.dir.Lease(ctx, keyFor(a, nil), gettingOn)
-}
-
-func (d *diskStore) begin(a *ask, r *reply) *cache.Writer {
-	file, _ := d.dir.Create(keyFor(a, r.vary)) // it reports its fault, which costs only the entry
-	return file
-}
-
-func (d *diskStore) put(a *ask, r *reply, _ parts, file *cache.Writer) {
-	if file == nil || file.Commit(labelOf(a), headOf(r)) != nil {
-		d.drop(a) // it is out of date
-	} else if len(r.vary) > 0 {
-		if pointer, err := d.dir.Create(keyFor(a, nil)); err == nil {
-			defer pointer.Close()
-			_ = pointer.Commit(labelOf(a), headOf(r)) // likewise
-		}
+// upgrade inspects an entry in the first format, and rewrites it in today's.
+func (d *diskStore) upgrade(q *request, vary []string, head []byte, body *io.SectionReader) {
+	if len(head) < oldHeaderAt {
+		return
 	}
-	if d.dir.RemoveOld(oldKeyFor(a, nil)); len(r.vary) > 0 {
-		d.dir.RemoveOld(oldKeyFor(a, r.vary))
+	h := packedHeader(head[oldHeaderAt:]).unpack()
+	found := facts{status: http.StatusOK, sent: timeAt(head), arrived: timeAt(head[arrivedAt:]), since: timeAt(head)}
+	if len(varyOf(h)) == len(vary) { // or else it only tells what to cover
+		found.grade = inspection{request: q, header: h}.grade(body)
+	}
+	r, file := replyOf(q, h, found), d.dir.Create(keyFor(q, vary))
+	if file == nil {
+		return
+	}
+	defer file.Close()
+	if _, err := io.Copy(file, fromStart(body)); err != nil || r == nil {
+		return
+	}
+	s := q.cache.lock(q.resource)
+	defer s.Unlock()
+	stillThere := d.dir.RemoveOld(oldKeyFor(q, vary))
+	if stillThere && found.grade != damaged {
+		_ = file.Commit(labelOf(q), headOf(r)) // it reports its fault
 	}
 }
 
-func (d *diskStore) renew(_ *ask, e *entry, r *reply) {
-	_ = e.file.Renew(headOf(r)) // at worst it is revalidated again
-}
-
-func (d *diskStore) drop(a *ask) {
-	if e := d.read(a, nil); e != nil {
-		d.dir.Remove(keyFor(a, e.vary))
+func (d *diskStore) put(q *request, r *reply, body spool.File) {
+	d.dir.RemoveOld(oldKeyFor(q, r.vary))
+	file, onDisk := body.(*cache.Writer)
+	if !onDisk || file.Commit(labelOf(q), headOf(r)) != nil {
+		d.drop(q) // it is out of date
+		return
 	}
-	d.dir.RemoveOld(oldKeyFor(a, nil))
+	if len(r.vary) == 0 {
+		return
+	}
+	d.dir.RemoveOld(oldKeyFor(q, nil))
+	if pointer := d.dir.Create(keyFor(q, nil)); pointer != nil {
+		defer pointer.Close()
+		_ = pointer.Commit(labelOf(q), headOf(r)) // it reports its fault, which costs only the entry
+	}
 }
 
-func (d *diskStore) withdraw(a *ask)   { d.dir.RemoveHolder(keyFor(a, nil)) }
-func (d *diskStore) forget(r resource) { d.dir.RemoveGroup(groupOf(r)) }
-func (*diskStore) crowded() bool       { return false }
-func (d *diskStore) size() int64       { return d.dir.Size() }
-func (d *diskStore) close()            { d.dir.Close() }
+func (d *diskStore) renew(_ *request, e *entry) {
+	_ = e.file.Renew(headOf(e.reply)) // at worst it is revalidated again
+}
+
+func (d *diskStore) drop(q *request) {
+	if e := d.read(q, nil); e != nil {
+		d.dir.Remove(keyFor(q, e.vary))
+	}
+	d.dir.RemoveOld(oldKeyFor(q, nil))
+}
+
+func (d *diskStore) withdraw(q *request) { d.dir.RemoveHolder(keyFor(q, nil)) }
+func (d *diskStore) forget(r resource)   { d.dir.RemoveGroup(groupOf(r)) }
+func (d *diskStore) size() int64         { return d.dir.Size() }
+func (d *diskStore) close()              { d.dir.Close() }

@@ -243,7 +243,7 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 			}
 			fast.Close()
 			time.Sleep(time.Hour)
-			r.want(r.get(path), "merged "+string(want))
+			r.want(r.get(path), "hit "+string(want))
 			if !bytes.Equal(all(stalled), want) {
 				t.Error("the stalled client got another body")
 			}
@@ -292,7 +292,7 @@ func TestAnEntryIsSealedUnderAllThatFetchedIt(t *testing.T) {
 			start := func(own string) *rig {
 				return newRig(t, disk, func(_ *http.Request, resp *http.Response) {
 					resp.Header, resp.Body = header("Link: "+secret), io.NopCloser(iotest.HalfReader(strings.NewReader(body)))
-				}, func(u *share.Upstream) { u.Secrets = []string{own} })
+				}, func(u *share.Upstream) { u.Secrets = strings.Fields(own) })
 			}
 			r := start(c.own)
 			first, second := r.startGet(c.path, c.line), r.startGet(c.path, c.line)

@@ -1,114 +1,86 @@
 package share
 
 import (
-	"bytes"
-	"errors"
-	"hash/maphash"
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/cache"
 )
 
-// An entry is a whole reply. It does not change.
+// An entry is a reply with its whole body, in memory or else in a file. It does not change.
 type entry struct {
 	*reply
-	length int64
-	open   func() (io.ReadCloser, error)
-	file   *cache.Entry // nil in memory
+	held *heldBody
+	file *cache.Entry
+}
+
+func (e *entry) length() int64 {
+	if e.file != nil {
+		return e.file.Size()
+	}
+	return e.held.Size()
 }
 
 // response returns nil if the body is damaged or gone.
-func (e *entry) response(a *ask) *http.Response {
+func (e *entry) response(q *request) *http.Response {
 	h := e.header.unpack()
 	h["Age"] = []string{strconv.FormatInt(int64(e.age()/time.Second), 10)}
-	resp := &http.Response{StatusCode: e.status, Header: h, Body: http.NoBody, ContentLength: e.length, Request: a.req}
-	if a.req.Method == http.MethodHead && e.key == a.key {
+	resp := &http.Response{StatusCode: e.status, Header: h, Body: http.NoBody, ContentLength: e.length(), Request: q.Request}
+	if q.Method == http.MethodHead && e.key == q.key {
 		return resp // with the length that the upstream gave
 	}
-	h["Content-Length"] = []string{strconv.FormatInt(e.length, 10)}
-	if a.req.Method == http.MethodHead {
-		return resp
-	}
-	var err error
-	if resp.Body, err = e.open(); err != nil {
-		return nil
-	}
-	if body, ok := resp.Body.(cache.Body); ok && e.length > cache.CheckedAhead {
-		resp.Body = &mendedBody{ask: a, entry: e, kept: body}
+	h["Content-Length"] = []string{strconv.FormatInt(e.length(), 10)}
+	switch {
+	case q.Method == http.MethodHead:
+	case e.file == nil:
+		resp.Body = e.held.open()
+	default:
+		body, err := e.file.Open()
+		if err != nil {
+			return nil
+		}
+		resp.Body = &mendedBody{request: q, reply: e.reply, length: e.length(), source: fileSource{body}}
 	}
 	return resp
 }
 
-// A mendedBody reads a large entry. If it meets damage, it goes on with a fetch of its own.
-type mendedBody struct {
-	ask   *ask
-	entry *entry
-	kept  cache.Body
-	given int64
-	rest  io.ReadCloser // nil while kept serves
+// A fileSource is the body of an entry on disk.
+type fileSource struct{ *cache.Body }
+
+// sumOfGiven reads the bytes again, as the kernel may have sent them without us.
+func (f fileSource) sumOfGiven(n int64) uint64 {
+	sum := newSum()
+	f.Rewind()
+	_, _ = io.CopyN(sum, f, n) // a part has another sum
+	return sum.Sum64()
 }
 
-func (b *mendedBody) Read(p []byte) (int, error) {
-	if b.rest == nil {
-		n, err := b.kept.Read(p)
-		if b.given += int64(n); !errors.Is(err, cache.ErrDamaged) {
-			return n, err
-		}
-		if err := b.mend(); err != nil {
-			return 0, err
-		}
-	}
-	return b.rest.Read(p)
-}
+func (fileSource) differs(uint64) bool { return false }
 
-func (b *mendedBody) WriteTo(w io.Writer) (sent int64, err error) {
-	if b.rest == nil {
-		sent, err = b.kept.WriteTo(w)
-		if b.given += sent; !errors.Is(err, cache.ErrDamaged) {
-			return sent, err
-		}
-		if err := b.mend(); err != nil {
-			return sent, err
+// A packedHeader is a header as "name:value" lines, without cookies. Unlike a map, it cannot
+// change, its size is known, and a cache full of them costs the garbage collector little.
+type packedHeader string
+
+func pack(h http.Header) packedHeader {
+	var lines []string
+	for name, values := range h {
+		for _, value := range values {
+			if name != "Set-Cookie" {
+				lines = append(lines, name, ":", value, "\n") // net/http lets no line's end into a value
+			}
 		}
 	}
-	n, err := io.Copy(w, b.rest)
-	return sent + n, err
+	return packedHeader(strings.Join(lines, ""))
 }
 
-func (b *mendedBody) mend() (err error) {
-	var given maphash.Hash
-	given.SetSeed(hashSeed)
-	if _, err := io.Copy(&given, io.NewSectionReader(b.kept, 0, b.given)); err != nil {
-		return err
+func (p packedHeader) unpack() http.Header {
+	h := make(http.Header, strings.Count(string(p), "\n"))
+	for line := range strings.Lines(string(p)) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":")
+		h[name] = append(h[name], value)
 	}
-	h := b.entry.header.unpack()
-	h.Set("Content-Length", strconv.FormatInt(b.entry.length, 10))
-	b.rest, err = b.ask.catchUp(b.entry.status, h, b.given, &given)
-	return err
-}
-
-func (b *mendedBody) Close() error {
-	if b.rest != nil {
-		b.rest.Close()
-	}
-	return b.kept.Close()
-}
-
-// parts is a body in memory.
-type parts [][]byte
-
-// joined is a body that is copied into one piece when it is first read.
-type joined struct {
-	parts
-	whole *bytes.Reader
-}
-
-func (j *joined) ReadAt(p []byte, at int64) (int, error) {
-	if j.whole == nil {
-		j.whole = bytes.NewReader(bytes.Join(j.parts, nil))
-	}
-	return j.whole.ReadAt(p, at)
+	return h
 }

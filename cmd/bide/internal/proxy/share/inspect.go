@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // A grade is what inspecting a body found. Entries on disk hold these numbers.
@@ -40,13 +42,25 @@ const (
 
 // An inspection checks a 200's body against what its path promises.
 type inspection struct {
-	path   string
-	kind   kind
+	*request
 	header http.Header
 	// unframed is set if the body ends where its connection does, so that a cut looks like its end.
 	unframed bool
 	// hash has been given the body, or is nil.
 	hash hash.Hash
+}
+
+// newInspection returns one that must be given the body as it comes, so that the last byte
+// of a large file does not wait for its digest.
+func newInspection(q *request, h http.Header, resp *http.Response) inspection {
+	unframed := resp.ProtoMajor == 1 && resp.ContentLength < 0 && len(resp.TransferEncoding) == 0 && !resp.Uncompressed
+	return inspection{request: q, header: h, unframed: unframed, hash: newHash(q.resource.path)}
+}
+
+func (in inspection) add(p []byte) {
+	if in.hash != nil {
+		in.hash.Write(p)
+	}
 }
 
 // newHash returns nil unless the path names a digest.
@@ -87,11 +101,8 @@ func (in inspection) decodeAndCheck(body *io.SectionReader) grade {
 		return whole
 	}
 	var text bytes.Buffer
-	if !gunzip(&text, body, maxText) {
-		return damaged
-	}
-	if text.Len() == maxText {
-		return unchecked
+	if g := gunzip(&text, body, maxText); g != whole {
+		return g
 	}
 	in.hash = nil
 	return check(in, io.NewSectionReader(bytes.NewReader(text.Bytes()), 0, int64(text.Len())))
@@ -102,7 +113,7 @@ func (in inspection) checker() func(inspection, *io.SectionReader) grade {
 	switch {
 	case in.kind == byDigest:
 		return inspection.checkDigest
-	case hasAny(in.path, strings.HasSuffix, []string{".zip", ".whl", ".jar", ".war", ".ear", ".aar", ".nupkg", ".conda"}):
+	case hasAny(in.resource.path, strings.HasSuffix, []string{".zip", ".whl", ".jar", ".war", ".ear", ".aar", ".nupkg", ".conda"}):
 		return inspection.checkZip
 	case in.isTarball():
 		return inspection.checkTarball
@@ -113,17 +124,17 @@ func (in inspection) checker() func(inspection, *io.SectionReader) grade {
 }
 
 func (in inspection) isTarball() bool {
-	isCrate := in.kind == release && strings.HasSuffix(in.path, "/download")
-	return isCrate || hasAny(in.path, strings.HasSuffix, []string{".tgz", ".tar.gz", ".crate"})
+	isCrate := in.kind == release && strings.HasSuffix(in.resource.path, "/download")
+	return isCrate || hasAny(in.resource.path, strings.HasSuffix, []string{".tgz", ".tar.gz", ".crate"})
 }
 
 func (in inspection) checkDigest(body *io.SectionReader) grade {
 	sum := in.hash
 	if sum == nil {
-		sum = newHash(in.path)
+		sum = newHash(in.resource.path)
 		_, _ = io.Copy(sum, fromStart(body)) // a part has another digest
 	}
-	return wholeIf(hex.EncodeToString(sum.Sum(nil)) == digestIn(in.path))
+	return wholeIf(hex.EncodeToString(sum.Sum(nil)) == digestIn(in.resource.path))
 }
 
 func (in inspection) checkZip(body *io.SectionReader) grade {
@@ -145,7 +156,8 @@ func (in inspection) checkZip(body *io.SectionReader) grade {
 		}
 		n, err := io.Copy(io.Discard, io.LimitReader(content, left)) // which checks its CRC
 		content.Close()
-		if left -= n; err != nil || left == 0 {
+		left -= n
+		if err != nil || left == 0 {
 			return wholeIf(err == nil)
 		}
 	}
@@ -153,32 +165,24 @@ func (in inspection) checkZip(body *io.SectionReader) grade {
 }
 
 func (in inspection) checkTarball(body *io.SectionReader) grade {
-	var unpacked counter
-	switch ok := gunzip(&unpacked, body, maxUnpacked); {
-	case !ok:
-		return in.gradeUnreadable(body, "\x1f\x8b")
-	case unpacked == maxUnpacked:
-		return unchecked
+	if g := gunzip(io.Discard, body, maxUnpacked); g != damaged {
+		return g
 	}
-	return whole
+	return in.gradeUnreadable(body, "\x1f\x8b")
 }
 
-type counter int64
-
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
-	return len(p), nil
-}
-
-// gunzip reports whether it met no fault within limit bytes. Tools pass over what
+// gunzip leaves a body unchecked that unpacks to more than limit. Tools pass over what
 // follows the stream, and so does this.
-func gunzip(to io.Writer, body *io.SectionReader, limit int64) bool {
+func gunzip(to io.Writer, body *io.SectionReader, limit int64) grade {
 	text, err := gzip.NewReader(fromStart(body))
 	if err != nil {
-		return false
+		return damaged
 	}
-	_, err = io.Copy(to, io.LimitReader(text, limit))
-	return err == nil || errors.Is(err, gzip.ErrHeader)
+	n, err := io.Copy(to, io.LimitReader(text, limit))
+	if n == limit {
+		return unchecked
+	}
+	return wholeIf(err == nil || errors.Is(err, gzip.ErrHeader))
 }
 
 // gradeUnreadable tells a broken archive or an error's text from a file in another format.
@@ -190,11 +194,11 @@ func (in inspection) gradeUnreadable(body *io.SectionReader, magic string) grade
 	return doubtful
 }
 
-var goModule = lazily(`(?m)^\s*module\b`)
+var goModule = lazy.Regexp(`(?m)^\s*module\b`)
 
 // checkOther checks a package's file that is no archive of ours.
 func (in inspection) checkOther(body *io.SectionReader) grade {
-	ext := path.Ext(in.path)
+	ext := path.Ext(in.resource.path)
 	switch {
 	case body.Size() == 0 || IsPage(in.header):
 		return damaged
@@ -204,7 +208,7 @@ func (in inspection) checkOther(body *io.SectionReader) grade {
 			return in.gradeUnreadable(body, "{")
 		}
 		// Any other answer resolves a query, which may change.
-		if !strings.EqualFold(info.Version+ext, strings.ReplaceAll(path.Base(in.path), "!", "")) {
+		if !strings.EqualFold(info.Version+ext, strings.ReplaceAll(path.Base(in.resource.path), "!", "")) {
 			return unchecked
 		}
 	case ext == ".mod" && !goModule().MatchString(read(body, maxText)),

@@ -9,12 +9,12 @@ import (
 // path. It takes on the redirect's terms if they are stricter, since "latest" may lead
 // to a file that is good for a year.
 func (c *Cache) Inherit(final http.Header, path string, redirect http.Header) {
-	cc, shared := directivesOf(redirect)
-	if k := kindOfPath(path); k.isPackage() && cc != nil && !cc.PrivatePresent {
+	cc := directivesOf(redirect)
+	if k := kindOfPath(path); k.isPackage() && !cc.private {
 		if k >= goVersion {
 			return // its body decides
 		}
-		if !shared {
+		if cc.noStore {
 			redirect = http.Header{} // those are the terms of a signed URL
 		}
 	}
@@ -25,7 +25,8 @@ func (c *Cache) Inherit(final http.Header, path string, redirect http.Header) {
 		return
 	}
 	for _, name := range []string{"Cache-Control", "Pragma", "Expires", "Date", "Age"} {
-		if delete(final, name); len(redirect[name]) > 0 {
+		delete(final, name)
+		if len(redirect[name]) > 0 {
 			final[name] = redirect[name]
 		}
 	}
@@ -33,11 +34,11 @@ func (c *Cache) Inherit(final http.Header, path string, redirect http.Header) {
 
 // lifeLeft is negative for a response that is not shared at all.
 func (c *Cache) lifeLeft(h http.Header) time.Duration {
-	cc, shared := directivesOf(h)
-	if !shared {
+	cc := directivesOf(h)
+	if !cc.shared() {
 		return -1
 	}
-	if lifetime, stated := lifetimeOf(h, cc, dateOf(h, time.Now())); stated {
+	if lifetime, stated := cc.lifetime(h, timeIn(h, "Date", time.Now())); stated {
 		return max(lifetime-ageOf(h), 0)
 	}
 	return c.limits.TTL

@@ -3,10 +3,10 @@ package share
 import (
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // A kind is what a request looks like it is for. That is a guess, so it lengthens a
@@ -76,16 +76,11 @@ func hasAny(text string, has func(text, part string) bool, parts []string) bool 
 	return slices.ContainsFunc(parts, func(part string) bool { return has(text, part) })
 }
 
-// lazily compiles a pattern at its first use, which most commands never reach.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
 	// A canonical version, and not a branch or a query.
-	goFile    = lazily(`^v\d+\.\d+\.\d+(-[\w.!-]+)?(\+incompatible)?\.(info|mod|zip)$`)
-	versioned = lazily(`[-_./]\d+\.\d`)
-	mavenTail = lazily(`^(-[\w.-]+)?\.(jar|pom|war|ear|aar|module|klib)(\.asc)?(\.(md5|sha1|sha256|sha512))?$`)
+	goFile    = lazy.Regexp(`^v\d+\.\d+\.\d+(-[\w.!-]+)?(\+incompatible)?\.(info|mod|zip)$`)
+	versioned = lazy.Regexp(`[-_./]\d+\.\d`)
+	mavenTail = lazy.Regexp(`^(-[\w.-]+)?\.(jar|pom|war|ear|aar|module|klib)(\.asc)?(\.(md5|sha1|sha256|sha512))?$`)
 )
 
 func kindOfPath(urlPath string) kind {

@@ -2,6 +2,7 @@ package share
 
 import (
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -18,7 +19,7 @@ type facts struct {
 // it may. It does not change.
 type reply struct {
 	facts
-	header      packedHeader // without cookies
+	header      packedHeader
 	key, holder digest
 	vary        []string
 	variant     digest
@@ -35,9 +36,6 @@ type reply struct {
 }
 
 const (
-	// longestLife is where RFC 9111 lets ages and lifetimes saturate.
-	longestLife = 1 << 31 * time.Second
-
 	// A release that states no lifetime is fresh for a part of the time that it has
 	// gone unchanged (RFC 9111, 4.2.2), up to releaseLife. One without a date is fresh for
 	// undatedTTLs times the TTL, which outlasts most builds.
@@ -49,60 +47,59 @@ const (
 	maxSkew = time.Minute
 )
 
-// replyOf reads the header of the response to a. It returns nil if the response is for
-// a's client alone.
-func replyOf(a *ask, h http.Header, f facts) *reply {
-	r := termsOf(a, h, f)
+// replyOf reads the header of the response to q. It returns nil if the response is for
+// q's client alone.
+func replyOf(q *request, h http.Header, f facts) *reply {
+	r := termsOf(q, h, f)
 	if r != nil {
-		r.header = pack(h, "Set-Cookie")
+		r.header = pack(h)
 	}
 	return r
 }
 
 // termsOf is replyOf without the header.
-func termsOf(a *ask, h http.Header, f facts) *reply {
-	cc, shared := directivesOf(h)
-	vary, ok := varyOf(h)
+func termsOf(q *request, h http.Header, f facts) *reply {
+	cc, vary := directivesOf(h), varyOf(h)
 	// A CDN sets cookies on files too, but a page that sets one may be made for its client.
-	personal := len(h["Set-Cookie"]) > 0 && (!a.kind.isPackage() || IsPage(h))
-	if !shared || !ok || personal && !cc.Public {
+	personal := len(h["Set-Cookie"]) > 0 && (!q.kind.isPackage() || IsPage(h))
+	if !cc.shared() || slices.Contains(vary, "*") || personal && !cc.public {
 		return nil
 	}
-	date := dateOf(h, f.arrived)
-	r := &reply{facts: f, key: a.key, holder: a.holder, vary: vary, variant: a.variant(vary)}
-	r.lifetime, r.stated = lifetimeOf(h, cc, date)
-	allowed := r.lifetime > 0 || cc.StaleIfError > 0
-	if a.mayBeAPI() && !allowed && !isStaticFile(a.resource.path, h) {
+	date := timeIn(h, "Date", f.arrived)
+	r := &reply{facts: f, key: q.key, holder: q.holder, vary: vary, variant: q.variant(vary)}
+	r.lifetime, r.stated = cc.lifetime(h, date)
+	allowed := r.lifetime > 0 || cc.staleIfError > 0
+	if q.mayBeAPI() && !allowed && !isStaticFile(q.resource.path, h) {
 		return nil
 	}
-	r.setLife(a, h, cc, date)
-	r.setStandIn(a.group.cache.limits, cc, forbidsStale(h, cc))
+	r.setLife(q, h, cc, date)
+	r.setStandIn(q.cache, cc)
 	// A 304 would vouch for a body that may not be the one that the upstream has.
-	if r.isFile(a) && r.grade != doubtful {
+	if r.isFile(q) && r.grade != doubtful {
 		r.setValidator(h, date)
 	}
 	return r
 }
 
 // isFile is false for the replies that are kept only to stand in.
-func (r *reply) isFile(a *ask) bool {
-	return r.status == http.StatusOK && a.req.Method == http.MethodGet
+func (r *reply) isFile(q *request) bool {
+	return r.status == http.StatusOK && q.Method == http.MethodGet
 }
 
 // setLife starts from the lifetime that the server stated.
-func (r *reply) setLife(a *ask, h http.Header, cc *directives, date time.Time) {
-	age, arrived, ttl := ageOf(h), r.arrived, min(a.group.cache.limits.TTL, longestLife)
+func (r *reply) setLife(q *request, h http.Header, cc directives, date time.Time) {
+	age, arrived, ttl := ageOf(h), r.arrived, min(q.cache.limits.TTL, longestLife)
 	switch {
-	case r.grade == whole && a.kind >= goVersion && !noCache(h, cc):
+	case r.grade == whole && q.kind >= goVersion && !cc.noCache:
 		r.lifetime, r.stated = age+longestLife, true
 	case time.Until(arrived) > maxSkew: // so its age is unknown
 		r.lifetime, r.stated, arrived = 0, true, time.Now()
-	case !r.isFile(a), !r.stated && a.group.upstream.Unnamed && !a.kind.isPackage():
+	case !r.isFile(q), !r.stated && q.upstream.Unnamed && !q.kind.isPackage():
 		r.lifetime, r.stated = 0, true
 	case r.stated:
 		// RFC 9111, 4.2.3, less the second that Date loses to rounding.
 		age = max(age+arrived.Sub(r.sent), arrived.Sub(date)-time.Second)
-	case r.grade == whole && a.kind == release && ttl > 0:
+	case r.grade == whole && q.kind == release && ttl > 0:
 		life := undatedTTLs * min(ttl, releaseLife)
 		if modified := timeIn(h, "Last-Modified", time.Time{}); !modified.IsZero() {
 			life = date.Sub(modified) / unchangedPart
@@ -117,14 +114,15 @@ func (r *reply) setLife(a *ask, h http.Header, cc *directives, date time.Time) {
 	r.born = arrived.Add(-age)
 }
 
-func (r *reply) setStandIn(limits Limits, cc *directives, forbidden bool) {
-	latest := r.arrived.Add(limits.MaxStale)
-	switch allowed := r.born.Add(r.lifetime).Add(seconds(cc.StaleIfError)); {
-	case limits.MaxStale == 0:
-	case limits.Dir != "" && !forbidden, cc.StaleIfError > 0 && allowed.After(latest):
+func (r *reply) setStandIn(c *Cache, cc directives) {
+	latest := r.arrived.Add(c.limits.MaxStale)
+	switch {
+	case c.limits.MaxStale == 0:
+	case c.disk != nil && !cc.forbidsStale():
 		r.standsInUntil = latest
-	case cc.StaleIfError > 0:
-		r.standsInUntil = allowed
+	case cc.staleIfError > 0:
+		allowed := r.born.Add(r.lifetime).Add(cc.staleIfError)
+		r.standsInUntil = slices.MinFunc([]time.Time{allowed, latest}, time.Time.Compare)
 	}
 }
 
@@ -137,27 +135,27 @@ func (r *reply) setValidator(h http.Header, date time.Time) {
 	}
 }
 
-// suits reports whether r is the variant that a asks for.
-func (r *reply) suits(a *ask) bool { return r.key == a.key && r.variant == a.variant(r.vary) }
+// suits reports whether r is the variant that q asks for.
+func (r *reply) suits(q *request) bool { return r.key == q.key && r.variant == q.variant(r.vary) }
 
 func (r *reply) age() time.Duration { return max(time.Since(r.born), 0) }
 
 // freshFor is how long r may still be reused; 0 or less if it is stale.
 func (r *reply) freshFor() time.Duration { return r.lifetime - r.age() }
 
-func (r *reply) freshEnough(a *ask) bool { return r.freshFor() > 0 && r.youngEnough(a) }
+func (r *reply) freshEnough(q *request) bool { return r.freshFor() > 0 && r.youngEnough(q) }
 
-// youngEnough reports whether a's client would take r, whatever the server says.
-func (r *reply) youngEnough(a *ask) bool {
-	if r.grade == whole && (a.kind == byDigest || a.byHabit && a.kind.isPackage() && !a.mustAsk) {
+// youngEnough reports whether q's client would take r, whatever the server says.
+func (r *reply) youngEnough(q *request) bool {
+	if r.grade == whole && (q.kind == byDigest || q.kind.isPackage() && q.byHabit && !q.mustAsk) {
 		return true
 	}
-	return !a.mustAsk && r.age() < a.maxAge && !r.sent.Before(a.confirmedSince)
+	return !q.mustAsk && r.age() < q.maxAge && !r.sent.Before(q.confirmedSince)
 }
 
-// standsInFor reports whether r may answer a if the upstream fails.
-func (r *reply) standsInFor(a *ask) bool {
-	return time.Now().Before(r.standsInUntil) && !a.noStale && !r.sent.Before(a.confirmedSince)
+// standsInFor reports whether there is an entry, and it may answer q if the upstream fails.
+func (e *entry) standsInFor(q *request) bool {
+	return e != nil && time.Now().Before(e.standsInUntil) && !q.noStale && !e.sent.Before(q.confirmedSince)
 }
 
 // usefulFor is how long r is worth keeping.

@@ -57,6 +57,7 @@ func newRig(t *testing.T, limits share.Limits, serve server, changes ...func(*sh
 		serve(req, resp)
 		return resp, nil
 	}}
+	u.OnStale = func(*http.Request, time.Duration, string) {}
 	for _, change := range changes {
 		change(&u)
 	}

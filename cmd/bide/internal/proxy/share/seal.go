@@ -2,8 +2,12 @@ package share
 
 import (
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/bide-go/bide/cmd/bide/internal/cache"
 )
 
 // An entry on disk is sealed unless all of its request is known to be public. The key
@@ -11,22 +15,22 @@ import (
 // whatever a reply repeats of them, only those who have them all can read it.
 
 // sealOf returns nil for a request that holds nothing secret.
-func sealOf(a *ask) *[32]byte {
-	if !a.private && a.resource.query == "" && maskedPath(a) == a.resource.path {
+func sealOf(q *request) *[32]byte {
+	if !q.private && q.resource.query == "" && maskedPath(q) == q.resource.path {
 		return nil
 	}
-	key := digestOf(nil, nil, "seal", string(a.key[:]), a.resource.origin, a.resource.query, a.group.secrets)
+	key := digestOf(nil, nil, "seal", string(q.key[:]), q.resource.origin, q.resource.query, q.secrets)
 	return (*[32]byte)(&key)
 }
 
-// public reports whether a header that may change a reply is known to hold no credential.
-func public(name string) bool {
+// mayBeSecret is true of any header that is not known to hold no credential.
+func mayBeSecret(name string) bool {
 	switch name {
 	case "Accept", "Accept-Charset", "Accept-Encoding", "Accept-Language", "Te",
 		"Cache-Store", "Expires", "Cargo-Protocol", "Docker-Distribution-Api-Version":
-		return true
+		return false
 	}
-	return false
+	return true
 }
 
 // These stand in a label for what may be secret, and for a method other than GET.
@@ -37,15 +41,31 @@ const (
 )
 
 // labelOf names an entry for an operator, without what may be a credential.
-func labelOf(a *ask) string {
-	label := a.resource.origin + maskedPath(a)
-	if a.resource.query != "" {
+func labelOf(q *request) string {
+	label := q.resource.origin + maskedPath(q)
+	if q.resource.query != "" {
 		label += maskedQuery
 	}
-	if a.req.Method == http.MethodHead {
+	if q.Method == http.MethodHead {
 		label += headMark
 	}
 	return label
+}
+
+// Drop removes every entry for the URLs, and returns how many there were. A URL also
+// stands for itself with any query, and one that ends in "*" for all that start like it.
+func Drop(dir *cache.Dir, urls []*url.URL) (dropped int) {
+	for _, u := range urls {
+		dropped += dir.RemoveGroup(groupOf(resourceOf(u)))
+	}
+	for _, f := range dir.Files() {
+		label := dir.Label(f)
+		if slices.ContainsFunc(urls, func(u *url.URL) bool { return resourceOf(u).covers(label) }) {
+			dir.RemoveFile(f)
+			dropped++
+		}
+	}
+	return dropped
 }
 
 // covers reports whether an operator who names r means the entry with this label.
@@ -61,14 +81,14 @@ func (r resource) covers(label string) bool {
 const pypiDigits = 60
 
 // maskedPath hides each segment that looks random, as some registries take a token there.
-func maskedPath(a *ask) string {
-	if !looksRandom(a.resource.path) {
-		return a.resource.path
+func maskedPath(q *request) string {
+	if !looksRandom(q.resource.path) {
+		return q.resource.path
 	}
-	segments := strings.Split(a.resource.path, "/")
+	segments := strings.Split(q.resource.path, "/")
 	for i, segment := range segments {
-		isFile := i == len(segments)-1 && a.kind != anything
-		isDigest := a.kind == release && len(segment) == pypiDigits && isHex(segment)
+		isFile := i == len(segments)-1 && q.kind != anything
+		isDigest := q.kind == release && len(segment) == pypiDigits && isHex(segment)
 		if !isFile && !isDigest && looksRandom(segment) {
 			segments[i] = masked
 		}

@@ -1,11 +1,16 @@
-// Package share answers many GETs with one fetch. It merges those that are in
-// flight together and keeps their replies, as a shared cache under RFC 9111.
+// Package share answers many GETs with one fetch. It merges those that are under way
+// together and keeps their replies, as a shared cache under RFC 9111.
+//
+// A [request] is looked up in the store. If no entry is fresh enough, it joins a [fetch],
+// whose response becomes a [reply] if it may be shared. The body goes to each client through
+// a [stream], and becomes an [entry] once it is whole and has been inspected.
 package share
 
 import (
 	"errors"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -25,14 +30,11 @@ const (
 // Sources lists them all.
 var Sources = [...]Source{Fetched, Merged, Hit, Revalidated, Stale}
 
-// A Send fetches a request from the upstream. If its client has been waiting
-// already, since says from when; otherwise it is zero.
-type Send func(req *http.Request, since time.Time) (*http.Response, error)
-
 // An Upstream is a server whose replies are shared.
 type Upstream struct {
-	// Send must have [Observe] as a hook of its policy.
-	Send Send
+	// Send fetches a request whose client has been waiting since the given time. Its policy
+	// must have [Observe] as a hook.
+	Send func(req *http.Request, since time.Time) (*http.Response, error)
 	// Identity stands for any credential that is not in the requests, such as a
 	// client certificate.
 	Identity string
@@ -49,29 +51,29 @@ type Upstream struct {
 	MaxWait time.Duration
 	// IdleTimeout is how long a shared download may stall; 0 is for ever.
 	IdleTimeout time.Duration
-	// OnStale, if not nil, is told of each stale reply: how long ago the upstream
-	// confirmed it, and why it stands in, as in "the upstream is failing".
+	// OnStale is told of each stale reply: how long ago the upstream confirmed it, and why
+	// it stands in, as in "the upstream is failing".
 	OnStale func(req *http.Request, age time.Duration, why string)
 }
 
-// A Group shares one upstream's replies among its clients. It is safe for
-// concurrent use.
+// A Group shares one upstream's replies among its clients. It is safe for concurrent use.
 type Group struct {
 	upstream Upstream
 	cache    *Cache
 	secrets  string // a digest of the upstream's; empty for none
 	health   health
-	suites   suites
 	// wroteAt is when an unnamed host last accepted a write; nil if it has not.
 	wroteAt atomic.Pointer[time.Time]
+
+	releasesMu sync.Mutex
+	releases   map[string]givenRelease // apt's, by folder
 }
 
 // Group returns the Group that shares u's replies through c.
 func (c *Cache) Group(u Upstream) *Group {
-	g := &Group{upstream: u, cache: c}
-	secrets := slices.DeleteFunc(slices.Sorted(slices.Values(u.Secrets)), func(s string) bool { return s == "" })
-	if len(secrets) > 0 {
-		sum := digestOf(nil, nil, secrets...)
+	g := &Group{upstream: u, cache: c, releases: map[string]givenRelease{}}
+	if len(u.Secrets) > 0 {
+		sum := digestOf(nil, nil, slices.Compact(slices.Sorted(slices.Values(u.Secrets)))...)
 		g.secrets = string(sum[:])
 	}
 	return g
@@ -81,34 +83,36 @@ func (c *Cache) Group(u Upstream) *Group {
 // owns the response and its header.
 func (g *Group) Do(req *http.Request) (resp *http.Response, source Source, err error) {
 	if req.Method != http.MethodGet && req.Method != http.MethodHead {
-		resp, err = g.upstream.Send(req, time.Time{})
-		if req.Method != http.MethodOptions && req.Method != http.MethodTrace {
-			g.noteWrite(req, err == nil && resp.StatusCode < http.StatusBadRequest)
-		}
+		resp, err = g.write(req)
 		return resp, Fetched, err
 	}
-	a := g.askOf(req)
+	q := g.read(req)
 	switch {
-	case a.apart:
-		resp, source, err = a.alone()
+	case q.apart:
+		resp, source, err = q.alone()
 	case conditional(req.Header):
-		resp, source, err = a.confirm()
+		resp, source, err = q.confirm()
 	default:
-		resp, source, err = a.share()
+		resp, source, err = q.share()
 	}
-	if err == nil && a.kind == aptRelease {
-		g.noteRelease(a, resp, source)
+	if err == nil && q.kind == aptRelease {
+		q.noteRelease(resp, source)
 	}
 	return resp, source, err
 }
 
-// noteWrite drops the entries of req's URL, as even a write that failed may have happened.
+// write drops the entries of req's URL, as even a write that failed may have happened.
 // An unnamed host has one command for a client, which may read its write back at any URL.
-func (g *Group) noteWrite(req *http.Request, accepted bool) {
-	g.cache.forget(resourceOf(req))
-	if accepted && g.upstream.Unnamed {
+func (g *Group) write(req *http.Request) (*http.Response, error) {
+	resp, err := g.upstream.Send(req, time.Now())
+	if req.Method == http.MethodOptions || req.Method == http.MethodTrace {
+		return resp, err
+	}
+	g.cache.forget(resourceOf(req.URL))
+	if g.upstream.Unnamed && err == nil && resp.StatusCode < http.StatusBadRequest {
 		g.wroteAt.Store(new(time.Now()))
 	}
+	return resp, err
 }
 
 // Cached returns the cache's fresh response to req, or nil.
@@ -116,124 +120,97 @@ func (g *Group) Cached(req *http.Request) *http.Response {
 	if req.Method != http.MethodGet || conditional(req.Header) {
 		return nil
 	}
-	a := g.askOf(req)
-	if kept := a.kept(); !a.apart && kept != nil && kept.freshEnough(a) {
-		return kept.response(a)
+	q := g.read(req)
+	if kept := q.kept(); !q.apart && kept != nil && kept.freshEnough(q) {
+		return kept.response(q)
 	}
 	return nil
 }
 
-// maxTurns bounds the fetches that a client waits for in vain before it sends its own.
-const maxTurns = 2
+// maxJoins bounds the fetches that a client waits for in vain before it sends its own.
+const maxJoins = 2
 
 // errAgain sends a client back to look for a reply.
 var errAgain = errors.New("the fetch was of no use to this client")
 
-func (a *ask) share() (*http.Response, Source, error) {
-	for range maxTurns {
-		kept := a.kept()
-		if resp, source := a.answerAtOnce(kept); resp != nil {
+func (q *request) share() (*http.Response, Source, error) {
+	for range maxJoins {
+		kept := q.kept()
+		if resp, source := q.answerAtOnce(kept); resp != nil {
 			return resp, source, nil
 		}
-		p := a.board(kept)
-		resp, source, err := p.await(kept)
+		f, body := q.join(kept)
+		resp, source, err := f.await(q, body, kept)
 		if !errors.Is(err, errAgain) {
 			return resp, source, err
 		}
-		again := *a
-		a, again.since = &again, p.flight.began
-		if f := p.flight; f.hasLanded() && f.err == nil {
+		q = new(*q) // f may still be using the first
+		q.began, q.again = f.request.began, true
+		if f.isAnswered() && f.err == nil {
 			if f.reply == nil {
 				break
 			}
-			// Only the reply could tell that it varies. Its other waiters now form groups.
-			again.vary = f.reply.vary
+			// Only the reply could tell that it varies. Its other clients now form groups.
+			q.vary = f.reply.vary
 		}
 	}
-	return a.alone()
+	return q.alone()
 }
 
-// kept returns the entry that suits a, fresh or not, or else nil. A HEAD takes a GET's
+// kept returns the entry that suits q, fresh or not, or else nil. A HEAD takes a GET's
 // too, if that is newer.
-func (a *ask) kept() *entry {
-	store := a.group.cache.store
-	newest := store.get(a)
-	if a.req.Method != http.MethodHead {
-		return newest
+func (q *request) kept() *entry {
+	own := q.cache.store.get(q)
+	if q.Method != http.MethodHead {
+		return own
 	}
-	get := a.req.Clone(a.req.Context())
+	get := q.Clone(q.Context())
 	get.Method = http.MethodGet
-	e := store.get(a.group.askOf(get))
-	if e == nil && len(get.Header["Accept-Encoding"]) == 0 {
+	other := q.read(get).kept()
+	if other == nil && len(get.Header["Accept-Encoding"]) == 0 {
 		get.Header.Set("Accept-Encoding", "gzip") // as Go's client does for a GET alone
-		if e = store.get(a.group.askOf(get)); e != nil && e.header.unpack().Get("Content-Encoding") != "" {
-			e = nil
+		other = q.read(get).kept()
+		if other != nil && other.header.unpack().Get("Content-Encoding") != "" {
+			return own
 		}
 	}
-	if newest == nil || e != nil && e.arrived.After(newest.arrived) {
-		return e
+	if own == nil || other != nil && other.arrived.After(own.arrived) {
+		return other
 	}
-	return newest
+	return own
 }
 
 // answerAtOnce returns nil if the upstream must be asked.
-func (a *ask) answerAtOnce(kept *entry) (*http.Response, Source) {
+func (q *request) answerAtOnce(kept *entry) (*http.Response, Source) {
 	switch {
-	case kept == nil:
-		return nil, ""
-	case kept.freshEnough(a):
-		return kept.response(a), Hit
-	case a.wantsStale && kept.standsInFor(a):
-		return a.standIn(kept, "it goes with an old release file"), Stale
+	case kept != nil && kept.freshEnough(q):
+		return kept.response(q), Hit
+	case q.wantsStale:
+		return q.standIn(kept, oldRelease), Stale
 	}
 	return nil, ""
 }
 
-// board returns a place in a flight, which it starts if need be.
-func (a *ask) board(kept *entry) *place {
-	s := a.group.cache.shardOf(a.resource)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	flights := s.flights[a.resource]
-	for _, f := range flights {
-		if c := f.join(a); c != nil {
-			return newPlace(f, a, c)
-		}
-	}
-	sameKey := func(f *flight) bool { return f.ask.key == a.key }
-	first := !slices.ContainsFunc(flights, sameKey)
-	if a.maxAge == 0 {
-		// The client doubts what came before, so none of that may outlast its fetch.
-		flights = slices.DeleteFunc(flights, sameKey)
-	}
-	f := newFlight(a)
-	s.flights[a.resource] = append(flights, f)
-	p := newPlace(f, a, f.spool.open())
-	go f.fly(kept, first)
-	return p
-}
-
-// alone fetches a reply for a's client, and shares nothing.
-func (a *ask) alone() (*http.Response, Source, error) {
-	resp, err := a.send(a.req, a.since)
-	if a.kind == aptRelease && !failed(resp, err) {
-		a.group.cache.forget(a.resource) // the indexes that follow may be newer than it
+// alone fetches a reply for q's client, and shares nothing.
+func (q *request) alone() (*http.Response, Source, error) {
+	resp, err := q.send(q.Request, q.began)
+	if q.kind == aptRelease && troubleOf(resp, err) == "" {
+		q.cache.forget(q.resource) // the indexes that follow may be newer than it
 	}
 	return resp, Fetched, err
 }
 
-// send fetches req, which is a form of a's, and drops what the upstream now denies.
-func (a *ask) send(req *http.Request, since time.Time) (*http.Response, error) {
-	g := a.group
-	resp, err := g.upstream.Send(req, since)
-	if failed(resp, err) {
+// send fetches req, which is a form of q, and drops what the upstream now denies.
+func (q *request) send(req *http.Request, since time.Time) (*http.Response, error) {
+	resp, err := q.upstream.Send(req, since)
+	if troubleOf(resp, err) != "" {
 		return resp, err
 	}
-	g.health.answered()
+	q.health.answered()
 	// Where all tokens share an entry, one that has expired says nothing of it.
-	unauthorized := resp.StatusCode == http.StatusUnauthorized && !a.sharesAcrossTokens()
+	unauthorized := resp.StatusCode == http.StatusUnauthorized && !q.sharesAcrossTokens()
 	if unauthorized || resp.StatusCode == http.StatusForbidden || isGone(resp.StatusCode) {
-		g.cache.withdraw(a)
+		q.cache.withdraw(q)
 	}
 	return resp, nil
 }

@@ -43,9 +43,11 @@ const (
 	failing trouble = "the upstream is failing"
 	silent  trouble = "the upstream does not answer"
 	held    trouble = "the upstream holds us too long"
+	// oldRelease is apt's index after a release file that stood in.
+	oldRelease trouble = "it goes with an old release file"
 )
 
-// A progress is how far a flight's call has got. It does not change.
+// A progress is how far a fetch's call has got. It does not change.
 type progress struct {
 	sent time.Time // of the attempt under way; zero while it waits
 	// The attempts have failed from firstFailure to lastFailure, which are zero if the
@@ -55,12 +57,12 @@ type progress struct {
 	hinted                    bool // the server has said when to come back
 }
 
-type flightKey struct{}
+type fetchKey struct{}
 
-// Observe is a [bide.OnEvent] hook. It tells a flight whether it is being held,
+// Observe is a [bide.OnEvent] hook. It tells a fetch whether it is being held,
 // which decides who may join it, and when its clients take a stale reply.
 func Observe(ctx context.Context, e bide.Event) {
-	f, ok := ctx.Value(flightKey{}).(*flight)
+	f, ok := ctx.Value(fetchKey{}).(*fetch)
 	if !ok {
 		return
 	}
@@ -118,14 +120,23 @@ func (h *health) note(r resource, t trouble) {
 	h.outage.Store(&outage{at: time.Now(), trouble: t, resource: r, wide: before != nil && (before.wide || before.resource != r)})
 }
 
-// failed reports whether an outcome says nothing of the content that was asked for.
-func failed(resp *http.Response, err error) bool {
+// troubleOf is empty for an outcome that says something of the content that was asked for.
+func troubleOf(resp *http.Response, err error) trouble {
+	e, gaveUp := errors.AsType[*bide.Error](err)
 	report, _ := bidehttp.ReportOf(resp)
-	return err != nil || report.GaveUp() || resp.StatusCode >= 500 || resp.StatusCode == http.StatusTooManyRequests
+	switch {
+	case gaveUp && e.Reason == bide.WaitTooLong:
+		return held
+	case err != nil || resp.StatusCode >= http.StatusInternalServerError:
+		return failing
+	case report.GaveUp() || resp.StatusCode == http.StatusTooManyRequests:
+		return held
+	}
+	return ""
 }
 
 // ownTrouble returns what f has met, and whether that has lasted too long.
-func (f *flight) ownTrouble() (t trouble, tooLong bool) {
+func (f *fetch) ownTrouble() (t trouble, tooLong bool) {
 	p := f.progress.Load()
 	switch {
 	case !p.sent.IsZero():
@@ -134,7 +145,7 @@ func (f *flight) ownTrouble() (t trouble, tooLong bool) {
 		return held, false
 	}
 	from, until := p.firstFailure, time.Now()
-	if answered := time.Unix(0, f.ask.group.health.answeredAt.Load()); p.busy && answered.After(from) {
+	if answered := time.Unix(0, f.request.health.answeredAt.Load()); p.busy && answered.After(from) {
 		from = answered // it is serving others, so our turn will come
 	}
 	if p.hinted {
@@ -143,113 +154,93 @@ func (f *flight) ownTrouble() (t trouble, tooLong bool) {
 	return failing, until.Sub(from) >= failingFor
 }
 
-// letsDown returns why f's clients are better off with a stale reply; empty if they are not.
-func (f *flight) letsDown() trouble {
+// outage returns why f's clients are better off with a stale reply; empty if they are not.
+func (f *fetch) outage() trouble {
 	own, tooLong := f.ownTrouble()
-	o, waited := f.ask.group.health.known(), time.Since(f.began)
+	o, waited := f.request.health.known(), time.Since(f.request.began)
 	switch {
+	case f.isAnswered():
+		return f.trouble
 	case tooLong:
 		return own
 	case o == nil:
 		return ""
 	case own == failing && o.trouble == failing,
-		waited >= knownFor && (o.wide || o.resource == f.ask.resource),
+		waited >= knownFor && (o.wide || o.resource == f.request.resource),
 		waited >= suspectedFor && (own == o.trouble || own == held && !f.progress.Load().hinted):
 		return o.trouble
 	}
 	return ""
 }
 
-// awaitOutage returns a stale reply if the upstream lets the client down, and nil if it answers.
-func (p *place) awaitOutage() *http.Response {
-	f, a, ctx, health := p.flight, p.ask, p.ask.req.Context(), &p.ask.group.health
-	began, poll := time.Now(), time.NewTicker(outagePoll)
-	defer poll.Stop()
-	for {
+// awaitOutage returns a stale reply if the upstream fails q's client, and nil if it answers.
+func (f *fetch) awaitOutage(q *request, stale *entry) *http.Response {
+	if !stale.standsInFor(q) {
+		return nil
+	}
+	began := time.Now()
+	var why trouble
+	for why == "" {
 		select {
 		case <-f.overtaken:
 			return nil
-		case <-ctx.Done():
-		case <-f.landed:
-		case <-poll.C:
-		}
-		var why trouble
-		switch landed := f.hasLanded(); {
-		case ctx.Err() != nil:
+		case <-q.Context().Done():
 			if own, _ := f.ownTrouble(); time.Since(began) >= failingFor {
-				health.note(a.resource, own) // it could not outlast this, so its retry need not try
+				q.health.note(q.resource, own) // it could not outlast this, so its retry need not try
 			}
 			return nil
-		case !landed:
-			why = f.letsDown()
-		case failed(f.resp, f.err):
-			why = troubleOf(f.resp, f.err)
-		default:
-			return nil
+		case <-f.answered:
+			if f.trouble == "" {
+				return nil
+			}
+			why = f.trouble
+		case <-time.After(outagePoll):
+			why = f.outage()
 		}
-		if why == "" {
-			continue
-		}
-		// A hold that ends a call at once delays nobody, and may be one credential's.
-		if why != held || !f.hasLanded() || time.Since(f.began) >= failingFor {
-			health.note(a.resource, why)
-		}
-		return p.standInIfKept(why)
 	}
+	// A hold that ends a call at once delays nobody, and may be one credential's.
+	if why != held || !f.isAnswered() || time.Since(f.request.began) >= failingFor {
+		q.health.note(q.resource, why)
+	}
+	return q.standIn(q.kept(), why) // the entry may have been dropped during the wait
 }
 
-// troubleOf names an outcome that has failed.
-func troubleOf(resp *http.Response, err error) trouble {
-	e, gaveUp := errors.AsType[*bide.Error](err)
-	if gaveUp && e.Reason == bide.WaitTooLong || err == nil && resp.StatusCode < http.StatusInternalServerError {
-		return held
+// standIn returns stale as q's response and reports that, or else returns nil.
+func (q *request) standIn(stale *entry, why trouble) *http.Response {
+	if !stale.standsInFor(q) {
+		return nil
 	}
-	return failing
-}
-
-// standInIfKept looks for the entry again, as it may have been dropped during the wait.
-func (p *place) standInIfKept(why trouble) *http.Response {
-	if stale := p.ask.kept(); stale != nil && stale.standsInFor(p.ask) {
-		return p.ask.standIn(stale, string(why))
-	}
-	return nil
-}
-
-// standIn returns stale as a's response and reports that, or else returns nil.
-func (a *ask) standIn(stale *entry, why string) *http.Response {
-	resp := stale.response(a)
-	if report := a.group.upstream.OnStale; resp != nil && report != nil {
-		report(a.req, max(time.Since(stale.arrived), 0), why)
+	resp := stale.response(q)
+	if resp != nil {
+		q.upstream.OnStale(q.Request, max(time.Since(stale.arrived), 0), string(why))
 	}
 	return resp
 }
 
-// refreshLater lets the flight finish without its client. Otherwise an upstream that
-// is always slow would never have its entries renewed.
-func (p *place) refreshLater() {
-	f, c := p.flight, p.ask.group.cache
-	if f.hasLanded() || f.refreshing.Swap(true) || !p.detach() {
-		p.leave()
+// refresh lets f finish without its clients. Otherwise an upstream that is always slow
+// would never have its entries renewed.
+func (f *fetch) refresh() {
+	already := f.refreshing.Swap(true)
+	body := f.stream.open(context.Background())
+	if body == nil {
 		return
 	}
-	started := c.refreshes.TryGo(func() error {
-		defer p.cursor.close()
-		timeout := time.AfterFunc(refreshTimeout, p.cursor.close)
+	c := f.request.cache
+	started := !already && c.refreshes.TryGo(func() error {
+		defer body.Close()
+		timeout := time.AfterFunc(refreshTimeout, func() { body.Close() })
 		defer timeout.Stop()
 		stop := context.AfterFunc(c.open, func() { timeout.Reset(f.graceAtClose()) })
 		defer stop()
-		<-f.landed
-		if f.keeps {
-			_, _ = io.Copy(io.Discard, p.cursor) // if it is cut, the stale entry stays
-		}
+		_, _ = io.Copy(io.Discard, body) // if it is cut, the stale entry stays
 		return nil
 	})
 	if !started {
-		p.leave()
+		body.Close()
 	}
 }
 
-func (f *flight) graceAtClose() time.Duration {
+func (f *fetch) graceAtClose() time.Duration {
 	if p := f.progress.Load(); !p.sent.IsZero() && p.firstFailure.IsZero() {
 		return closeGrace
 	}
