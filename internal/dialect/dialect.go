@@ -30,9 +30,9 @@ const (
 // InStream is the Status of an error that a model API sends inside a 200.
 const InStream = -1
 
-// longestPeriod bounds the period of a limit that is taken for a wait. A period is only the
-// most that the wait can be, so a long one would end calls that could have got through.
-const longestPeriod = time.Minute
+// MaxBody is the most that is read of an error's body. It covers any error message, and is
+// cheaper to read than a new connection is to open.
+const MaxBody = 64 << 10
 
 // A Reply is a response, or the error inside one, and what the client knows of it.
 type Reply struct {
@@ -58,90 +58,66 @@ type Reading struct {
 	Final string
 }
 
+// Shows reports whether r means any of m.
+func (r Reading) Shows(m Meaning) bool { return r.Means&m != 0 }
+
 // A row fits a reply that has one of its statuses and passes its tests.
 type row struct {
-	source   string
-	statuses []int
-	head     func(Reply) bool    // nil passes
-	body     func(document) bool // nil passes
+	on   []int
+	head func(Reply) bool // nil passes
+	body test             // nil passes
 
 	means Meaning
-	wait  func(document) (time.Duration, bool)
-	// period reads a limit's period, which is the wait if nothing else names one.
-	period func(document) (time.Duration, bool)
-	// final makes this row the only one that counts.
-	final string
+	waits func(document) []time.Duration
+	final string // makes this row the only one that counts
 }
 
-func (w *row) readsBody() bool { return w.body != nil || w.wait != nil || w.period != nil }
+func (w *row) readsBody() bool { return w.body != nil || w.waits != nil }
 
 // Read looks r up in the table.
 func Read(r Reply) Reading {
-	fits := func(w *row) bool { return slices.Contains(w.statuses, r.Status) && (w.head == nil || w.head(r)) }
-	reading := readBody(parse(r), fits)
-	if reading.Final != "" {
-		return reading
-	}
-	r.Hinted = r.Hinted || reading.HasWait
-	for i := range table {
-		if w := &table[i]; !w.readsBody() && fits(w) {
-			reading.Means |= w.means
-		}
-	}
-	if reading.Means&noAnswer != 0 && r.To == Prompt {
-		reading.Means |= NotRun
-	}
-	reading.Means &^= noAnswer
-	return reading
+	return read(r, func(w *row, r Reply) bool { return slices.Contains(w.on, r.Status) && (w.head == nil || w.head(r)) })
 }
 
 // ReadBody looks up a body of which nothing else is known.
 func ReadBody(body []byte) Reading {
-	return readBody(parse(Reply{Body: body}), func(w *row) bool { return w.head == nil })
+	return read(Reply{Body: body}, func(w *row, _ Reply) bool { return w.head == nil && w.readsBody() })
 }
 
-func readBody(doc document, fits func(*row) bool) (r Reading) {
-	var period time.Duration
+func read(reply Reply, headFits func(*row, Reply) bool) (r Reading) {
+	d := document{Reply: reply, roots: parse(reply.Body)}
 	for i := range table {
 		w := &table[i]
-		if !w.readsBody() || !fits(w) || w.body != nil && !w.body(doc) {
+		if !headFits(w, d.Reply) || w.body != nil && !w.body(d) {
 			continue
 		}
 		if w.final != "" {
 			return Reading{Means: w.means, Final: w.final}
 		}
 		r.Means |= w.means
-		if w.period != nil {
-			period, _ = w.period(doc)
-		}
-		if w.wait == nil {
-			continue
-		}
-		if wait, ok := w.wait(doc); ok {
-			r.Wait, r.HasWait = max(r.Wait, wait), true
+		if w.waits != nil {
+			for _, wait := range w.waits(d) {
+				r.Wait, r.HasWait = max(r.Wait, wait), true
+				d.wait, d.Hinted = r.Wait, true
+			}
 		}
 	}
-	if r.Wait == 0 && period > 0 && period <= longestPeriod {
-		r.Wait, r.HasWait = period, true
+	if r.Shows(noAnswer) && reply.To == Prompt {
+		r.Means |= NotRun
 	}
+	r.Means &^= noAnswer
 	return r
 }
 
 // WantsBody reports whether the body of resp could change its Reading.
 func WantsBody(resp *http.Response) bool {
-	kind := ContentType(resp.Header)
+	kind := contentType(resp.Header)
 	readable := kind == "" || strings.Contains(kind, "json") || strings.HasSuffix(kind, "/xml")
-	return readable && slices.ContainsFunc(table, func(w row) bool {
-		return w.readsBody() && slices.Contains(w.statuses, resp.StatusCode)
-	})
+	return readable && slices.ContainsFunc(table, func(w row) bool { return w.readsBody() && slices.Contains(w.on, resp.StatusCode) })
 }
 
-// ContentType returns the media type in lower case, without its parameters.
-func ContentType(h http.Header) string {
-	values := h["Content-Type"]
-	if len(values) == 0 {
-		return ""
-	}
-	kind, _, _ := strings.Cut(values[0], ";")
+// contentType returns the media type in lower case, without its parameters.
+func contentType(h http.Header) string {
+	kind, _, _ := strings.Cut(h.Get("Content-Type"), ";")
 	return strings.ToLower(strings.TrimSpace(kind))
 }

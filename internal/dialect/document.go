@@ -2,24 +2,28 @@ package dialect
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/binary"
 	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 )
 
-// maxDepth is deeper than any row looks. What lies below it is not kept.
+// maxDepth is deeper than any row looks. JSON that lies below it is not kept.
 const maxDepth = 8
 
 // A document is a reply whose body, JSON or XML, has been parsed.
 type document struct {
 	Reply
-	roots []node // several if the body is an array; none if it is not whole and valid
+	roots []node        // several if the body is an array; none if it is not whole and valid
+	wait  time.Duration // the longest that the rows so far have read
 }
 
-// A node is an XML element or a JSON member. As in XML, an array is several nodes
-// of one name. A JSON null is no node.
+// A node is an XML element, a JSON member or a Protocol Buffers field. As in XML, an array
+// is several nodes of one name. A JSON null is no node.
 type node struct {
 	name, text string
 	children   []node
@@ -39,19 +43,15 @@ func (d document) find(paths string) (found []node) {
 // names joined by dots, in any letter case.
 func (n node) find(paths string) (found []node) {
 	for path := range strings.FieldsSeq(paths) {
-		found = n.appendAt(found, path)
-	}
-	return found
-}
-
-func (n node) appendAt(found []node, path string) []node {
-	if path == "" {
-		return append(found, n)
-	}
-	name, rest, _ := strings.Cut(path, ".")
-	for _, child := range n.children {
-		if strings.EqualFold(child.name, name) {
-			found = child.appendAt(found, rest)
+		name, rest, nested := strings.Cut(path, ".")
+		for _, child := range n.children {
+			switch {
+			case !strings.EqualFold(child.name, name):
+			case nested:
+				found = append(found, child.find(rest)...)
+			default:
+				found = append(found, child)
+			}
 		}
 	}
 	return found
@@ -61,19 +61,26 @@ func (n node) has(paths string, match func(string) bool) bool {
 	return slices.ContainsFunc(n.find(paths), func(n node) bool { return match(n.text) })
 }
 
-func parse(r Reply) document {
-	d := document{Reply: r}
-	body := bytes.TrimSpace(bytes.TrimPrefix(r.Body, []byte("\uFEFF")))
+// get returns the text of the last node at path; "" if there is none.
+func (n node) get(path string) (text string) {
+	for _, found := range n.find(path) {
+		text = found.text
+	}
+	return text
+}
+
+func parse(body []byte) []node {
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
 	switch {
 	case len(body) == 0:
 	case body[0] == '<':
-		d.roots = parseXML(body)
+		return parseXML(body)
 	case json.Valid(body):
 		decoder := json.NewDecoder(bytes.NewReader(body))
 		decoder.UseNumber()
-		d.roots = appendJSON(nil, decoder, "", 0)
+		return appendJSON(nil, decoder, "", 0)
 	}
-	return d
+	return nil
 }
 
 // appendJSON appends the next value of valid JSON, so the decoder has no errors to give.
@@ -83,7 +90,8 @@ func appendJSON(nodes []node, d *json.Decoder, name string, depth int) []node {
 		_ = d.Decode(new(json.RawMessage))
 		return append(nodes, n)
 	}
-	switch token, _ := d.Token(); token {
+	token, _ := d.Token()
+	switch token {
 	case nil:
 		return nodes
 	case json.Delim('['):
@@ -107,43 +115,45 @@ func appendJSON(nodes []node, d *json.Decoder, name string, depth int) []node {
 // parseXML returns the first element, if it is whole.
 func parseXML(body []byte) []node {
 	d := xml.NewDecoder(bytes.NewReader(body))
-	for {
+	open := make([]node, 1) // the document, and then the elements that have yet to end
+	for open[0].children == nil {
 		token, err := d.Token()
 		if err != nil {
 			return nil
 		}
-		if _, ok := token.(xml.StartElement); ok {
-			if root, err := readElement(d, "", 0); err == nil {
-				return []node{root}
-			}
-			return nil
-		}
-	}
-}
-
-// readElement reads up to the end of an element that has just started.
-func readElement(d *xml.Decoder, name string, depth int) (node, error) {
-	n := node{name: name}
-	if depth > maxDepth {
-		return n, d.Skip()
-	}
-	for text := []byte(nil); ; {
-		token, err := d.Token()
-		if err != nil {
-			return n, err
-		}
+		last := len(open) - 1
 		switch token := token.(type) {
 		case xml.StartElement:
-			child, err := readElement(d, token.Name.Local, depth+1)
-			if err != nil {
-				return n, err
-			}
-			n.children = append(n.children, child)
+			open = append(open, node{name: token.Name.Local})
 		case xml.CharData:
-			text = append(text, token...)
+			open[last].text = cmp.Or(open[last].text, string(bytes.TrimSpace(token)))
 		case xml.EndElement:
-			n.text = string(bytes.TrimSpace(text))
-			return n, nil
+			open[last-1].children = append(open[last-1].children, open[last])
+			open = open[:last]
 		}
+	}
+	return open[0].children
+}
+
+// parseProto returns the fields of a Protocol Buffers message, named by their numbers. It
+// stops at any wire type but the two that a gRPC status is made of.
+func parseProto(text string) (n node) {
+	const wireTypes, varintType, bytesType = 8, 0, 2
+	message := bytes.NewBufferString(text)
+	for {
+		tag, errTag := binary.ReadUvarint(message)
+		value, errValue := binary.ReadUvarint(message)
+		field := node{name: fmt.Sprint(tag / wireTypes)}
+		switch {
+		case errTag != nil || errValue != nil:
+			return n
+		case tag%wireTypes == varintType:
+			field.text = fmt.Sprint(int64(value))
+		case tag%wireTypes == bytesType && value <= uint64(message.Len()):
+			field.text = string(message.Next(int(value)))
+		default:
+			return n
+		}
+		n.children = append(n.children, field)
 	}
 }

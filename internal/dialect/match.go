@@ -8,22 +8,25 @@ import (
 
 // These are the tests that rows are made of.
 
+type test func(document) bool
+
 func hinted(r Reply) bool        { return r.Hinted }
 func keyedResend(r Reply) bool   { return r.KeyedResend }
 func toModel(r Reply) bool       { return r.To != Other }
 func notModelWrite(r Reply) bool { return r.To != ModelWrite }
+func byEnvoy(r Reply) bool       { return r.Header["X-Envoy-Ratelimited"] != nil }
 
-func hasHeader(name string) func(Reply) bool {
-	return func(r Reply) bool { return r.Header[name] != nil }
+func badPushback(d document) bool {
+	return d.Header["Grpc-Retry-Pushback-Ms"] != nil && pushback(d) == nil
 }
 
 // notFromAnAPI passes what an HTTP server says by itself, before any handler runs.
 func notFromAnAPI(d document) bool {
-	return !strings.Contains(ContentType(d.Header), "json") && !json.Valid(d.Body) && d.Header["X-Amzn-Errortype"] == nil
+	return !strings.Contains(contentType(d.Header), "json") && !json.Valid(d.Body) && d.Header["X-Amzn-Errortype"] == nil
 }
 
 func hintedUnlessByAPage(r Reply) bool {
-	return r.Hinted && (r.Header.Get("Retry-After") == "" || !strings.Contains(ContentType(r.Header), "html"))
+	return r.Hinted && (r.Header.Get("Retry-After") == "" || !strings.Contains(contentType(r.Header), "html"))
 }
 
 func anything(string) bool { return true }
@@ -45,7 +48,7 @@ func containsFold(parts ...string) func(string) bool {
 }
 
 // field passes a document that has a matching value at one of paths.
-func field(paths string, match func(string) bool) func(document) bool {
+func field(paths string, match func(string) bool) test {
 	return func(d document) bool {
 		return slices.ContainsFunc(d.find(paths), func(n node) bool { return match(n.text) })
 	}
@@ -55,22 +58,14 @@ func field(paths string, match func(string) bool) func(document) bool {
 const messages = "message error errors errors.message detail metadata.raw"
 
 // says takes its parts in lower case.
-func says(parts ...string) func(document) bool { return field(messages, containsFold(parts...)) }
+func says(parts ...string) test { return field(messages, containsFold(parts...)) }
 
 // named passes a model API's error by its code, type or status, or one that is only a name.
-func named(names ...string) func(document) bool { return field("code type status error", is(names...)) }
+func named(names ...string) test { return field("code type status error", is(names...)) }
 
-func both(a, b func(document) bool) func(document) bool {
-	return func(d document) bool { return a(d) && b(d) }
-}
-
-func either(a, b func(document) bool) func(document) bool {
-	return func(d document) bool { return a(d) || b(d) }
-}
-
-func not(test func(document) bool) func(document) bool {
-	return func(d document) bool { return !test(d) }
-}
+func both(a, b test) test   { return func(d document) bool { return a(d) && b(d) } }
+func either(a, b test) test { return func(d document) bool { return a(d) || b(d) } }
+func not(a test) test       { return func(d document) bool { return !a(d) } }
 
 // awsCode looks wherever one of AWS's protocols puts an error's code, which may be
 // written "namespace#Code:address".
@@ -85,7 +80,7 @@ func awsCode(codes ...string) func(document) bool {
 
 // onlyGraphQLErrors passes a result, or a batch of them, with no data and with
 // errors that all match.
-func onlyGraphQLErrors(match func(node) bool) func(document) bool {
+func onlyGraphQLErrors(match func(node) bool) test {
 	return func(d document) bool {
 		for _, result := range d.roots {
 			errs := result.find("errors")
@@ -101,3 +96,6 @@ func onlyGraphQLErrors(match func(node) bool) func(document) bool {
 func graphQLThrottle(e node) bool {
 	return e.has("type extensions.code", is("RATE_LIMITED", "RATE_LIMIT", "THROTTLED"))
 }
+
+// beforeExecution passes such an error that came from no field.
+func beforeExecution(e node) bool { return graphQLThrottle(e) && !e.has("path", anything) }

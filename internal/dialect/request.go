@@ -3,8 +3,10 @@ package dialect
 import (
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // A Kind is what a request is, as far as that changes the meaning of its reply.
@@ -44,7 +46,7 @@ func OnlyReads(req *http.Request, body func() []byte) bool {
 		return strings.HasPrefix(operation, "Describe") || strings.HasPrefix(operation, "List") ||
 			strings.HasPrefix(service, "DynamoDB") && slices.Contains(dynamoReads, operation)
 	}
-	kind := ContentType(req.Header)
+	kind := contentType(req.Header)
 	switch {
 	case strings.HasSuffix(req.URL.Path, "/git-upload-pack"):
 		return kind == "application/x-git-upload-pack-request"
@@ -74,59 +76,29 @@ func holdsOnlyQueries(body []byte) bool {
 	return len(batch) > 0
 }
 
+var (
+	stringsAndComments = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?s)"""(\\"""|.)*?"""|"(\\.|[^"\\\r\n])*"|#[^\r\n]*`)
+	})
+	outlineOfQueries = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\x{FEFF}?[\s,]*(((query|fragment)\b[^}]*)?\}[\s,]*)+$`)
+	})
+)
+
 // onlyQueries reports whether each definition in a GraphQL document is a query or a fragment.
 func onlyQueries(source string) bool {
-	depth, definitions, between := 0, 0, true
-	for token, rest := nextToken(source); token != ""; token, rest = nextToken(rest) {
-		if between && token != "query" && token != "fragment" && token != "{" {
-			return false
-		}
-		between = false
-		switch token {
-		case "{", "(":
+	var outline []byte // what is outside all brackets, and each one that closes a group
+	depth := 0
+	for _, c := range []byte(stringsAndComments().ReplaceAllString(source, " ")) {
+		switch c {
+		case '{', '(':
 			depth++
-		case "}", ")":
+		case '}', ')':
 			depth--
 		}
-		if token == "}" && depth == 0 {
-			definitions, between = definitions+1, true
+		if depth == 0 {
+			outline = append(outline, c)
 		}
 	}
-	return between && definitions > 0
-}
-
-// nextToken returns GraphQL's next name, string or other byte; "" at the end.
-func nextToken(source string) (token, rest string) {
-	const ignored = " \t\r\n,\uFEFF"
-	source = strings.TrimLeft(source, ignored)
-	for strings.HasPrefix(source, "#") {
-		source = strings.TrimLeft(strings.TrimLeftFunc(source, func(c rune) bool { return c != '\r' && c != '\n' }), ignored)
-	}
-	size := len(source) - len(strings.TrimLeftFunc(source, inName))
-	switch {
-	case strings.HasPrefix(source, `"""`):
-		size = quotedSize(source, `"""`, `\"""`)
-	case strings.HasPrefix(source, `"`):
-		size = quotedSize(source, `"`, `\"`, `\\`)
-	case size == 0:
-		size = min(len(source), 1)
-	}
-	return source[:size], source[size:]
-}
-
-func inName(c rune) bool {
-	return c == '_' || '0' <= c && c <= '9' || 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z'
-}
-
-// quotedSize is the length of the string that source starts with, or all of it if that never ends.
-func quotedSize(source, quote string, escapes ...string) int {
-	for i := len(quote); i < len(source); i++ {
-		if strings.HasPrefix(source[i:], quote) {
-			return i + len(quote)
-		}
-		if e := slices.IndexFunc(escapes, func(escape string) bool { return strings.HasPrefix(source[i:], escape) }); e >= 0 {
-			i += len(escapes[e]) - 1
-		}
-	}
-	return len(source)
+	return depth == 0 && outlineOfQueries().Match(outline)
 }

@@ -7,6 +7,8 @@ import (
 	"encoding/binary"
 	"testing"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 func frame(flags byte, text string) string {
@@ -55,12 +57,12 @@ func TestTheLastFrameOfAnRPCIsReadAsAStatus(t *testing.T) {
 
 func FuzzRPCEnding(f *testing.F) {
 	for frame := range endings {
-		f.Add(frame, fromBase64(packedStatus))
+		f.Add(frame, []byte(fromBase64(packedStatus)))
 	}
 	f.Fuzz(func(t *testing.T, text string, status []byte) {
 		detailed := frame(0x80, "grpc-status: 8\ngrpc-status-details-bin: "+base64.StdEncoding.EncodeToString(status))
 		for _, got := range []Reading{readEnding(text), readEnding(detailed)} {
-			if got.Wait < 0 || got.Wait > longestWait {
+			if got.Wait < 0 || got.Wait > wire.LongestWait {
 				t.Errorf("got %+v", got)
 			}
 		}

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 func said(status int, body string) Reply { return Reply{Status: status, Body: []byte(body)} }
@@ -31,7 +34,7 @@ func message(text string) Reply { return said(429, `{"error": {"message": "`+tex
 
 func quoting(body string) Reply {
 	r := said(429, body)
-	r.WaitIn = func(h http.Header) (time.Duration, bool) { return duration(h.Get("Retry-After")) }
+	r.WaitIn = func(h http.Header) (time.Duration, bool) { return wire.ParseWait(h.Get("Retry-After")) }
 	return r
 }
 
@@ -93,7 +96,7 @@ var samples = []struct {
 	{said(429, `{"retry_after_ms": 3438}`), after(Refused, 3438*time.Millisecond)},
 	{said(429, `{"parameters": {"retry_after": 35}}`), after(Refused, 35*time.Second)},
 	{said(429, `{"retry_after": 0.57}`), after(Refused, 570*time.Millisecond)},
-	{said(429, `{"retry_after_ms": 1e300}`), after(Refused, longestWait)},
+	{said(429, `{"retry_after_ms": 1e300}`), after(Refused, wire.LongestWait)},
 	{said(429, `{"retry_after_ms": -1, "retry_after": "NaN", "parameters": {"retry_after": "Inf"}}`), refused},
 
 	{said(429, `{"error": {"type": "insufficient_quota"}}`), barred("account's quota")},
@@ -102,6 +105,8 @@ var samples = []struct {
 	{said(429, `{"error": {"message": "Request too large for a model"}}`), hopeless("too large")},
 	{said(429, `{"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}`), barred("spend limit")},
 	{said(429, `{"error": {"details": {"error_code": "contract_spend_limit_reached"}}}`), barred("spend limit")},
+	{said(400, `{"error": {"message": "You have reached your specified API usage limits."}}`), barred("spend limit")},
+	{said(400, `{"error": {"message": "You have reached your specified workspace API usage limits."}}`), barred("spend limit")},
 	{said(429, `{"error": {"details": {"error_code": "ramp_limit_exceeded"}}}`), refused},
 	{said(429, `[{"error": {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}}]`), hopeless("daily")},
 	{said(429, `{"error": {"details": [{"metadata": {"quota_limit": "defaultPerDay"}}]}}`), hopeless("daily")},
@@ -167,6 +172,7 @@ var samples = []struct {
 	{said(429, `{"details": [{"type": "google.rpc.RetryInfo", "value": "CggIAhCAyrXuAQ"}]}`), after(Refused, 2500*time.Millisecond)},
 	{message("message size 9 is larger than configured max 8"), Reading{Final: "size"}},
 	{message("message size 9 exceeds sendMaxBytes 8"), Reading{Final: "size"}},
+	{message("gRPC message exceeds maximum size 8: 9"), Reading{Final: "size"}},
 	{message("message too large 9 > 8"), Reading{Final: "size"}},
 	{message("Received message exceeds the maximum configured message size."), Reading{Final: "size"}},
 }
@@ -192,14 +198,31 @@ func TestSamplesAreReadRight(t *testing.T) {
 	}
 }
 
-func TestEveryRowHasASourceAndASample(t *testing.T) {
+func TestEveryRowHasASample(t *testing.T) {
 	whole := table
 	defer func() { table = whole }()
 	for i, w := range whole {
 		table = slices.Delete(slices.Clone(whole), i, i+1)
-		if w.source == "" || len(misread()) == 0 {
-			t.Errorf("row %d (%s) needs a source, and a sample that depends on it", i, w.source)
+		if len(misread()) == 0 {
+			t.Errorf("row %d, on %v, needs a sample that depends on it", i, w.on)
 		}
+	}
+}
+
+func TestEveryRowHasASource(t *testing.T) {
+	text, err := os.ReadFile("table.go")
+	if err != nil {
+		t.Fatal(err)
+	}
+	sourced, above := 0, ""
+	for line := range strings.Lines(string(text)) {
+		if strings.HasPrefix(line, "\t{on:") && strings.HasPrefix(above, "\t// ") {
+			sourced++
+		}
+		above = line
+	}
+	if sourced != len(table) {
+		t.Errorf("%d rows of %d stand under a comment that gives their source", sourced, len(table))
 	}
 }
 
@@ -226,7 +249,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, status int, body []byte) {
 		got, bare := Read(to(Prompt, status, string(body))), Read(to(Prompt, status, ""))
-		if got.Wait < 0 || got.Wait > longestWait || got.Wait > 0 && !got.HasWait || got.Final == "" && got.Means&Retry < bare.Means&Retry {
+		if got.Wait < 0 || got.Wait > wire.LongestWait || got.Wait > 0 && !got.HasWait || got.Final == "" && got.Means&Retry < bare.Means&Retry {
 			t.Errorf("got %+v, and %+v without the body", got, bare)
 		}
 		text := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))

@@ -2,93 +2,148 @@ package dialect
 
 import (
 	"cmp"
+	"encoding/base64"
 	"math"
 	"net/http"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // These are the readers of waits that rows are made of.
 
-// longestWait is the bound that package hint promises.
-const longestWait = 365 * 24 * time.Hour
+func aMinute(document) []time.Duration { return []time.Duration{time.Minute} }
 
-func fixed(wait time.Duration) func(document) (time.Duration, bool) {
-	return func(document) (time.Duration, bool) { return wait, true }
-}
-
-// number reads the longest of the waits at paths.
-func number(paths string, unit time.Duration) func(document) (time.Duration, bool) {
-	return func(d document) (wait time.Duration, found bool) {
+// number reads the counts of a unit at paths.
+func number(paths string, unit time.Duration) func(document) []time.Duration {
+	return func(d document) (waits []time.Duration) {
 		for _, n := range d.find(paths) {
 			if count, ok := amount(n.text); ok {
-				wait, found = max(wait, times(count, unit)), true
+				waits = append(waits, wire.Times(count, unit))
 			}
 		}
-		return wait, found
+		return waits
 	}
 }
 
-// retryInfo reads the longest delay in the google.rpc.RetryInfo details.
-func retryInfo(d document) (wait time.Duration, found bool) {
+// amount reads a finite number that is not negative. In JSON it may have an exponent.
+func amount(s string) (float64, bool) {
+	n, err := strconv.ParseFloat(s, 64)
+	return n, err == nil && n >= 0 && !math.IsInf(n, 0)
+}
+
+func isRetryInfo(name string) bool { return path.Base(name) == "google.rpc.RetryInfo" }
+
+// retryInfo reads the google.rpc.RetryInfo details that are written in JSON.
+func retryInfo(d document) (waits []time.Duration) {
 	for _, detail := range d.find("details") {
-		if !detail.has("@type", isRetryInfo) {
-			continue
+		wait, ok := wire.ParseWait(detail.get("retryDelay retry_delay")) // Protocol Buffers' JSON allows either name
+		if ok && detail.has("@type", isRetryInfo) {
+			waits = append(waits, wait)
 		}
-		for _, delay := range detail.find("retryDelay retry_delay") { // Protocol Buffers' JSON allows either name
-			if length, ok := duration(delay.text); ok {
-				wait, found = max(wait, length), true
+	}
+	return waits
+}
+
+// packedRetryInfo reads those that are in Base64: in Connect's error, or in gRPC's trailer.
+func packedRetryInfo(d document) (waits []time.Duration) {
+	const statusDetails, anyType, anyValue, retryDelay, secondsField, nanosField = "3", "1", "2", "1", "1", "2"
+	add := func(typeName, info string) {
+		for _, field := range parseProto(info).find(retryDelay) {
+			delay := parseProto(field.text)
+			seconds, okSeconds := amount(cmp.Or(delay.get(secondsField), "0"))
+			nanos, okNanos := amount(cmp.Or(delay.get(nanosField), "0"))
+			if okSeconds && okNanos && isRetryInfo(typeName) {
+				waits = append(waits, wire.Times(seconds*float64(time.Second)+nanos, time.Nanosecond))
 			}
 		}
 	}
-	return wait, found
+	for _, detail := range d.find("details") {
+		add(detail.get("type"), fromBase64(detail.get("value")))
+	}
+	for _, field := range parseProto(fromBase64(d.Header.Get("Grpc-Status-Details-Bin"))).find(statusDetails) {
+		detail := parseProto(field.text)
+		add(detail.get(anyType), detail.get(anyValue))
+	}
+	return waits
+}
+
+// fromBase64 takes text with or without padding, and decodes as much of it as is valid.
+func fromBase64(text string) string {
+	data, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	return string(data)
+}
+
+// pushback reads gRPC's own hint.
+func pushback(d document) []time.Duration {
+	ms, err := strconv.ParseUint(strings.Join(d.Header["Grpc-Retry-Pushback-Ms"], ","), 10, 31)
+	if err != nil {
+		return nil
+	}
+	return []time.Duration{wire.Times(float64(ms), time.Millisecond)}
 }
 
 // shopifyRefill is the time until the bucket holds what the query costs.
-func shopifyRefill(d document) (time.Duration, bool) {
-	var cost, available, perSecond float64
-	for path, value := range map[string]*float64{
-		"requestedQueryCost": &cost, "throttleStatus.currentlyAvailable": &available, "throttleStatus.restoreRate": &perSecond,
-	} {
-		if found := d.find("extensions.cost." + path); len(found) > 0 {
-			*value, _ = amount(found[0].text)
+func shopifyRefill(d document) (waits []time.Duration) {
+	for _, cost := range d.find("extensions.cost") {
+		needed, okNeeded := amount(cost.get("requestedQueryCost"))
+		available, okAvailable := amount(cost.get("throttleStatus.currentlyAvailable"))
+		perSecond, _ := amount(cost.get("throttleStatus.restoreRate"))
+		if okNeeded && okAvailable && perSecond > 0 && needed > available {
+			waits = append(waits, wire.Times((needed-available)/perSecond, time.Second))
 		}
 	}
-	if perSecond == 0 || cost <= available {
-		return 0, false
-	}
-	return times((cost-available)/perSecond, time.Second), true
+	return waits
 }
 
 // quotedHeaders reads the wait in the headers that a body quotes.
-func quotedHeaders(d document) (time.Duration, bool) {
+func quotedHeaders(d document) []time.Duration {
 	h := http.Header{}
-	for _, headers := range d.find("metadata.headers") {
-		for _, header := range headers.children {
+	for _, quoted := range d.find("metadata.headers") {
+		for _, header := range quoted.children {
 			h.Add(header.name, header.text)
 		}
 	}
 	if len(h) == 0 || d.WaitIn == nil {
-		return 0, false
+		return nil
 	}
 	h["Date"] = d.Header["Date"]
-	return d.WaitIn(h)
-}
-
-// pushback reads gRPC's own hint. One that is there and cannot be read means stop.
-func pushback(d document) (time.Duration, bool) {
-	values := d.Header["Grpc-Retry-Pushback-Ms"]
-	ms, err := strconv.ParseUint(strings.Join(values, ","), 10, 31)
-	if err != nil {
-		return 0, false
+	if wait, ok := d.WaitIn(h); ok {
+		return []time.Duration{wait}
 	}
-	return time.Duration(ms) * time.Millisecond, true
+	return nil
 }
 
-func stopPushback(d document) bool {
-	_, readable := pushback(d)
-	return d.Header["Grpc-Retry-Pushback-Ms"] != nil && !readable
+// statedPeriod takes a limit's period, as in "50 per 60s", for the wait if nothing else names
+// one. It is only the most that the wait can be, so a long one would end calls that could
+// have got through.
+func statedPeriod(d document) []time.Duration {
+	periods := timeAfter(" per ")(d)
+	if d.wait > 0 || periods == nil || slices.Max(periods) == 0 || slices.Max(periods) > time.Minute {
+		return nil
+	}
+	return periods
+}
+
+// timeAfter reads the times that follow phrases in a message, be it "17 seconds" or "1m3.5s".
+// It takes the phrases in lower case.
+func timeAfter(phrases ...string) func(document) []time.Duration {
+	return func(d document) (waits []time.Duration) {
+		for _, message := range d.find(messages) {
+			text := strings.ToLower(message.text)
+			for _, phrase := range phrases {
+				_, rest, _ := strings.Cut(text, phrase)
+				if wait, ok := leadingTime(rest); ok {
+					waits = append(waits, wait)
+				}
+			}
+		}
+		return waits
+	}
 }
 
 // timeUnits are the units of a time in words, by their names in the singular.
@@ -99,32 +154,15 @@ var timeUnits = map[string]time.Duration{
 	"h": time.Hour, "hour": time.Hour, "day": 24 * time.Hour,
 }
 
-// timeAfter reads the longest time that follows one of phrases in a message, be it
-// "17 seconds" or "1m3.5s". It takes the phrases in lower case.
-func timeAfter(phrases ...string) func(document) (time.Duration, bool) {
-	return func(d document) (wait time.Duration, found bool) {
-		for _, message := range d.find(messages) {
-			text := strings.ToLower(message.text)
-			for _, phrase := range phrases {
-				_, rest, _ := strings.Cut(text, phrase)
-				if length, ok := leadingTime(rest); ok {
-					wait, found = max(wait, length), true
-				}
-			}
-		}
-		return wait, found
-	}
-}
-
 func leadingTime(text string) (time.Duration, bool) {
 	first, text := cutWord(text)
-	count, isNumber := amount(first)
+	count, isNumber := wire.ParseNumber(first)
 	if !isNumber {
-		return duration(first)
+		return wire.ParseWait(first)
 	}
 	name, _ := cutWord(text)
 	unit := cmp.Or(timeUnits[name], timeUnits[strings.TrimSuffix(name, "s")])
-	return times(count, unit), unit != 0
+	return wire.Times(count, unit), unit != 0
 }
 
 // cutWord drops the punctuation that ends a word.
@@ -132,26 +170,4 @@ func cutWord(text string) (word, rest string) {
 	text = strings.TrimSpace(text)
 	rest = strings.TrimLeftFunc(text, func(c rune) bool { return c > ' ' && c != '"' })
 	return strings.TrimRight(text[:len(text)-len(rest)], ".,;:!)'"), rest
-}
-
-// duration reads "1.5s" or "900ms". A count of seconds may be too large for Go's parser.
-func duration(s string) (time.Duration, bool) {
-	if d, err := time.ParseDuration(s); err == nil {
-		return min(d, longestWait), d >= 0
-	}
-	digits, inSeconds := strings.CutSuffix(s, "s")
-	seconds, ok := amount(digits)
-	return times(seconds, time.Second), ok && inSeconds
-}
-
-// amount reads a finite number that is not negative.
-func amount(s string) (float64, bool) {
-	if n, err := strconv.ParseFloat(s, 64); err == nil && n >= 0 && !math.IsInf(n, 0) {
-		return n, true
-	}
-	return 0, false
-}
-
-func times(count float64, unit time.Duration) time.Duration {
-	return time.Duration(math.Round(min(count*float64(unit), float64(longestWait))))
 }
