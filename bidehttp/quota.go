@@ -28,7 +28,7 @@ func (c *call) observe(resp *http.Response, r reading, v *loop.Verdict) {
 
 // quotas returns what the gate is to learn of resp's quotas; nil for nothing.
 func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
-	stated := hint.AppendQuotas(make([]hint.Quota, 0, 1), resp, c.arrived)
+	stated := hint.Quotas(resp, c.arrived)
 	if len(stated) == 0 {
 		return nil
 	}

@@ -32,5 +32,5 @@ type Advice struct {
 // A body that is not whole and valid gives the zero Advice.
 func FromBody(body []byte) Advice {
 	r := dialect.ReadBody(body)
-	return Advice{Wait: r.Wait, HasWait: r.HasWait, Throttle: r.Means&dialect.Throttle != 0, Final: r.Final != ""}
+	return Advice{Wait: r.Wait, HasWait: r.HasWait, Throttle: r.Shows(dialect.Throttle), Final: r.Final != ""}
 }

@@ -1,8 +1,14 @@
 package hint
 
 import (
+	"cmp"
+	"math"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // Numbers from these up are instants. No server means a wait of 31 years, or
@@ -18,75 +24,78 @@ type delay struct {
 	coarse bool // see Quota.Coarse
 }
 
-// A clock turns the times in one response into delays. It parses the Date
-// header once, and only if it meets an instant.
-type clock struct {
-	header http.Header
-	now    time.Time
+func longest(delays []delay) delay {
+	return slices.MaxFunc(delays, func(a, b delay) int { return cmp.Compare(a.length, b.length) })
+}
+
+// A reader reads the headers of one response. It parses the Date header once, and only
+// if it meets an instant.
+type reader struct {
+	*http.Response
+	now time.Time
 
 	parsed, dated bool
 	date          time.Time
 }
 
-// appendDelays appends the usable values in lines.
-func (c *clock) appendDelays(delays []delay, lines []string) []delay {
-	for s := range elements(lines) {
-		if d, ok := c.parse(s); ok {
-			delays = append(delays, d)
+// appendDelays appends the usable values of a header that may be repeated or comma-joined.
+// It is the one grammar of Retry-After and resets.
+func (r *reader) appendDelays(delays []delay, lines []string) []delay {
+	for _, rest := range lines {
+		for rest != "" {
+			var s string
+			s, rest = cutValue(rest)
+			if n, ok := wire.ParseNumber(s); ok {
+				delays = append(delays, r.number(n))
+			} else if d, ok := wire.ParseWait(s); ok {
+				delays = append(delays, delay{length: d})
+			} else if t, ok := parseDate(s, r.now); ok {
+				delays = append(delays, r.until(t))
+			}
 		}
 	}
 	return delays
 }
 
-// parse is the one grammar of Retry-After and resets.
-func (c *clock) parse(s string) (delay, bool) {
-	if n, ok := parseDecimal(s); ok {
-		return c.number(n), true
+// cutValue splits line at its first comma, unless that follows the weekday of a date.
+func cutValue(line string) (value, rest string) {
+	value, rest, more := strings.Cut(line, ",")
+	if more && isWeekday(strings.TrimSpace(value)) {
+		date, after, _ := strings.Cut(rest, ",")
+		value, rest = line[:len(value)+len(",")+len(date)], after
 	}
-	if d, ok := parseDuration(s); ok {
-		return delay{length: d}, true
-	}
-	if t, ok := parseDate(s, c.now); ok {
-		return c.until(t), true
-	}
-	return delay{}, false
+	return strings.TrimSpace(value), rest
 }
 
-func (c *clock) number(n decimal) delay {
+func (r *reader) number(n float64) delay {
+	unit := time.Millisecond
 	switch {
-	case n.whole < minUnixSeconds:
-		return delay{length: n.times(time.Second)}
-	case n.whole < minUnixMillis:
-		return c.until(time.Unix(n.whole, n.billionths))
-	default:
-		return c.until(time.UnixMilli(n.whole).Add(time.Duration(n.billionths / 1000)))
+	case n < minUnixSeconds:
+		return delay{length: wire.Times(n, time.Second)}
+	case n < minUnixMillis:
+		unit = time.Second
 	}
+	// A float holds a Unix time to the microsecond.
+	micros := math.Round(min(n*float64(unit/time.Microsecond), math.MaxInt64/2))
+	return r.until(time.UnixMicro(int64(micros)))
 }
 
-func (c *clock) until(t time.Time) delay {
-	if !c.parsed {
-		c.date, c.dated = parseDate(first(c.header["Date"]), c.now)
-		c.parsed = true
+func (r *reader) until(t time.Time) delay {
+	if !r.parsed {
+		r.date, r.dated = parseDate(first(r.Header["Date"]), r.now)
+		r.parsed = true
 	}
-	from := c.now
-	if c.dated {
-		from = c.date
+	from := r.now
+	if r.dated {
+		from = r.date
 	}
-	return delay{
-		length: min(max(t.Sub(from), 0), ceiling),
-		coarse: c.dated && t.Nanosecond() == 0,
-	}
+	return delay{length: min(max(t.Sub(from), 0), wire.LongestWait), coarse: r.dated && t.Nanosecond() == 0}
 }
 
-func longest(delays []delay) (delay, bool) {
-	if len(delays) == 0 {
-		return delay{}, false
+// first returns the value of a header that should have only one.
+func first(lines []string) string {
+	if len(lines) == 0 {
+		return ""
 	}
-	best := delays[0]
-	for _, d := range delays[1:] {
-		if d.length > best.length {
-			best = d
-		}
-	}
-	return best, true
+	return strings.TrimSpace(lines[0])
 }

@@ -10,11 +10,11 @@ package hint
 
 import (
 	"net/http"
+	"strings"
 	"time"
-)
 
-// ceiling keeps sums of hints far from overflow.
-const ceiling = 365 * 24 * time.Hour
+	"github.com/bide-go/bide/internal/wire"
+)
 
 // millisecondHeaders come before Retry-After, which their senders round up.
 var millisecondHeaders = [...]string{"Retry-After-Ms", "X-Ms-Retry-After-Ms", "X-Amz-Retry-After"}
@@ -35,8 +35,8 @@ func Wait(resp *http.Response, now time.Time) (time.Duration, bool) {
 		return 0, false
 	}
 	for _, key := range millisecondHeaders {
-		if wait, ok := milliseconds(resp.Header[key]); ok {
-			return wait, true
+		if ms, ok := largest(resp.Header[key]); ok {
+			return wire.Times(ms, time.Millisecond), true
 		}
 	}
 	if wait, ok := RetryAfter(resp, now); ok {
@@ -50,7 +50,13 @@ func Wait(resp *http.Response, now time.Time) (time.Duration, bool) {
 		}
 	}
 	if wait == 0 && resp.StatusCode == http.StatusTooManyRequests {
-		wait = spentPeriod(resp.Header)
+		fields := appendFields(nil, resp.Header)
+		for _, p := range appendPatterns(nil, fields, "remaining") {
+			f := family{fields, p}
+			if left, ok := wire.ParseNumber(first(f.get("Remaining"))); ok && left == 0 {
+				wait = max(wait, f.period())
+			}
+		}
 	}
 	return wait, spent || wait > 0
 }
@@ -63,17 +69,22 @@ func RetryAfter(resp *http.Response, now time.Time) (time.Duration, bool) {
 	if resp == nil {
 		return 0, false
 	}
-	c := clock{header: resp.Header, now: now}
-	d, ok := longest(c.appendDelays(make([]delay, 0, 4), resp.Header["Retry-After"]))
-	return d.length, ok
+	r := reader{Response: resp, now: now}
+	delays := r.appendDelays(nil, resp.Header["Retry-After"])
+	if delays == nil {
+		return 0, false
+	}
+	return longest(delays).length, true
 }
 
-// milliseconds returns the longest of the plain decimals in lines.
-func milliseconds(lines []string) (wait time.Duration, found bool) {
-	for s := range elements(lines) {
-		if n, ok := parseDecimal(s); ok {
-			wait, found = max(wait, n.times(time.Millisecond)), true
+// largest returns the largest of the plain decimals in a header that may be repeated or comma-joined.
+func largest(lines []string) (most float64, found bool) {
+	for _, line := range lines {
+		for s := range strings.SplitSeq(line, ",") {
+			if n, ok := wire.ParseNumber(strings.TrimSpace(s)); ok {
+				most, found = max(most, n), true
+			}
 		}
 	}
-	return wait, found
+	return most, found
 }

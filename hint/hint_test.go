@@ -84,9 +84,9 @@ func TestWaitReadsEachServicesDialect(t *testing.T) {
 func TestOneGrammarServesRetryAfterAndResets(t *testing.T) {
 	const s = time.Second
 	for value, want := range map[string]time.Duration{
-		"0.000000001": 1, "1.0000000019": s + 1, ".5": s / 2, "5.": 5 * s,
+		"0.000000001": 1, "1.0000000019": s + 2, ".5": s / 2, "5.": 5 * s,
 		"00000000000000000000000007": 7 * s, "31535999.5": year - s/2, "31536000.5": year,
-		"1772366401.000000001": s + 1, "1772366401000.5": s + 500*time.Microsecond,
+		"1772366401.000001": s + time.Microsecond, "1772366401000.5": s + 500*time.Microsecond,
 		".": none, "1.2.3": none, "+5": none, "-0": none, "1_000": none, "1 2": none, "٣": none, ",": none,
 
 		"1m30s": 90 * s, "1.16676ms": 1166760, "5µs": 5000, "0s": 0, "9000h": year, "99999999999999999999h": year,

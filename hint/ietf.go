@@ -1,18 +1,20 @@
 package hint
 
 import (
-	"math"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dunglas/httpsfv"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // appendIETF appends the quotas in the RateLimit field: a list of named quotas
 // since draft 08, a dictionary in draft 07. A malformed field is ignored.
-func (r *quotaReader) appendIETF(quotas []Quota, lines []string) []Quota {
-	field := structured(lines)
-	policy := r.header["Ratelimit-Policy"]
+func (r *reader) appendIETF(quotas []Quota) []Quota {
+	field, policy := structured(r.Header["Ratelimit"]), r.Header["Ratelimit-Policy"]
 
 	// `default;r=0;t=5` is a dictionary too, so the list comes first.
 	if list, err := httpsfv.UnmarshalList(field); err == nil {
@@ -22,38 +24,33 @@ func (r *quotaReader) appendIETF(quotas []Quota, lines []string) []Quota {
 			if !ok {
 				continue
 			}
-			remaining, reset := param(item, "r"), param(item, "t")
+			remaining, reset := numberOf(item.Params.Get("r")), numberOf(item.Params.Get("t"))
 			if !remaining.given { // draft 12 renames both
-				remaining = param(item, "a")
+				remaining = numberOf(item.Params.Get("a"))
 				if !reset.given {
-					reset = param(item, "w")
+					reset = numberOf(item.Params.Get("w"))
 				}
 			}
-			name := itemName(item)
+			name := textOf(item.Value)
 			quotas = r.appendQuota(quotas, name, limits[name], remaining, reset)
 		}
-		return quotas
+	} else if dict, err := httpsfv.UnmarshalDictionary(field); err == nil {
+		policies, _ := appendCounts(nil, policy)
+		limit := count{n: roundUp(numberOf(dict.Get("limit")).value)}.completedBy(policies)
+		quotas = r.appendQuota(quotas, "", limit, numberOf(dict.Get("remaining")), numberOf(dict.Get("reset")))
 	}
-
-	dict, err := httpsfv.UnmarshalDictionary(field)
-	if err != nil {
-		return quotas
-	}
-	policies, _ := appendCounts(nil, policy)
-	limit := count{n: entry(dict, "limit").count()}.completedBy(policies)
-	return r.appendQuota(quotas, "", limit, entry(dict, "remaining"), entry(dict, "reset"))
+	return quotas
 }
 
-func (r *quotaReader) appendQuota(quotas []Quota, name string, limit count, remaining, reset number) []Quota {
-	if limit.unit == "concurrent-requests" && !reset.given {
-		reset.usable = true // it comes back as requests end
-	}
-	if counted := remaining.usable || !remaining.given && r.refused; !counted || !reset.usable {
+func (r *reader) appendQuota(quotas []Quota, name string, limit count, remaining, reset number) []Quota {
+	counted := remaining.usable || !remaining.given && r.StatusCode == http.StatusTooManyRequests
+	timed := reset.usable || !reset.given && limit.unit == "concurrent-requests" // that comes back as requests end
+	if !counted || !timed {
 		return quotas
 	}
-	d := r.number(reset.decimal)
+	d := r.number(reset.value)
 	return append(quotas, Quota{
-		Name: name, Limit: limit.n, Remaining: remaining.count(),
+		Name: name, Limit: limit.n, Remaining: roundUp(remaining.value),
 		Reset: d.length, Window: limit.window, Coarse: d.coarse, Unit: limit.unit,
 	})
 }
@@ -61,65 +58,48 @@ func (r *quotaReader) appendQuota(quotas []Quota, name string, limit count, rema
 // namedPolicies reads RateLimit-Policy. An invalid one, as Hugging Face
 // documents, gives no limits and leaves the quotas standing.
 func namedPolicies(lines []string) map[string]count {
-	list, err := httpsfv.UnmarshalList(structured(lines))
-	if err != nil || len(list) == 0 {
-		return nil
-	}
+	list, _ := httpsfv.UnmarshalList(structured(lines))
 	limits := make(map[string]count, len(list))
 	for _, member := range list {
 		if item, ok := member.(httpsfv.Item); ok {
+			quota, window := numberOf(item.Params.Get("q")), numberOf(item.Params.Get("w"))
 			unit, _ := item.Params.Get("qu")
-			limits[itemName(item)] = count{param(item, "q").count(), param(item, "w").times(time.Second), itemName(httpsfv.Item{Value: unit})}
+			limits[textOf(item.Value)] = count{roundUp(quota.value), wire.Times(window.value, time.Second), textOf(unit)}
 		}
 	}
 	return limits
 }
 
 // structured drops the empty lines and outer space that would spoil a field.
-func structured(lines []string) []string {
-	var field []string
+func structured(lines []string) (field []string) {
 	for _, line := range lines {
-		if line = strings.TrimSpace(line); line != "" {
-			field = append(field, line)
-		}
+		field = append(field, strings.TrimSpace(line))
 	}
-	return field
+	return slices.DeleteFunc(field, func(line string) bool { return line == "" })
 }
 
-func itemName(item httpsfv.Item) string {
-	if token, ok := item.Value.(httpsfv.Token); ok {
+func textOf(value any) string {
+	if token, ok := value.(httpsfv.Token); ok {
 		return string(token)
 	}
-	name, _ := item.Value.(string)
-	return name
+	text, _ := value.(string)
+	return text
 }
 
 // A number is a structured field's value. It is zero unless usable.
 type number struct {
-	decimal
+	value         float64
 	given, usable bool
 }
 
-func param(item httpsfv.Item, key string) number {
-	return toNumber(item.Params.Get(key))
-}
-
-func entry(dict *httpsfv.Dictionary, key string) number {
-	member, given := dict.Get(key)
-	item, _ := member.(httpsfv.Item)
-	return toNumber(item.Value, given)
-}
-
-func toNumber(value any, given bool) number {
-	thousandths := int64(-1) // a structured number has at most 15 digits, three after the point
+func numberOf(value any, given bool) number {
 	switch v := value.(type) {
+	case httpsfv.Item:
+		return numberOf(v.Value, given)
 	case int64:
-		thousandths = v * 1000
+		return numberOf(float64(v), given)
 	case float64:
-		thousandths = int64(math.Round(v * 1000))
+		return number{max(v, 0), given, v >= 0}
 	}
-	if thousandths < 0 {
-		return number{given: given}
-	}
-	return number{decimal{thousandths / 1000, thousandths % 1000 * 1e6}, true, true}
+	return number{given: given}
 }

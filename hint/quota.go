@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A Quota is one allowance as a response describes it. It is a plain value,
@@ -51,75 +54,57 @@ type Quota struct {
 //
 // Quotas is cheap enough for every response: it does not allocate when there
 // is no quota header.
-func Quotas(resp *http.Response, now time.Time) []Quota {
-	return AppendQuotas(nil, resp, now)
-}
-
-// AppendQuotas appends the [Quotas] of resp to quotas, so that a caller can reuse a slice.
-func AppendQuotas(quotas []Quota, resp *http.Response, now time.Time) []Quota {
+func Quotas(resp *http.Response, now time.Time) (quotas []Quota) {
 	if resp == nil {
-		return quotas
+		return nil
 	}
+	r := reader{Response: resp, now: now}
 	fields := appendFields(make([]field, 0, 8), resp.Header)
-	if len(fields) == 0 || cached(resp.Header) {
-		return quotas
-	}
-	r := quotaReader{
-		clock:   clock{header: resp.Header, now: now},
-		refused: resp.StatusCode == http.StatusTooManyRequests,
-	}
 	if q, ok := r.usualQuota(fields); ok {
-		return append(quotas, q)
+		return []Quota{q}
 	}
-	before := len(quotas)
-	for i := range fields {
-		if fields[i].name == "Ratelimit" {
-			quotas = r.appendIETF(quotas, resp.Header["Ratelimit"])
-		} else if f, ok := familyLedBy(fields[i].name, fields); ok {
-			if q, ok := r.familyQuota(&f); ok {
-				quotas = append(quotas, q)
-			}
+	for _, p := range appendPatterns(make([]pattern, 0, 4), fields, "reset") {
+		if q, ok := r.familyQuota(&family{fields, p}); ok {
+			quotas = append(quotas, q)
 		}
 	}
-	slices.SortFunc(quotas[before:], compareQuotas)
+	if slices.ContainsFunc(fields, func(f field) bool { return f.name == "Ratelimit" }) {
+		quotas = r.appendIETF(quotas)
+	}
+	slices.SortFunc(quotas, compareQuotas)
 	return quotas
 }
 
 // usualQuota is a shortcut for the commonest dialect, a bare X-RateLimit triple of plain
 // numbers, which may come with every reply. It gives up on anything else.
-func (r *quotaReader) usualQuota(fields []field) (q Quota, ok bool) {
-	const triple = 3
-	found := 0
+func (r *reader) usualQuota(fields []field) (q Quota, ok bool) {
+	var limit, remaining, reset bool
 	for _, f := range fields {
-		if len(f.lines) != 1 {
-			return q, false
-		}
-		n, plain := parseDecimal(f.lines[0])
+		n, plain := wire.ParseNumber(first(f.lines))
 		switch {
+		case len(f.lines) != 1:
+			return q, false
+		case f.name == "X-Ratelimit-Limit":
+			q.Limit, limit = roundUp(n), plain
+		case f.name == "X-Ratelimit-Remaining":
+			q.Remaining, remaining = roundUp(n), plain
+		case f.name == "X-Ratelimit-Reset":
+			d := r.number(n)
+			q.Reset, q.Coarse, reset = d.length, d.coarse, plain
 		case f.name == "X-Ratelimit-Resource":
 			q.Name = first(f.lines)
-			continue
-		case f.name == "X-Ratelimit-Used":
-			continue
-		case plain && f.name == "X-Ratelimit-Limit":
-			q.Limit = n.count()
-		case plain && f.name == "X-Ratelimit-Remaining":
-			q.Remaining = n.count()
-		case plain && f.name == "X-Ratelimit-Reset":
-			reset := r.number(n)
-			q.Reset, q.Coarse = reset.length, reset.coarse
-		default:
+		case f.name != "X-Ratelimit-Used":
 			return q, false
 		}
-		found++
 	}
-	return q, found == triple
+	return q, limit && remaining && reset
 }
 
 // maxFields is several times what any service sends. It bounds the work of pairing them.
 const maxFields = 200
 
-// appendFields appends the headers that may state a limit, or none if there are too many.
+// appendFields appends the headers that may state a limit; none if there are too many, or if
+// they came from a cache.
 func appendFields(fields []field, h http.Header) []field {
 	for name, lines := range h {
 		// Few other names have an "m", which is quick to find.
@@ -127,43 +112,24 @@ func appendFields(fields []field, h http.Header) []field {
 			fields = append(fields, field{name, lines})
 		}
 	}
-	if len(fields) > maxFields {
+	if len(fields) == 0 || len(fields) > maxFields {
+		return nil
+	}
+	if age, _ := largest(h["Age"]); age > 0 {
 		return nil
 	}
 	return fields
 }
 
-// A quotaReader reads the quotas of one response.
-type quotaReader struct {
-	clock
-	refused bool // a reset with no remaining count means a spent quota
-}
-
-func cached(h http.Header) bool {
-	for s := range elements(h["Age"]) {
-		if age, ok := parseDecimal(s); ok && age.count() > 0 {
-			return true
-		}
-	}
-	return false
-}
-
 // compareQuotas orders by every field, so that the map's order leaves no trace.
 func compareQuotas(a, b Quota) int {
-	order := cmp.Or(
+	return cmp.Or(
 		cmp.Compare(a.Name, b.Name),
 		cmp.Compare(a.Remaining, b.Remaining),
 		cmp.Compare(a.Reset, b.Reset),
 		cmp.Compare(a.Limit, b.Limit),
 		cmp.Compare(a.Window, b.Window),
 		cmp.Compare(a.Unit, b.Unit),
+		cmp.Compare(strconv.FormatBool(a.Coarse), strconv.FormatBool(b.Coarse)),
 	)
-	switch {
-	case order != 0 || a.Coarse == b.Coarse:
-		return order
-	case a.Coarse:
-		return 1
-	default:
-		return -1
-	}
 }

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"errors"
 	"math"
 	"strconv"
 	"strings"
@@ -12,12 +11,18 @@ import (
 const LongestWait = 365 * 24 * time.Hour
 
 // ParseNumber reads digits with at most one point: no sign, exponent or base.
-func ParseNumber(s string) (float64, bool) {
-	if s == "" || strings.ContainsFunc(s, func(c rune) bool { return c != '.' && (c < '0' || c > '9') }) {
-		return 0, false
+func ParseNumber(s string) (n float64, ok bool) {
+	for _, c := range []byte(s) {
+		switch {
+		case c == '.' && strings.Trim(s, ".0123456789") == "":
+			n, err := strconv.ParseFloat(s, 64)
+			return n, err == nil
+		case c < '0' || c > '9':
+			return 0, false
+		}
+		n = n*10 + float64(c-'0')
 	}
-	n, err := strconv.ParseFloat(s, 64)
-	return n, err == nil || errors.Is(err, strconv.ErrRange)
+	return n, s != ""
 }
 
 // ParseWait reads a Go duration that is not negative, such as "1m3.5s".
