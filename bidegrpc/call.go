@@ -62,7 +62,7 @@ func (c *call) watchExpiry(ctx context.Context) {
 	}
 	bearer, began := &http.Request{URL: new(url.URL), Header: http.Header{"Authorization": tokens}}, time.Now()
 	c.bearer, c.began = bearer, began
-	c.loop.SendBy = func() time.Time { return wire.SendBy(bearer, began) }
+	c.loop.SendBy = wire.SendBy(bearer, began)
 }
 
 // ready comes before each attempt, and returns an error if that must not be sent.
@@ -73,8 +73,8 @@ func (c *call) ready(ctx context.Context, try loop.Attempt) error {
 	if c.bearer == nil || time.Since(c.began) < time.Millisecond { // a call that has not waited is not worth the parsing
 		return nil
 	}
-	if err := wire.CheckExpiry(c.bearer, c.began); err != nil {
-		return status.Errorf(codes.Unauthenticated, "%v, with grpc.PerRPCCredentials", err)
+	if err := wire.CheckExpiry(c.bearer, c.began, "use grpc.PerRPCCredentials"); err != nil {
+		return status.Error(codes.Unauthenticated, err.Error())
 	}
 	return nil
 }

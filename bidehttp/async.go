@@ -13,19 +13,19 @@ import (
 func Go(client *http.Client, req *http.Request) *bide.Future[*http.Response] {
 	return bide.Go(req.Context(), func(pending context.Context) (*http.Response, error) {
 		// The future's context ends with this function, and the body must outlive it.
-		ctx, cancel := context.WithCancelCause(req.Context())
+		ctx, cancel := context.WithCancel(req.Context())
 		stop := context.AfterFunc(pending, func() {
 			if req.Context().Err() == nil {
-				cancel(nil)
+				cancel()
 			}
 		})
 		resp, err := client.Do(req.WithContext(ctx))
 		stop()
-		if err != nil || resp.StatusCode == http.StatusSwitchingProtocols {
-			cancel(nil)
+		if err != nil {
+			cancel()
 			return resp, err
 		}
-		resp.Body = &watchedBody{ReadCloser: resp.Body, cancel: cancel}
+		resp.Body = onEnd(resp.Body, cancel)
 		return resp, nil
 	})
 }

@@ -2,7 +2,6 @@ package bidehttp
 
 import (
 	"crypto/tls"
-	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -10,68 +9,62 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/callstart"
-	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A call is one RoundTrip, or one resume of its body.
 type call struct {
 	t    *Transport
-	req  *http.Request
+	loop loop.Call
 	body replay
 	// safe is set if the request may be resent whatever became of the last attempt. Ask
 	// [call.resendable] before giving up for want of it.
-	safe bool
+	safe  bool
+	began time.Time // zero unless a credential may expire
 
 	routes []route // one for each target of a pool
-	target *target // of the latest attempt; nil without a pool
 	// raced is set once a hedge has been readied. It is nil if the call has no runners.
 	raced *atomic.Bool
 
-	loop   loop.Call
-	began  time.Time // zero unless a credential may expire
+	// These are of the latest attempt.
+	route
+	exchange
 	streak streak
-
-	// The outcome of the latest attempt.
-	resp *http.Response
-	err  error
-	// arrived is when the attempt ended.
-	arrived time.Time
-	// inside is the error that resp holds although it is a 200; nil for none.
-	inside *dialect.Reply
-	// resent is set if net/http, or a hedge, sent the request again during that attempt.
-	resent bool
-	// ranUnseen is set if net/http may have done so after a send that ran. The outcome then
-	// speaks only for the last send.
-	ranUnseen bool
 }
 
-// prepare readies the call to go through pool, which may be nil.
-func (c *call) prepare(pool *Pool) {
-	ctx := c.req.Context()
+// prepare readies the call to send req through pool, which may be nil.
+func (c *call) prepare(t *Transport, req *http.Request, pool *Pool) {
+	c.t, c.req = t, req
+	ctx := req.Context()
 	o := overridesOf(ctx)
 	if !o.hasPolicy {
-		o.policy = c.t.Policy
+		o.policy = t.Policy
 	}
-	c.safe = o.resend || idempotent(c.req) || c.t.consents(c.req)
+	c.safe = o.resend || idempotentMethod(req.Method) || keyed(req) || t.consents(req)
+	c.loop.Unsafe = !c.safe
 	c.loop.Rules = front.Rules(o.policy)
-	c.loop.Target = c.req.URL.Host
-	c.loop.Cancel = c.req.Cancel //nolint:staticcheck // http.Client's Timeout still arrives this way.
+	c.loop.Target = req.URL.Host
+	c.loop.Cancel = req.Cancel //nolint:staticcheck // http.Client's Timeout still arrives this way.
 	if c.loop.Rules.TotalTimeout > 0 {
-		c.loop.Start = callstart.Of(ctx, c.t)
+		c.loop.Start = callstart.Of(ctx, t)
 	}
 	identity, _ := callstart.GateKey(ctx)
 	if pool != nil {
 		c.spread(pool, identity)
 	}
-	if g := c.t.gate(); g != nil {
+	if g := t.gate(); g != nil {
 		c.loop.Gate = admit.Of(g)
-		c.t.describe(&c.loop.Request, c.req, identity)
+		t.describe(&c.loop.Request, c.req, identity)
 	}
-	c.loop.Unsafe = !c.safe
-	c.watchExpiry()
-	c.body.start(c.req, c.t.ReplayBuffer)
+	if c.routes != nil {
+		c.began = time.Now()
+	} else if wire.MayExpire(c.req) {
+		c.began = time.Now()
+		c.loop.SendBy = wire.SendBy(c.req, c.began)
+	}
+	c.body.start(c.req, t.ReplayBuffer)
 }
 
 // discard gets the next request body before it lets go of the last response, so
@@ -80,32 +73,14 @@ func (c *call) discard(wait time.Duration) error {
 	if err := c.body.rewind(); err != nil {
 		return err
 	}
-	switch {
-	case c.inside != nil:
-		drain(c.req, c.resp, wait, openingBytes)
-	case c.resp != nil:
-		drain(c.req, c.resp, wait, heldBytes)
-	}
+	c.drain(wait)
 	return nil
 }
 
 // result is what RoundTrip returns once the loop has ended.
 func (c *call) result() (*http.Response, error) {
-	if end := &c.loop.End; c.resp != nil && end.Cause == nil {
-		if end.Attempts > 1 || end.Waited > 0 || end.Reason != "" || c.target != nil {
-			end.Errors = nil // the response is the last word
-			attachReport(c.req, c.resp, c.error(), wasCut(c.resp))
-		}
-		if c.target != nil {
-			c.target.adapt(c.req, c.resp)
-		}
-		if !c.t.DisableResume {
-			makeResumable(c.t, c.req, c.resp)
-		}
-		if c.loop.Permit != nil {
-			afterBody(c.req.Context(), c.resp, c.loop.Permit.Release)
-		}
-		return c.resp, nil
+	if c.resp != nil && c.loop.End.Cause == nil {
+		return c.response(), nil
 	}
 	if c.resp != nil {
 		c.resp.Body.Close()
@@ -120,18 +95,27 @@ func (c *call) result() (*http.Response, error) {
 	return nil, c.error()
 }
 
+// response readies the last response for the caller.
+func (c *call) response() *http.Response {
+	if end := &c.loop.End; end.Attempts > 1 || end.Waited > 0 || end.Reason != "" || c.target != nil {
+		end.Errors = nil // the response is the last word
+		c.attachReport()
+	}
+	if c.target != nil {
+		c.target.adapt(c.req, c.resp)
+	}
+	if !c.t.DisableResume {
+		makeResumable(c.t, c.req, c.resp)
+	}
+	if c.loop.Permit != nil {
+		c.resp.Body = onEnd(c.resp.Body, orOnDone(c.req.Context(), c.loop.Permit.Release))
+	}
+	return c.resp
+}
+
 func (c *call) error() *bide.Error {
 	if c.loop.MayHaveRun && !c.t.repeatable(c.req, c.body.bytes) || c.t.followsWrite(c.req) {
 		c.loop.End.MarkWrite()
 	}
 	return front.Error(&c.loop.End)
-}
-
-// innerGaveUp returns the ending of a loop below this one that did all it could.
-func innerGaveUp(resp *http.Response, err error) (Report, bool) {
-	if e, ok := errors.AsType[*bide.Error](err); ok {
-		return Report{Reason: e.Reason, RetryAt: e.RetryAt}, e.GaveUp()
-	}
-	report, _ := ReportOf(resp)
-	return report, report.GaveUp()
 }

@@ -1,56 +1,49 @@
 package bidehttp
 
 import (
-	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"math"
 )
 
-// A file is a request body that is read in place, from the offset that it had
-// when the call began.
-type file struct {
+// A file is a request body that is read in place.
+type file interface {
 	io.ReaderAt
-	start  int64
-	stat   func() (fs.FileInfo, error) // nil if the body has no Stat
-	size   int64                       // when the call began
-	opened bool
+	io.Seeker
 }
 
-func asFile(body io.Reader) (*file, bool) {
-	r, ok := body.(interface {
-		io.ReaderAt
-		io.Seeker
-	})
+// fileSize is 0 for a body with no Stat. It reports false for a pipe or a device, which has
+// the methods of a file and cannot be read twice.
+func fileSize(f file) (size int64, regular bool) {
+	s, ok := f.(interface{ Stat() (fs.FileInfo, error) })
 	if !ok {
-		return nil, false
+		return 0, true
 	}
-	f := &file{ReaderAt: r}
-	// A pipe or a device has the methods of a file, and cannot be read twice.
-	if s, ok := body.(interface{ Stat() (fs.FileInfo, error) }); ok {
-		info, err := s.Stat()
-		if err != nil || !info.Mode().IsRegular() {
-			return nil, false
-		}
-		f.stat, f.size = s.Stat, info.Size()
+	info, err := s.Stat()
+	if err != nil {
+		return 0, false
 	}
-	var err error
-	f.start, err = r.Seek(0, io.SeekCurrent)
-	return f, err == nil
+	return info.Size(), info.Mode().IsRegular()
 }
 
-func (f *file) reader() (io.ReadCloser, error) {
-	// Without a ContentLength, nothing else would notice a partial resend.
-	if f.opened && f.stat != nil {
-		if info, err := f.stat(); err != nil {
-			return nil, err
-		} else if info.Size() < f.size {
-			return nil, errors.New("the file has shrunk")
-		}
+// fileReader returns a function that reads body from the offset that it has now; nil if body
+// is no file. Closing its readers leaves body open.
+func fileReader(body io.Reader) func() (io.ReadCloser, error) {
+	f, ok := body.(file)
+	if !ok {
+		return nil
 	}
-	f.opened = true
-	return io.NopCloser(io.NewSectionReader(f, f.start, math.MaxInt64-f.start)), nil
+	size, regular := fileSize(f)
+	start, err := f.Seek(0, io.SeekCurrent)
+	if !regular || err != nil {
+		return nil
+	}
+	return func() (io.ReadCloser, error) {
+		// Without a ContentLength, nothing else would notice a partial resend.
+		if now, _ := fileSize(f); now < size {
+			return nil, errors.New("the file has shrunk, or is closed")
+		}
+		return io.NopCloser(io.NewSectionReader(f, start, math.MaxInt64-start)), nil
+	}
 }
-
-func (*file) govern(context.Context) {}

@@ -14,7 +14,7 @@ type runner struct{ call }
 // fork returns a runner with a request body of its own; nil if the request is not safe
 // to send twice, or its body can be read only by one at a time.
 func (c *call) fork(second bool) loop.Runner {
-	if c.body.source != nil || !c.resendable() || c.req.Header.Get("Upgrade") != "" {
+	if c.body.shared != nil || !c.resendable() || c.req.Header.Get("Upgrade") != "" {
 		return nil
 	}
 	if c.raced == nil {
@@ -22,13 +22,14 @@ func (c *call) fork(second bool) loop.Runner {
 	}
 	c.raced.Store(second)
 	// The loser may still be running when the caller has its request back.
-	r := &runner{call{t: c.t, req: c.req.Clone(c.req.Context()), body: c.body, safe: true, routes: c.routes, raced: c.raced, began: c.began}}
+	r := &runner{call{t: c.t, body: c.body, safe: true, began: c.began, routes: c.routes, raced: c.raced, streak: c.streak}}
+	r.req = c.req.Clone(c.req.Context())
 	r.body.req = r.req
 	r.loop.Rules, r.loop.Gate, r.loop.End.Waited = c.loop.Rules, c.loop.Gate, c.loop.End.Waited
 	if second && r.body.rewind() != nil {
 		return nil
 	}
-	c.body.next, c.body.first = nil, false
+	c.body.next = nil
 	return r
 }
 
@@ -40,7 +41,8 @@ func (r *runner) Run(ctx context.Context, a loop.Attempt, v *loop.Verdict) {
 }
 
 func (r *runner) Drop() {
-	if r.body.release(); r.resp != nil {
+	r.body.release()
+	if r.resp != nil {
 		r.resp.Body.Close()
 	}
 }
@@ -48,10 +50,10 @@ func (r *runner) Drop() {
 // keep makes a runner's outcome the call's. Its context has to last as long as its body.
 func (c *call) keep(winner loop.Runner, cancel context.CancelFunc) {
 	r, _ := winner.(*runner)
-	c.req, c.target, c.resp, c.err, c.inside = r.req, r.target, r.resp, r.err, r.inside
+	c.route, c.exchange, c.streak = r.route, r.exchange, r.streak
 	if c.resp == nil {
 		cancel()
 		return
 	}
-	afterBody(c.req.Context(), c.resp, cancel)
+	c.resp.Body = onEnd(c.resp.Body, cancel)
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/hint"
 	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/loop"
@@ -13,97 +14,107 @@ import (
 )
 
 // judge gives the verdict on the latest attempt.
-func (c *call) judge(attempt int, unsent bool, v *loop.Verdict) {
+func (c *call) judge(attempt int, v *loop.Verdict) {
 	if c.err == nil && c.inside == nil {
-		c.inside = errorInside(c.req, c.resp)
+		c.inside = c.errorInside()
 	}
-	if c.err != nil || c.resp.StatusCode >= 400 || c.inside != nil || c.t.Retry != nil {
-		c.judgeClosely(attempt, unsent, v)
+	if c.err == nil && c.resp.StatusCode < 400 && c.inside == nil && c.t.Retry == nil {
+		v.Status = c.resp.StatusCode
+		c.observe(c.resp, dialect.Reading{}, v)
 		return
 	}
-	v.Status = c.resp.StatusCode
-	c.observe(c.resp, reading{}, v)
-}
 
-func (c *call) judgeClosely(attempt int, unsent bool, v *loop.Verdict) {
 	o := Outcome{Request: c.req, Response: c.resp, Err: c.err, Attempt: attempt}
 	if e, ok := errors.AsType[*StatusError](c.err); ok {
 		o.Response, o.Err = e.Response(), nil
 	}
 	v.Err = redact.Brief(c.err)
-	o.passing = o.Err != nil && c.t.hosts.lost(c.req.URL.Host, o.Err, c.arrived)
+	o.passing = c.t.hosts.lost(c.req.URL.Host, o.Err, c.arrived)
 
-	var r reading
+	var r dialect.Reading
 	if o.Response != nil {
 		v.Status = o.Response.StatusCode
 		if v.Status >= 400 || c.inside != nil {
-			r = c.read(o.Response, attempt, v)
+			r = c.read(o, v)
 		}
-		if r.final != "" {
-			v.Stop, v.Detail, v.NotRun, v.OnlyHere = loop.NotRetryable, r.final, r.notRun && !c.ranUnseen, r.notRun
-			v.Unusable = r.unusable && c.target.hasCredential()
-			return
+		if v.Status < 400 && r.Final == "" && !r.Shows(dialect.Retry|dialect.Throttle) {
+			r = dialect.Reading{} // a success, even if it spent the last of a quota
 		}
-		if v.Status < 400 && !r.passing && !r.throttle {
-			r = reading{} // a success, even if it spent the last of a quota
-		}
-		o.Throttled, o.passing, v.Hint = r.throttle, r.passing, r.hint
+		o.Throttled, o.passing = r.Shows(dialect.Throttle), r.Shows(dialect.Retry)
+	}
+	v.NotRun = (r.Shows(dialect.NotRun) || c.unsent || unprocessed(o.Err)) && !c.ranUnseen
+	// A 401 for the caller's own credential is the caller's to answer.
+	unusable := r.Shows(dialect.Unusable) && c.target.hasCredential()
+	if r.Final != "" {
+		v.Stop, v.Detail, v.OnlyHere, v.Unusable = loop.NotRetryable, r.Final, r.Shows(dialect.NotRun), unusable
+		return
+	}
+	if o.Response != nil {
+		v.Hint = r.Wait
 		c.observe(o.Response, r, v)
 	}
-	if inner, ok := innerGaveUp(c.resp, c.err); ok {
-		v.Stop, v.Detail = loop.Reason(inner.Reason), loop.InnerDetail
+
+	inner, _ := ReportOf(c.resp)
+	gaveUp := inner.GaveUp()
+	if e, ok := errors.AsType[*bide.Error](c.err); ok {
+		inner, gaveUp = Report{Reason: e.Reason, RetryAt: e.RetryAt}, e.GaveUp()
+	}
+	switch {
+	case gaveUp: // a loop below this one did all that it could, and any of its attempts may have run
+		v.Stop, v.Detail, v.NotRun = loop.Reason(inner.Reason), loop.InnerDetail, false
 		v.Hint = max(v.Hint, time.Until(inner.RetryAt))
-		return
+	case errors.Is(c.err, errNoReplay): // met by net/http, in a resend of its own
+		v.Stop, v.NotRun = loop.BodyNotReplayable, false
+	default:
+		c.decide(o, unusable, v)
 	}
-	if errors.Is(c.err, errNoReplay) { // met by net/http, in a resend of its own
-		v.Stop = loop.BodyNotReplayable
-		return
-	}
-	v.NotRun = (r.notRun || unsent || unprocessed(o.Err)) && !c.ranUnseen
-	c.decide(o, r, v)
 }
 
 // decide asks the predicate whether an outcome is worth a retry, and then whether that is safe.
-func (c *call) decide(o Outcome, r reading, v *loop.Verdict) {
+func (c *call) decide(o Outcome, unusable bool, v *loop.Verdict) {
 	predicate := c.t.Retry
 	if predicate == nil {
 		predicate = DefaultPredicate
 	}
 	decision := predicate(o)
 	wanted := decision == Retry || decision == Force
-	failed := c.err != nil || v.Status >= 400 || r.passing || r.throttle
+	failed := c.err != nil || v.Status >= 400 || o.passing || o.Throttled
 	switch {
 	case !wanted && !failed:
 	case !wanted:
-		v.Stop = loop.NotRetryable
-		// A 401 for the caller's own credential is the caller's to answer.
-		v.Unusable = r.unusable && c.target.hasCredential()
-		v.OnlyHere = v.Unusable || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
+		v.Stop, v.Unusable = loop.NotRetryable, unusable
+		v.OnlyHere = unusable || decision != Forbid && unreachable(o.Err) && (v.NotRun || c.resendable())
 	case v.NotRun || decision == Force && v.Status/100 != 2 || c.resendable():
 		v.Retry = true
 		if !failed {
-			v.Hint = c.read(o.Response, o.Attempt, v).hint
+			v.Hint = c.read(o, v).Wait
 		}
 	default:
-		v.Stop, v.Detail = loop.UnsafeToResend, unsafeDetail(c.req.Method)
+		v.Stop = loop.UnsafeToResend
+		v.Detail = "unsafe to resend: the server may have run this " + c.req.Method + ", which has no Idempotency-Key"
 	}
 }
 
-// read classifies resp, or the error inside it, with the Transport's settings.
-func (c *call) read(resp *http.Response, attempt int, v *loop.Verdict) reading {
+// read looks up o's response, or the error inside it, with the Transport's settings.
+func (c *call) read(o Outcome, v *loop.Verdict) dialect.Reading {
+	resp := o.Response
 	reply := dialect.Reply{Status: resp.StatusCode, Header: resp.Header}
 	switch {
 	case c.inside != nil:
 		reply = *c.inside
 	case resp.StatusCode >= 400 && (c.t.BodyHint != nil || dialect.WantsBody(resp)):
-		reply.Body = peek(c.req, resp, heldBytes)
+		reply.Body = c.peek(resp, dialect.MaxBody)
 	}
-	reply.To, reply.KeyedResend = c.kind(), (attempt > 1 || c.resent) && keyed(c.req)
-	if reply.Status != dialect.InStream || c.t.Hint != nil || resp.Header["Retry-After"] != nil || resp.Header["Retry-After-Ms"] != nil {
-		// The quotas let a stream in, so the reset of one that it used up is no hint.
-		reply.Hinted = v.SetHint(func() (time.Duration, bool) { return c.t.hint(resp) })
-	}
+	reply.To, reply.KeyedResend = c.kind(), (o.Attempt > 1 || c.resent) && keyed(c.req)
 
+	readHint := c.t.Hint
+	if readHint == nil {
+		readHint = hint.Wait
+	}
+	// The quotas let a stream in, so the reset of one that it used up is no hint.
+	if reply.Status != dialect.InStream || c.t.Hint != nil || resp.Header["Retry-After"] != nil || resp.Header["Retry-After-Ms"] != nil {
+		reply.Hinted = v.SetHint(func() (time.Duration, bool) { return readHint(resp, time.Now()) })
+	}
 	var own hint.Advice
 	if c.t.BodyHint != nil && (resp.StatusCode >= 400 || c.inside != nil) {
 		v.SetHint(func() (time.Duration, bool) { // for its handling of a panic
@@ -112,15 +123,37 @@ func (c *call) read(resp *http.Response, attempt int, v *loop.Verdict) reading {
 		})
 	}
 	r := classify(reply, v.Hint, own)
-	r.throttle = r.throttle || slices.Contains(c.t.ThrottleStatuses, resp.StatusCode)
+	if slices.Contains(c.t.ThrottleStatuses, resp.StatusCode) {
+		r.Means |= dialect.Throttle
+	}
+	v.Hint = 0
 	return r
 }
 
-func (t *Transport) hint(resp *http.Response) (time.Duration, bool) {
-	if t.Hint != nil {
-		return t.Hint(resp, time.Now())
+// classify reads a reply, given the wait in its headers and the advice of the
+// caller's own body reader. A header's wait wins over the body's.
+func classify(reply dialect.Reply, inHeader time.Duration, own hint.Advice) dialect.Reading {
+	if own.Final {
+		return dialect.Reading{Final: "the body says that no wait will help"}
 	}
-	return hint.Wait(resp, time.Now())
+	wait := inHeader
+	if own.HasWait && !reply.Hinted {
+		wait, reply.Hinted = max(own.Wait, 0), true
+	}
+	if own != (hint.Advice{}) {
+		reply.Body = nil
+	}
+	reply.WaitIn = func(h http.Header) (time.Duration, bool) {
+		return hint.Wait(&http.Response{StatusCode: http.StatusTooManyRequests, Header: h}, time.Now())
+	}
+	r := dialect.Read(reply)
+	if own.Throttle && r.Final == "" {
+		r.Means |= dialect.Refused
+	}
+	if reply.Hinted && r.Final == "" {
+		r.Wait, r.HasWait = wait, true
+	}
+	return r
 }
 
 func (c *call) kind() dialect.Kind {

@@ -45,7 +45,7 @@ func DefaultPredicate(o Outcome) Decision {
 	if o.Response == nil {
 		return OnNetworkError(o)
 	}
-	return retryIf(o.Throttled || o.passing || dialect.Read(dialect.Reply{Status: o.Response.StatusCode}).Means&dialect.Retry != 0)
+	return retryIf(o.Throttled || o.passing || dialect.Read(dialect.Reply{Status: o.Response.StatusCode}).Shows(dialect.Retry))
 }
 
 // OnThrottle retries refusals for going too fast.

@@ -6,16 +6,17 @@ import (
 	"strings"
 
 	"github.com/bide-go/bide/hint"
+	"github.com/bide-go/bide/internal/dialect"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/loop"
 )
 
 // observe notes in v what resp shows of the server and its limits.
-func (c *call) observe(resp *http.Response, r reading, v *loop.Verdict) {
+func (c *call) observe(resp *http.Response, r dialect.Reading, v *loop.Verdict) {
 	switch {
-	case r.throttle:
+	case r.Shows(dialect.Throttle):
 		v.Outcome = limit.Throttled
-	case resp.StatusCode >= http.StatusInternalServerError, resp.StatusCode == http.StatusOK && r.passing:
+	case resp.StatusCode >= http.StatusInternalServerError, resp.StatusCode == http.StatusOK && r.Shows(dialect.Retry):
 		v.Outcome = limit.Failed
 	default:
 		v.Outcome = limit.Succeeded
@@ -27,7 +28,7 @@ func (c *call) observe(resp *http.Response, r reading, v *loop.Verdict) {
 }
 
 // quotas returns what the gate is to learn of resp's quotas; nil for nothing.
-func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
+func (c *call) quotas(resp *http.Response, r dialect.Reading) []limit.Reading {
 	stated := hint.Quotas(resp, c.arrived)
 	if len(stated) == 0 {
 		return nil
@@ -51,8 +52,8 @@ func (c *call) quotas(resp *http.Response, r reading) []limit.Reading {
 		if repeated || q.Coarse && slices.ContainsFunc(stated, finer) {
 			continue // one quota in two dialects
 		}
-		if q.Remaining == 0 && r.throttle && r.hasHint && c.t.Hint != nil {
-			q.Reset, q.Coarse = r.hint, false // the user knows this server better
+		if q.Remaining == 0 && r.Shows(dialect.Throttle) && r.HasWait && c.t.Hint != nil {
+			q.Reset, q.Coarse = r.Wait, false // the user knows this server better
 		}
 		readings = append(readings, limit.Reading{
 			Name: q.Name, Unit: unitOf(&q, unstated), Limit: q.Limit, Remaining: q.Remaining,

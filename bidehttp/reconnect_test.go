@@ -33,11 +33,12 @@ func TestSomeRetryOfAServerErrorUsesANewConnection(t *testing.T) {
 		for _, c := range []struct {
 			conns   int
 			wrapped bool
-		}{{1, false}, {1, true}, {5, false}} {
+			policy  *bide.Policy
+		}{{1, false, nil}, {1, true, nil}, {5, false, nil}, {5, false, briskly(bide.Hedge(time.Hour))}} {
 			edge := new(sickEdge)
 			s := start(t, edge)
 			s.base.MaxIdleConnsPerHost = c.conns
-			transport := new(bidehttp.Transport)
+			transport := &bidehttp.Transport{Policy: c.policy}
 			if c.wrapped {
 				transport.Base = baseFunc(s.base.RoundTrip)
 			}

@@ -6,11 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/redact"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 var errNoReplay = errors.New("the request's body cannot be sent again")
@@ -18,67 +19,69 @@ var errNoReplay = errors.New("the request's body cannot be sent again")
 // A replay gives each attempt of a call its own reader of the whole request body.
 type replay struct {
 	req    *http.Request
-	source *source       // nil if the body is empty, or has GetBody
+	shared *sharedBody   // nil if the body is empty, or has GetBody
 	next   io.ReadCloser // for the next attempt; nil once it is taken
-	first  bool          // next is the caller's own Body
 }
 
 func (r *replay) start(req *http.Request, limit int64) {
-	r.req, r.next, r.first = req, req.Body, true
-	if r.empty() || req.GetBody != nil {
+	r.req, r.next = req, req.Body
+	if !wire.HasBody(req) || req.GetBody != nil {
 		return
 	}
-	r.source = newSource(req, cmp.Or(limit, DefaultReplayBuffer))
-	r.next, _ = r.source.open() // the first reader cannot fail
-	r.first = false
+	r.shared = share(req, cmp.Or(limit, DefaultReplayBuffer))
+	if err := r.rewind(); err != nil { // a file that is being cut
+		r.next = keptBody{http.NoBody, err}
+	}
 }
-
-func (r *replay) empty() bool { return r.req.Body == nil || r.req.Body == http.NoBody }
-
-// isCallers reports whether the caller's request has the right body for the next attempt.
-func (r *replay) isCallers() bool { return r.first || r.empty() }
 
 // take hands over the Body and GetBody of the attempt that ctx governs.
 func (r *replay) take(ctx context.Context) (io.ReadCloser, func() (io.ReadCloser, error)) {
-	body, s := r.next, r.source
-	r.next, r.first = nil, false
-	switch {
-	case r.empty():
-		return r.req.Body, r.req.GetBody
-	case s == nil:
+	body, shared := r.next, r.shared
+	r.next = nil
+	if shared == nil {
 		return body, r.req.GetBody
 	}
-	s.content.govern(ctx)
-	return body, s.getBody
+	return closedInTime(ctx, body), func() (io.ReadCloser, error) { return shared.lend(ctx) }
+}
+
+// closedInTime closes a body at its end, for a signer that reads and never closes; and at the
+// end of ctx, since net/http does not return while a Read blocks.
+func closedInTime(ctx context.Context, body io.ReadCloser) io.ReadCloser {
+	return onEnd(body, orOnDone(ctx, func() { body.Close() }))
 }
 
 // rewind readies the body of the next attempt.
 func (r *replay) rewind() (err error) {
-	var next io.ReadCloser
 	switch {
-	case r.empty():
+	case r.shared != nil:
+		r.next, err = r.shared.open()
+		return err
+	case !wire.HasBody(r.req):
+		r.next = r.req.Body
 		return nil
-	case r.source != nil:
-		next, err = r.source.open()
-	default:
-		next, err = r.req.GetBody()
 	}
-	switch {
-	case err != nil:
-		return cannotReplay(err)
-	case next == nil:
-		return cannotReplay(errors.New("GetBody returned none"))
+	next, err := r.req.GetBody()
+	if err != nil || next == nil {
+		return cannotReplay(cmp.Or(err, errors.New("GetBody returned none")))
 	}
 	r.next = next
 	return nil
 }
 
+func cannotReplay(why error) error {
+	switch {
+	case errors.Is(why, errNoReplay):
+		return why
+	case errors.Is(why, wire.ErrTaken):
+		return fmt.Errorf("%w: it is a stream longer than ReplayBuffer; send a file, or set GetBody", errNoReplay)
+	}
+	return fmt.Errorf("%w: %w", errNoReplay, redact.Error(why))
+}
+
 // bytes returns the whole body, if it is short and can be had without a wait; else nil.
 func (r *replay) bytes() []byte {
-	if r.source != nil {
-		if b, ok := r.source.content.(*replayBuffer); ok {
-			return b.recorded()
-		}
+	if r.shared != nil && r.shared.tape != nil {
+		return r.shared.tape.Whole()
 	}
 	if r.req.GetBody == nil || r.req.ContentLength > DefaultReplayBuffer {
 		return nil
@@ -88,26 +91,11 @@ func (r *replay) bytes() []byte {
 		return nil
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, DefaultReplayBuffer+1))
-	if err != nil || len(data) > DefaultReplayBuffer {
+	data, err := io.ReadAll(http.MaxBytesReader(nil, body, DefaultReplayBuffer))
+	if err != nil {
 		return nil
 	}
 	return data
-}
-
-// cannotReplay words the reason why there is no body for another attempt.
-func cannotReplay(why error) error {
-	if errors.Is(why, errNoReplay) {
-		return why
-	}
-	return fmt.Errorf("%w: %w", errNoReplay, redact.Error(why))
-}
-
-// failed notes that an attempt has ended without a response.
-func (r *replay) failed() {
-	if r.source != nil {
-		r.source.lend(nil)
-	}
 }
 
 // release closes what no attempt took.
@@ -115,108 +103,77 @@ func (r *replay) release() {
 	if r.next != nil {
 		r.next.Close()
 	}
-	if r.source != nil {
-		r.source.unref()
+	if r.shared != nil {
+		r.shared.leave()
 	}
 }
 
-// A source is a caller's Body that several attempts read. The base transport may
-// go on reading after it has returned, so the last one to let go closes it.
-type source struct {
-	body    io.Closer
-	content content
+// A sharedBody is a caller's Body that several attempts read. The base transport may
+// go on reading after it has returned, so the last user to leave closes it.
+type sharedBody struct {
+	reader func() (io.ReadCloser, error) // starts at the first byte
+	close  func() error
+	tape   *wire.Tape // nil for a file
 
-	mu   sync.Mutex
-	refs int           // the call, and each reader in use
-	lent *sourceReader // the latest that GetBody gave
+	users atomic.Int32                 // the call, and each reader in use
+	lent  atomic.Pointer[sharedReader] // the latest that GetBody gave
 }
 
-// content is a body that can be read from its start more than once.
-type content interface {
-	// reader starts at the first byte. Closing it leaves the body open.
-	reader() (io.ReadCloser, error)
-	// govern makes the readers of the coming attempt give up when ctx ends.
-	govern(ctx context.Context)
-}
-
-func newSource(req *http.Request, limit int64) *source {
-	s := &source{body: req.Body, refs: 1}
-	if f, ok := asFile(req.Body); ok {
-		s.content = f
+func share(req *http.Request, limit int64) *sharedBody {
+	s := &sharedBody{reader: fileReader(req.Body), close: sync.OnceValue(req.Body.Close)}
+	s.users.Store(1)
+	if s.reader != nil {
 		return s
 	}
 	if limit < 0 || req.ContentLength > limit {
 		limit = 0
 	}
-	b := &replayBuffer{src: req.Body, closeSrc: sync.OnceValue(req.Body.Close), limit: limit}
-	b.data.Memory = math.MaxInt64 // never a file
-	s.body, s.content = b, b
+	s.tape = wire.NewTape(req.Body)
+	s.reader, s.close = func() (io.ReadCloser, error) { return s.tape.Open(limit) }, s.tape.Close
 	return s
 }
 
-func (s *source) open() (*sourceReader, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.refs == 0 {
-		return nil, http.ErrBodyReadAfterClose
-	}
-	r, err := s.content.reader()
+func (s *sharedBody) open() (io.ReadCloser, error) {
+	r, err := s.reader()
 	if err != nil {
 		return nil, cannotReplay(err)
 	}
-	s.refs++
-	return &sourceReader{ReadCloser: r, unref: sync.OnceFunc(s.unref)}, nil
+	s.users.Add(1)
+	return &sharedReader{r, sync.OnceFunc(s.leave)}, nil
 }
 
-func (s *source) getBody() (io.ReadCloser, error) {
+// lend is an attempt's GetBody.
+func (s *sharedBody) lend(ctx context.Context) (io.ReadCloser, error) {
 	r, err := s.open()
 	if err != nil {
 		return nil, err
 	}
-	s.lend(r)
-	return r, nil
+	s.replaceLent(r.(*sharedReader))
+	return closedInTime(ctx, r), nil
 }
 
-// lend stops waiting for the reader that was lent before r. HTTP/2 gets a body for
-// a resend of its own, and never closes it if that resend finds no connection.
-func (s *source) lend(r *sourceReader) {
-	s.mu.Lock()
-	r, s.lent = s.lent, r
-	s.mu.Unlock()
-	if r != nil {
-		r.unref()
+// replaceLent stops waiting for the reader that was lent before r, which may be nil. HTTP/2
+// gets a body for a resend of its own, and never closes it if that resend finds no connection.
+func (s *sharedBody) replaceLent(r *sharedReader) {
+	before := s.lent.Swap(r)
+	if before != nil {
+		before.leave()
 	}
 }
 
-func (s *source) unref() {
-	s.mu.Lock()
-	s.refs--
-	last := s.refs == 0
-	s.mu.Unlock()
-	if last {
-		s.body.Close()
+func (s *sharedBody) leave() {
+	left := s.users.Add(-1)
+	if left == 0 {
+		_ = s.close() // the request has been sent
 	}
 }
 
-// A sourceReader also lets go at its end, for a signer that reads and never closes.
-type sourceReader struct {
+type sharedReader struct {
 	io.ReadCloser
-	unref func()
-	ended bool
+	leave func()
 }
 
-func (r *sourceReader) Read(p []byte) (int, error) {
-	if r.ended {
-		return 0, io.EOF
-	}
-	n, err := r.ReadCloser.Read(p)
-	if r.ended = err == io.EOF; r.ended {
-		r.unref()
-	}
-	return n, err
-}
-
-func (r *sourceReader) Close() error {
-	defer r.unref()
+func (r *sharedReader) Close() error {
+	defer r.leave()
 	return r.ReadCloser.Close()
 }

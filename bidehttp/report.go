@@ -1,6 +1,7 @@
 package bidehttp
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -72,12 +73,8 @@ type (
 	}
 )
 
-func attachReport(req *http.Request, resp *http.Response, ending *bide.Error, truncated bool) {
-	a := &attached{ending: ending, truncated: truncated}
-	sent := resp.Request
-	if sent == nil {
-		sent = req
-	}
-	a.to = sent.WithContext(context.WithValue(req.Context(), reportKey{}, a))
-	resp.Request = a.to
+func (c *call) attachReport() {
+	a := &attached{ending: c.error(), truncated: c.truncated}
+	a.to = cmp.Or(c.resp.Request, c.req).WithContext(context.WithValue(c.req.Context(), reportKey{}, a))
+	c.resp.Request = a.to
 }

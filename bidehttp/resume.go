@@ -91,11 +91,11 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	req := r.req.WithContext(ctx)
-	req.Header = cloneHeader(req.Header)
+	req.Header = wire.CloneHeader(req.Header)
 	r.rest.Ask(req.Header)
 
-	c := call{t: r.t, req: req}
-	c.prepare(nil) // the rest must come from where the start did
+	var c call
+	c.prepare(r.t, req, nil) // the rest must come from where the start did
 	c.loop.Failed, c.loop.Start = redact.Brief(cut), time.Time{}
 	if r.crawled(cut, c.loop.Rules) {
 		c.loop.End = loop.Ending[loop.Reason]{Reason: loop.AttemptsSpent, Attempts: r.crawls, Errors: []error{cut}}

@@ -16,9 +16,9 @@ import (
 	"github.com/bide-go/bide/internal/wire"
 )
 
-// A route is a call's request as it goes to one target of a pool.
+// A route is a call's request as it goes to one target.
 type route struct {
-	target *target
+	target *target // nil without a pool
 	req    *http.Request
 }
 
@@ -114,7 +114,7 @@ func under(u, base *url.URL) (rest string, ok bool) {
 // written for the base URL is t's own, from its redirect, and is kept whole.
 func (p *Pool) rewrite(req *http.Request, t *target, rest string, forBase bool) *http.Request {
 	to := req.WithContext(req.Context())
-	to.URL, to.Header = new(*req.URL), cloneHeader(req.Header)
+	to.URL, to.Header = new(*req.URL), wire.CloneHeader(req.Header)
 	to.URL.RawPath = t.url.EscapedPath() + rest
 	to.URL.Path, _ = url.PathUnescape(to.URL.RawPath) // both parts came from a URL
 	if !wire.SameOrigin(t.url, req.URL) {

@@ -48,9 +48,6 @@ func (t *Transport) followsWrite(req *http.Request) bool {
 	return false
 }
 
-// idempotent reports whether running req twice is the same as running it once.
-func idempotent(req *http.Request) bool { return idempotentMethod(req.Method) || keyed(req) }
-
 func idempotentMethod(method string) bool {
 	switch method {
 	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
@@ -82,10 +79,6 @@ func hideBlankKeys(h http.Header) http.Header {
 		}
 	}
 	return h
-}
-
-func unsafeDetail(method string) string {
-	return "unsafe to resend: the server may have run this " + method + ", which has no Idempotency-Key"
 }
 
 // traced reports whether it matters how often an attempt was really sent: to prove

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
-	"time"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/internal/wire"
@@ -25,14 +24,8 @@ func CheckError(err error) error {
 		}
 		return err
 	}
-	status := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header, req: resp.Request, received: time.Now()}
-	if resp.Body != nil && resp.Body != http.NoBody {
-		// SDKs put the body back for their callers, so it has to stay readable.
-		b := hold(resp, heldBytes)
-		body := b.await(new(http.Request), peekTime)
-		status.Body, status.Truncated = body[:min(len(body), heldBytes)], len(body) > heldBytes || !b.whole()
-	}
-	return &sdkError{err, status}
+	// SDKs put the body back for their callers, so it has to stay readable.
+	return &sdkError{err, statusErrorOf(resp, peekTime)}
 }
 
 type sdkError struct {

@@ -3,6 +3,7 @@ package bidehttp
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -42,15 +43,18 @@ func CheckResponse(resp *http.Response) error {
 	if resp.StatusCode < 400 {
 		return nil
 	}
-	e := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header, req: resp.Request, received: time.Now()}
-	if resp.Body != nil && resp.Body != http.NoBody {
-		// The read ends by itself if the request is cancelled.
-		b := hold(resp, heldBytes)
-		b.await(new(http.Request), statusBodyTime)
-		b.seal()
-		body, err := io.ReadAll(b)
-		e.Body, e.Truncated = body[:min(len(body), heldBytes)], err != nil || len(body) > heldBytes
+	e := statusErrorOf(resp, statusBodyTime)
+	if resp.Body != nil {
+		resp.Body.Close()
 	}
+	return e
+}
+
+// statusErrorOf leaves resp's body whole. Its read ends by itself if the request is cancelled.
+func statusErrorOf(resp *http.Response, within time.Duration) *StatusError {
+	e := &StatusError{StatusCode: resp.StatusCode, Header: resp.Header, req: resp.Request, received: time.Now()}
+	body, err := readAhead(context.Background(), resp, dialect.MaxBody, within)
+	e.Body, e.Truncated = body, err != nil
 	return e
 }
 
@@ -69,14 +73,14 @@ func (e *StatusError) Error() string {
 
 // Response returns the response again, with a reader of Body that needs no closing.
 func (e *StatusError) Response() *http.Response {
-	var body io.Reader = bytes.NewReader(e.Body)
+	body := keptBody{start: bytes.NewReader(e.Body)}
 	if e.Truncated {
-		body = io.MultiReader(body, failingReader{io.ErrUnexpectedEOF})
+		body.err = io.ErrUnexpectedEOF
 	}
 	return &http.Response{
 		Status: fmt.Sprint(e.StatusCode, " ", http.StatusText(e.StatusCode)), StatusCode: e.StatusCode,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,
-		Header: e.Header, Body: io.NopCloser(body), ContentLength: -1, Request: e.req,
+		Header: e.Header, Body: body, ContentLength: -1, Request: e.req,
 	}
 }
 
@@ -88,18 +92,18 @@ func (e *StatusError) Retryable() bool {
 	}
 	r := e.reading()
 	var t *Transport
-	safe := e.req == nil || (r.notRun || t.resendable(e.req)) && !t.followsWrite(e.req)
-	return safe && r.passing
+	safe := e.req == nil || (r.Shows(dialect.NotRun) || t.resendable(e.req)) && !t.followsWrite(e.req)
+	return safe && r.Shows(dialect.Retry)
 }
 
 // RetryAfter returns the response's hint, if it has one.
 func (e *StatusError) RetryAfter() (time.Duration, bool) {
 	r := e.reading()
-	return r.hint, r.hasHint
+	return r.Wait, r.HasWait
 }
 
 // Throttled reports whether the response is a refusal for going too fast.
-func (e *StatusError) Throttled() bool { return e.reading().throttle }
+func (e *StatusError) Throttled() bool { return e.reading().Shows(dialect.Throttle) }
 
 // Unwrap returns a [*bide.Error] if a Transport gave up on the response.
 func (e *StatusError) Unwrap() error {
@@ -109,19 +113,12 @@ func (e *StatusError) Unwrap() error {
 	return nil
 }
 
-func (e *StatusError) reading() reading {
-	resp, now := e.Response(), e.received
-	if now.IsZero() {
-		now = time.Now()
-	}
-	wait, ok := hint.Wait(resp, now)
+func (e *StatusError) reading() dialect.Reading {
+	resp := e.Response()
+	wait, ok := hint.Wait(resp, cmp.Or(e.received, time.Now()))
 	reply := dialect.Reply{Status: e.StatusCode, Header: e.Header, To: dialect.KindOf(e.req), Hinted: ok}
 	if dialect.WantsBody(resp) {
 		reply.Body = decoded(e.Header, e.Body)
 	}
 	return classify(reply, wait, hint.Advice{})
 }
-
-type failingReader struct{ err error }
-
-func (r failingReader) Read([]byte) (int, error) { return 0, r.err }

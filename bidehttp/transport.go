@@ -117,8 +117,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	c := call{t: t, req: req}
-	c.prepare(t.Pool)
+	var c call
+	c.prepare(t, req, t.Pool)
 	c.loop.Lasting = true
 	defer c.body.release()
 	c.loop.Run(req.Context(), &loop.Front{Attempt: c.attempt, Discard: c.discard, Fork: c.fork, Keep: c.keep})

@@ -54,12 +54,15 @@ func (w *watch) headers(resp *http.Response, err error, least floor, stalled fun
 			resp, err = nil, w.timeout
 		}
 	}
-	// An upgraded connection is the caller's, and must stay writable.
-	if err != nil || resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
+	if err != nil {
 		w.cancel(nil)
-		return resp, err
+		return nil, err
 	}
-	resp.Body = &watchedBody{ReadCloser: resp.Body, cancel: w.cancel, floor: least, stalled: stalled}
+	// An upgraded connection is the caller's, and may pause.
+	if least.period > 0 && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols {
+		resp.Body = &watchedBody{ReadCloser: resp.Body, cancel: w.cancel, floor: least, stalled: stalled}
+	}
+	resp.Body = onEnd(resp.Body, func() { w.cancel(nil) })
 	return resp, nil
 }
 
@@ -80,15 +83,14 @@ func (t *Transport) floor() floor {
 	return floor{float64(t.MinSpeed) * period.Seconds(), period}
 }
 
-// A watchedBody ends its context when it is closed, or when it stalls. Only time
-// spent inside Read counts, so a slow reader is never cut.
+// A watchedBody ends its context when it stalls. Only time spent inside Read counts, so a
+// slow reader is never cut.
 type watchedBody struct {
 	io.ReadCloser
 	cancel  context.CancelCauseFunc
 	floor   floor
 	stalled func()
 	timer   *time.Timer
-	err     error // of the stall
 
 	got    float64       // bytes in this period
 	spent  time.Duration // of this period
@@ -96,14 +98,9 @@ type watchedBody struct {
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	switch left := b.floor.period - b.spent; {
-	case b.floor.period == 0:
-		return b.ReadCloser.Read(p)
-	case b.err != nil:
-		return 0, b.err
-	case b.timer == nil:
+	if left := b.floor.period - b.spent; b.timer == nil {
 		b.timer = time.AfterFunc(left, func() { b.cancel(&timeoutError{awaited: "data", after: b.floor.period}) })
-	default:
+	} else {
 		b.timer.Reset(left)
 	}
 	began := time.Now()
@@ -111,9 +108,8 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 	b.got, b.spent = b.got+float64(n), b.spent+time.Since(began)
 	if !b.timer.Stop() {
 		// Even an EOF is a stall now: a server may end its body because we hung up.
-		b.err = b.stall()
 		b.stalled()
-		return n, b.err
+		return n, b.stall()
 	}
 	if b.got >= b.floor.bytes {
 		b.got, b.spent, b.keptUp = 0, 0, true
@@ -126,9 +122,4 @@ func (b *watchedBody) stall() error {
 		return &timeoutError{awaited: "data", after: b.floor.period}
 	}
 	return &timeoutError{fmt.Sprintf("more than %.0f bytes", b.got), b.floor.period, !b.keptUp}
-}
-
-func (b *watchedBody) Close() error {
-	defer b.cancel(nil)
-	return b.ReadCloser.Close()
 }

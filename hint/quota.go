@@ -52,16 +52,21 @@ type Quota struct {
 // quotas. Headers with "Beta-" in their name, in which Atlassian announces limits
 // that it does not enforce, state none. Instants are measured as in [Wait].
 //
-// Quotas is cheap enough for every response: it does not allocate when there
-// is no quota header.
-func Quotas(resp *http.Response, now time.Time) (quotas []Quota) {
+// Quotas is cheap enough for every response.
+func Quotas(resp *http.Response, now time.Time) []Quota {
+	// This is short enough to be inlined, so the usual quota can stay on the caller's stack.
+	var usual [1]Quota
+	return readQuotas(&usual, resp, now)
+}
+
+func readQuotas(usual *[1]Quota, resp *http.Response, now time.Time) (quotas []Quota) {
 	if resp == nil {
 		return nil
 	}
 	r := reader{Response: resp, now: now}
 	fields := appendFields(make([]field, 0, 8), resp.Header)
 	if q, ok := r.usualQuota(fields); ok {
-		return []Quota{q}
+		return append(usual[:0], q)
 	}
 	for _, p := range appendPatterns(make([]pattern, 0, 4), fields, "reset") {
 		if q, ok := r.familyQuota(&family{fields, p}); ok {

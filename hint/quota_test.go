@@ -87,19 +87,18 @@ func ordinary(extra ...string) *http.Response {
 }
 
 var costs = []struct {
-	name   string
-	resp   *http.Response
-	allocs float64
+	name string
+	resp *http.Response
 }{
-	{"none", ordinary(), 0},
-	{"triple", ordinary("X-RateLimit-Limit: 20", "X-RateLimit-Remaining: 7", "X-RateLimit-Reset: 30"), 1},
-	{"epoch", ordinary("X-RateLimit-Limit: 20", "X-RateLimit-Remaining: 7", "X-RateLimit-Reset: 1772366430", "X-RateLimit-Resource: core"), 1},
+	{"none", ordinary()},
+	{"triple", ordinary("X-RateLimit-Limit: 20", "X-RateLimit-Remaining: 7", "X-RateLimit-Reset: 30")},
+	{"epoch", ordinary("X-RateLimit-Limit: 20", "X-RateLimit-Remaining: 7", "X-RateLimit-Reset: 1772366430", "X-RateLimit-Resource: core")},
 }
 
-func TestQuotasAllocatesOnlyItsResult(t *testing.T) {
+func TestTheUsualQuotasAreReadWithoutAllocating(t *testing.T) {
 	for _, c := range costs {
-		if got := testing.AllocsPerRun(100, func() { hint.Quotas(c.resp, now) }); got != c.allocs {
-			t.Errorf("%s: %v allocations, want %v", c.name, got, c.allocs)
+		if got := testing.AllocsPerRun(100, func() { hint.Quotas(c.resp, now) }); got != 0 {
+			t.Errorf("%s: %v allocations, want none", c.name, got)
 		}
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A Meaning is a set of things that a reply shows.
@@ -111,13 +113,7 @@ func read(reply Reply, headFits func(*row, Reply) bool) (r Reading) {
 
 // WantsBody reports whether the body of resp could change its Reading.
 func WantsBody(resp *http.Response) bool {
-	kind := contentType(resp.Header)
+	kind := wire.MediaType(resp.Header)
 	readable := kind == "" || strings.Contains(kind, "json") || strings.HasSuffix(kind, "/xml")
 	return readable && slices.ContainsFunc(table, func(w row) bool { return w.readsBody() && slices.Contains(w.on, resp.StatusCode) })
-}
-
-// contentType returns the media type in lower case, without its parameters.
-func contentType(h http.Header) string {
-	kind, _, _ := strings.Cut(h.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(kind))
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // These are the tests that rows are made of.
@@ -22,11 +24,11 @@ func badPushback(d document) bool {
 
 // notFromAnAPI passes what an HTTP server says by itself, before any handler runs.
 func notFromAnAPI(d document) bool {
-	return !strings.Contains(contentType(d.Header), "json") && !json.Valid(d.Body) && d.Header["X-Amzn-Errortype"] == nil
+	return !strings.Contains(wire.MediaType(d.Header), "json") && !json.Valid(d.Body) && d.Header["X-Amzn-Errortype"] == nil
 }
 
 func hintedUnlessByAPage(r Reply) bool {
-	return r.Hinted && (r.Header.Get("Retry-After") == "" || !strings.Contains(contentType(r.Header), "html"))
+	return r.Hinted && (r.Header.Get("Retry-After") == "" || !strings.Contains(wire.MediaType(r.Header), "html"))
 }
 
 func anything(string) bool { return true }

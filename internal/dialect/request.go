@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A Kind is what a request is, as far as that changes the meaning of its reply.
@@ -46,7 +48,7 @@ func OnlyReads(req *http.Request, body func() []byte) bool {
 		return strings.HasPrefix(operation, "Describe") || strings.HasPrefix(operation, "List") ||
 			strings.HasPrefix(service, "DynamoDB") && slices.Contains(dynamoReads, operation)
 	}
-	kind := contentType(req.Header)
+	kind := wire.MediaType(req.Header)
 	switch {
 	case strings.HasSuffix(req.URL.Path, "/git-upload-pack"):
 		return kind == "application/x-git-upload-pack-request"

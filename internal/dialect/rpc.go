@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // gRPC, gRPC-Web and Connect's streams answer 200, and put the status elsewhere. This
@@ -24,7 +26,7 @@ const (
 
 // IsRPC reports whether a response with this header is made of frames.
 func IsRPC(h http.Header) bool {
-	kind := contentType(h)
+	kind := wire.MediaType(h)
 	return strings.HasPrefix(kind, "application/grpc") || strings.HasPrefix(kind, "application/connect+")
 }
 

@@ -38,26 +38,29 @@ func MayExpire(req *http.Request) bool {
 		strings.Contains(query, "Expires=") || strings.Contains(query, "sig=")
 }
 
-// SendBy returns when it is too late to send req, by the signature or token that shows in it;
-// zero for never. It is zero too if that had expired when the call began: that is not our
-// doing, and our clock may be wrong.
-func SendBy(req *http.Request, began time.Time) time.Time {
-	expiry, _ := expiryOf(req)
-	life := expiry.Sub(began)
-	if life <= 0 {
-		return time.Time{}
+// SendBy returns a function that tells when it is too late to send req, by the signature or
+// token that shows in it; zero for never. It is zero too if that had expired when the call
+// began: that is not our doing, and our clock may be wrong.
+func SendBy(req *http.Request, began time.Time) func() time.Time {
+	return func() time.Time {
+		expiry, _ := expiryOf(req)
+		life := expiry.Sub(began)
+		if life <= 0 {
+			return time.Time{}
+		}
+		return expiry.Add(-min(transitTime, life/10))
 	}
-	return expiry.Add(-min(transitTime, life/10))
 }
 
-// CheckExpiry returns an error that wraps [ErrExpired] if [SendBy] has passed.
-func CheckExpiry(req *http.Request, began time.Time) error {
-	last := SendBy(req, began)
+// CheckExpiry returns an error that wraps [ErrExpired] if [SendBy] has passed. It ends with
+// advice on how to add a credential after the wait.
+func CheckExpiry(req *http.Request, began time.Time, advice string) error {
+	last := SendBy(req, began)()
 	if last.IsZero() || !time.Now().After(last) {
 		return nil
 	}
 	_, what := expiryOf(req)
-	return fmt.Errorf("the %s %w; make it last longer, or add it after the wait", what, ErrExpired)
+	return fmt.Errorf("the %s %w; make it last longer, or add it after the wait: %s", what, ErrExpired, advice)
 }
 
 func expiryOf(req *http.Request) (at time.Time, what string) {

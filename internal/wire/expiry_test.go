@@ -41,7 +41,7 @@ func TestSendByIsJustBeforeAVisibleExpiry(t *testing.T) {
 			want = noon.Add(c.life - transitTime)
 		}
 		req := signed(c.query, c.authorization)
-		if got := SendBy(req, noon); !got.Equal(want) || c.life > 0 && !MayExpire(req) {
+		if got := SendBy(req, noon)(); !got.Equal(want) || c.life > 0 && !MayExpire(req) {
 			t.Errorf("%+v: got %v, and MayExpire %v", c, got, MayExpire(req))
 		}
 	}
@@ -52,7 +52,7 @@ func FuzzSendBy(f *testing.F) {
 		f.Add(c.query, c.authorization)
 	}
 	f.Fuzz(func(t *testing.T, query, authorization string) {
-		if got := SendBy(signed(query, authorization), noon); !got.IsZero() && !got.After(noon) {
+		if got := SendBy(signed(query, authorization), noon)(); !got.IsZero() && !got.After(noon) {
 			t.Errorf("got %v, which is before the call", got)
 		}
 	})

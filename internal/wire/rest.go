@@ -49,7 +49,7 @@ func RestFrom(offset int64) Rest {
 
 // RestOf returns the range of a response's body, if a cut in it might be mended.
 func RestOf(req *http.Request, resp *http.Response) (r Rest, ok bool) {
-	if req.Method != http.MethodGet && req.Method != "" || req.Body != nil && req.Body != http.NoBody || resp.Body == http.NoBody {
+	if req.Method != http.MethodGet && req.Method != "" || HasBody(req) || resp.Body == http.NoBody {
 		return r, false
 	}
 	r = Rest{last: unknown, size: unknown, openEnded: true, decoded: resp.Uncompressed}
@@ -270,12 +270,4 @@ func offset(digits string) int64 {
 		return unknown
 	}
 	return int64(n)
-}
-
-// First is [http.Header.Get] for a name that is already canonical.
-func First(h http.Header, name string) string {
-	if values := h[name]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }

@@ -14,6 +14,8 @@ import (
 type Chain struct {
 	http.RoundTripper
 	End http.RoundTripper
+	// MayPause, if set, reports whether a response is a live stream, to which IdleTimeout does not apply.
+	MayPause func(*http.Request, *http.Response) bool
 }
 
 // A Route is the way that one attempt takes.
@@ -23,6 +25,8 @@ type Route struct {
 	Standard *http.Transport
 	// Models is nil unless the route leads to a model API.
 	Models *ModelAPI
+	// MayPause is the chain's; nil if there is none.
+	MayPause func(*http.Request, *http.Response) bool
 
 	pool    *Pool // that Standard belongs to, if any
 	chained bool
@@ -37,6 +41,9 @@ func RouteOf(base http.RoundTripper) (r Route) {
 	case *Chain:
 		r = RouteOf(b.End)
 		r.Base, r.chained = b, true
+		if b.MayPause != nil {
+			r.MayPause = b.MayPause
+		}
 	case *Pool:
 		r.Base, r.pool = b.current(), b
 		r.Standard, _ = r.Base.(*http.Transport)

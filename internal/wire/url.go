@@ -29,3 +29,15 @@ func KeepEscapes(u *url.URL) {
 		u.RawPath = strings.ReplaceAll((&url.URL{Path: u.RawPath}).EscapedPath(), "%25", "%")
 	}
 }
+
+// Host returns u's host and port in one spelling: lower case, without a default port.
+func Host(u *url.URL) string {
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))
+}
+
+// Origin returns u's scheme, host and port in one spelling.
+func Origin(u *url.URL) string { return u.Scheme + "://" + Host(u) }
