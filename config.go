@@ -2,7 +2,6 @@ package bide
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -50,7 +49,6 @@ func (c Config) options() []Option {
 		return ifGiven((*time.Duration)(d), option)
 	}
 	options := []Option{
-		{func(*loop.Rules) error { return c.conflict() }},
 		ifGiven(c.MaxFailures, MaxFailures), ifGiven(c.MaxAttempts, MaxAttempts),
 		duration(c.InitialDelay, InitialDelay), duration(c.MaxDelay, MaxDelay),
 		ifGiven(c.Multiplier, Multiplier), ifGiven(c.Jitter, Jitter), duration(c.HealthyAfter, HealthyAfter),
@@ -63,17 +61,13 @@ func (c Config) options() []Option {
 	if c.CapHints {
 		options = append(options, CapHints())
 	}
-	return options
-}
-
-func (c Config) conflict() error {
-	switch {
-	case c.Forever && (c.MaxFailures != nil || c.MaxAttempts != nil):
-		return errors.New("bide: forever cannot go with max_failures or max_attempts")
-	case c.Hedge != nil && c.HedgeAtPercentile != nil:
-		return errors.New("bide: hedge cannot go with hedge_at_percentile")
+	if c.Forever && (c.MaxFailures != nil || c.MaxAttempts != nil) {
+		options = append(options, invalid("forever cannot go with max_failures or max_attempts"))
 	}
-	return nil
+	if c.Hedge != nil && c.HedgeAtPercentile != nil {
+		options = append(options, invalid("hedge cannot go with hedge_at_percentile"))
+	}
+	return options
 }
 
 func ifGiven[T any](value *T, option func(T) Option) Option {
@@ -133,12 +127,11 @@ func (p *Policy) UnmarshalJSON(data []byte) error {
 	// A Config cannot tell a switch that is false from one that is left out.
 	on := Config{Forever: true, CapHints: true}
 	_ = setting.Decode(data, &on) // it has just been decoded
-	switchOff := Option{func(r *loop.Rules) error {
+	switchOff := Option{set: func(r *loop.Rules) {
 		r.CapHints = r.CapHints && on.CapHints
 		if r.Forever() && !on.Forever {
 			r.MaxFailures = DefaultMaxFailures
 		}
-		return nil
 	}}
 	policy, err := p.With(append([]Option{switchOff}, c.options()...)...)
 	if err == nil {
@@ -167,11 +160,12 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 // UnmarshalJSON reads text as [Duration.UnmarshalText] does. A bare number other than 0
 // is an error, since it has no unit.
 func (d *Duration) UnmarshalJSON(data []byte) error {
-	if text := string(data); text != "null" {
-		_ = json.Unmarshal(data, &text) // what is no string stays as it was written
-		return d.UnmarshalText([]byte(text))
+	text := string(data)
+	if text == "null" {
+		return nil
 	}
-	return nil
+	_ = json.Unmarshal(data, &text) // what is no string stays as it was written
+	return d.UnmarshalText([]byte(text))
 }
 
 // UnmarshalText reads what [time.ParseDuration] does, whatever its spaces and letter case.

@@ -8,8 +8,8 @@
 // [Do] and [DoValue] retry a function under a [Policy]. The nil policy makes three
 // attempts, about 200 and 400 ms apart; [NewPolicy] makes others. The function steers
 // the loop through the error that it returns: [Permanent] stops it, [RetryAfter] passes
-// on a server's hint, and [NotReady] polls. A call that gives up returns an [*Error],
-// which has the [Reason].
+// on a hint, which is how long a server asks to wait, and [NotReady] polls. A call that
+// gives up returns an [*Error], which has the [Reason].
 //
 // A [Retrier] does more: it judges results, hedges slow attempts, runs in the
 // background, and makes callers wait together at a [gate.Gate].

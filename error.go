@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bide-go/bide/gate"
@@ -14,18 +15,19 @@ import (
 // A Reason says why a call ended without success.
 type Reason string
 
-// The reasons for which a call ends.
+// The reasons for which a call ends. The value of each is the text in quotes, which errors
+// and logs show. Later releases may add reasons.
 const (
-	AttemptsSpent     Reason = loop.AttemptsSpent     // it reached MaxFailures or MaxAttempts
-	NotRetryable      Reason = loop.NotRetryable      // trying again would not help
-	UnsafeToResend    Reason = loop.UnsafeToResend    // the server may have run the request
-	BodyNotReplayable Reason = loop.BodyNotReplayable // the request's body cannot be sent whole again
-	WaitTooLong       Reason = loop.WaitTooLong       // a hint or the gate would hold the call past MaxWait
-	Deadline          Reason = loop.Deadline          // TotalTimeout or the context's deadline came, or would have
-	BudgetSpent       Reason = loop.BudgetSpent       // the gate refused to multiply an outage
-	Cancelled         Reason = loop.Cancelled         // the caller left
-	TooCostly         Reason = loop.TooCostly         // its cost is more than a limit ever allows
-	BreakerOpen       Reason = loop.BreakerOpen       // most calls to the server have just failed
+	AttemptsSpent     Reason = loop.AttemptsSpent     // "attempts spent": it reached MaxFailures or MaxAttempts
+	NotRetryable      Reason = loop.NotRetryable      // "not retryable": trying again would not help
+	UnsafeToResend    Reason = loop.UnsafeToResend    // "unsafe to resend": the server may have run the request
+	BodyNotReplayable Reason = loop.BodyNotReplayable // "body not replayable": the request's body cannot be sent whole again
+	WaitTooLong       Reason = loop.WaitTooLong       // "wait too long": a hint or the gate would hold the call past MaxWait
+	Deadline          Reason = loop.Deadline          // "deadline": TotalTimeout or the context's deadline came, or would have
+	BudgetSpent       Reason = loop.BudgetSpent       // "budget spent": the server stayed down while a retry waited for the gate's budget
+	Cancelled         Reason = loop.Cancelled         // "cancelled": the caller left
+	TooCostly         Reason = loop.TooCostly         // "too costly": its cost is more than a limit ever allows
+	BreakerOpen       Reason = loop.BreakerOpen       // "breaker open": most calls to the server have just failed
 )
 
 // An Error says why a call ended without success. [errors.Is] and [errors.As]
@@ -62,6 +64,7 @@ func newError(end *loop.Ending[loop.Reason]) error {
 	return new(Error(loop.As[Reason](end)))
 }
 
+// Error returns text such as "gave up after 3 attempts: attempts spent: connection refused".
 func (e *Error) Error() string {
 	attempts := fmt.Sprintf("after %d attempts", e.Attempts)
 	switch e.Attempts {
@@ -79,13 +82,7 @@ func (e *Error) Error() string {
 
 // Unwrap returns the last error met and the context's, where there are such.
 func (e *Error) Unwrap() []error {
-	var errs []error
-	for _, err := range [...]error{e.last(), e.Cause} {
-		if err != nil {
-			errs = append(errs, err)
-		}
-	}
-	return errs
+	return slices.DeleteFunc([]error{e.last(), e.Cause}, func(err error) bool { return err == nil })
 }
 
 // Is makes every [Deadline] ending match [context.DeadlineExceeded], also one

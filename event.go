@@ -2,7 +2,6 @@ package bide
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/bide-go/bide/gate"
@@ -47,60 +46,54 @@ type Event struct {
 // An EventKind says what an [Event] reports. Later releases may add kinds.
 type EventKind string
 
-// The kinds of event.
+// The kinds of event. The value of each is the text in quotes.
 const (
-	EventAttempt       EventKind = loop.KindAttempt       // an attempt starts
-	EventHedge         EventKind = loop.KindHedge         // the attempt that starts next is a hedge
-	EventFailover      EventKind = loop.KindFailover      // the call leaves Target, where it met Status or Err, for another
-	EventWait          EventKind = loop.KindWait          // a wait starts
-	EventEnd           EventKind = loop.KindEnd           // the call is over; once a call
-	EventHintPanic     EventKind = loop.KindHintPanic     // a hint function panicked, with Err
-	EventDisproved     EventKind = loop.KindDisproved     // an attempt got through, although Limit was to hold it
-	EventStoreLost     EventKind = loop.KindStoreLost     // the gate goes on without its store, because of Err
-	EventStoreRestored EventKind = loop.KindStoreRestored // the gate shares its state again
+	EventAttempt       EventKind = loop.KindAttempt       // "attempt": an attempt starts
+	EventHedge         EventKind = loop.KindHedge         // "hedge": the attempt that starts next is a hedge
+	EventFailover      EventKind = loop.KindFailover      // "failover": the call leaves Target, where it met Status or Err, for another
+	EventWait          EventKind = loop.KindWait          // "wait": a wait starts
+	EventEnd           EventKind = loop.KindEnd           // "end": the call is over; each call has one
+	EventHintPanic     EventKind = loop.KindHintPanic     // "hint panic": a hint function panicked, with Err
+	EventDisproved     EventKind = loop.KindDisproved     // "disproved": an attempt got through, although Limit was to hold it
+	EventStoreLost     EventKind = loop.KindStoreLost     // "store lost": the gate goes on without its store, because of Err
+	EventStoreRestored EventKind = loop.KindStoreRestored // "store restored": the gate shares its state again
 )
 
 // A WaitCause says why a call waits.
 type WaitCause string
 
-// The causes of a wait.
+// The causes of a wait. The value of each is the text in quotes.
 const (
-	CauseBackoff WaitCause = loop.CauseBackoff // the policy's own schedule
-	CauseHint    WaitCause = loop.CauseHint    // the server asked for it
-	CauseGate    WaitCause = loop.CauseGate    // queued for a rate limit
-	CauseBudget  WaitCause = loop.CauseBudget  // queued for the retry budget
+	CauseBackoff WaitCause = loop.CauseBackoff // "backoff": the policy's own schedule
+	CauseHint    WaitCause = loop.CauseHint    // "hint": the server asked for it
+	CauseGate    WaitCause = loop.CauseGate    // "gate": queued for a rate limit
+	CauseBudget  WaitCause = loop.CauseBudget  // "budget": queued for the retry budget
 )
 
 // OnEvent adds a hook that is given each [Event], with the call's context.
 // It runs on the call's goroutine, so it should be quick, and safe for
 // concurrent use.
 func OnEvent(hook func(context.Context, Event)) Option {
-	return Option{func(r *loop.Rules) error {
-		if hook == nil {
-			return errors.New("bide: OnEvent(nil): needs a function")
-		}
-		r.OnEvent = append(r.OnEvent, func(ctx context.Context, e loop.Event) {
-			hook(ctx, Event{
-				Kind: EventKind(e.Kind), Target: e.Target, Attempt: e.Attempt,
-				Status: e.Status, Err: e.Err, Waited: e.Waited,
-				Wait: e.Wait, Cause: WaitCause(e.Cause), Ahead: e.Ahead,
-				Reason: Reason(e.Reason), RetryAt: e.RetryAt,
-				Limit: gate.Limit(e.Limit), Model: e.Model, Throttles: e.Throttles,
-			})
+	if hook == nil {
+		return invalid("OnEvent(nil): needs a function")
+	}
+	report := func(ctx context.Context, e loop.Event) {
+		hook(ctx, Event{
+			Kind: EventKind(e.Kind), Target: e.Target, Model: e.Model,
+			Attempt: e.Attempt, Throttles: e.Throttles, Status: e.Status, Err: e.Err, Waited: e.Waited,
+			Wait: e.Wait, Cause: WaitCause(e.Cause), Ahead: e.Ahead, Limit: gate.Limit(e.Limit),
+			Reason: Reason(e.Reason), RetryAt: e.RetryAt,
 		})
-		return nil
-	}}
+	}
+	return Option{set: func(r *loop.Rules) { r.OnEvent = append(r.OnEvent, report) }}
 }
 
 // CallContext adds a function that derives each call's context as the call
 // starts. Its attempts and events get that context, so this is where a tracer
 // opens the span that it closes at [EventEnd]. The target is as in [Event].
 func CallContext(derive func(ctx context.Context, target string) context.Context) Option {
-	return Option{func(r *loop.Rules) error {
-		if derive == nil {
-			return errors.New("bide: CallContext(nil): needs a function")
-		}
-		r.OnCall = append(r.OnCall, derive)
-		return nil
-	}}
+	if derive == nil {
+		return invalid("CallContext(nil): needs a function")
+	}
+	return Option{set: func(r *loop.Rules) { r.OnCall = append(r.OnCall, derive) }}
 }

@@ -3,6 +3,7 @@ package bide_test
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"testing"
 	"time"
 
@@ -80,4 +81,20 @@ func TestCallContextReachesAttemptsAndEvents(t *testing.T) {
 		})
 		expect(t, "contexts derived", derived, 2)
 	})
+}
+
+// Godoc shows these constants as the loop's, so only their comments can give their values.
+func TestEachWordIsQuotedInItsComment(t *testing.T) {
+	source := filesNamed(t, "error.go")["error.go"] + filesNamed(t, "event.go")["event.go"]
+	var quoted []any
+	for _, match := range regexp.MustCompile(`= loop\.\w+ +// "(.*?)"`).FindAllStringSubmatch(source, -1) {
+		quoted = append(quoted, match[1])
+	}
+	expect(t, "the words", fmt.Sprintln(quoted...), fmt.Sprintln(
+		bide.AttemptsSpent, bide.NotRetryable, bide.UnsafeToResend, bide.BodyNotReplayable, bide.WaitTooLong,
+		bide.Deadline, bide.BudgetSpent, bide.Cancelled, bide.TooCostly, bide.BreakerOpen,
+		bide.EventAttempt, bide.EventHedge, bide.EventFailover, bide.EventWait, bide.EventEnd,
+		bide.EventHintPanic, bide.EventDisproved, bide.EventStoreLost, bide.EventStoreRestored,
+		bide.CauseBackoff, bide.CauseHint, bide.CauseGate, bide.CauseBudget,
+	))
 }

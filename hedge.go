@@ -2,7 +2,6 @@ package bide
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/bide-go/bide/internal/loop"
@@ -11,10 +10,9 @@ import (
 // Hedge starts a second attempt when one has not answered after the given time; 0 is
 // never. The first good answer wins. The other attempt is cancelled, and its result released.
 //
-// [Do] and [DoValue] ignore it: to run their operation on another goroutine would make
-// every caller allocate. Use a [Retrier], whose operation must then be safe to run twice
-// at once. Over HTTP, only a request that is safe to resend is hedged. Over gRPC, only a
-// unary call that is safe to resend is, and never a stream.
+// The operation of [Do], [DoValue] or a [Retrier] must then be safe to run twice at once.
+// Over HTTP, only a request that is safe to resend is hedged. Over gRPC, only a unary
+// call that is safe to resend is, and never a stream.
 //
 // A hedge never queues, and never goes to a server that is throttling. Past the first
 // five, hedges stay under a tenth of a key's calls. Each counts against [MaxAttempts].
@@ -23,7 +21,8 @@ import (
 // [log/slog.Default].
 func Hedge(after time.Duration) Option {
 	return durationOption("Hedge", after, func(r *loop.Rules) {
-		if r.Hedge = nil; after > 0 {
+		r.Hedge = nil
+		if after > 0 {
 			r.Hedge = &loop.Hedge{After: after}
 		}
 	})
@@ -33,13 +32,10 @@ func Hedge(after time.Duration) Option {
 // 95, an attempt is hedged once it is slower than 95% of them. The first 20 calls are not
 // hedged. The percentile is from 50 to under 100.
 func HedgeAtPercentile(p float64) Option {
-	return Option{func(r *loop.Rules) error {
-		if p >= 50 && p < 100 {
-			r.Hedge = &loop.Hedge{Percentile: p}
-			return nil
-		}
-		return fmt.Errorf("bide: HedgeAtPercentile(%v): must be from 50 to under 100", p)
-	}}
+	if p >= 50 && p < 100 {
+		return Option{set: func(r *loop.Rules) { r.Hedge = &loop.Hedge{Percentile: p} }}
+	}
+	return invalid("HedgeAtPercentile(%v): must be from 50 to under 100", p)
 }
 
 // A runner is one attempt of a hedged call.

@@ -5,8 +5,9 @@ import (
 	"log/slog"
 )
 
-// Logger logs each [Event]: waits, failovers and disproved limits at Info; giving up, a panicking hint
-// function and a lost store at Warn; the rest at Debug. A nil logger logs nothing.
+// Logger logs each [Event]. Giving up, a panicking hint function and a lost store are at Warn.
+// Waits, time in a queue, failovers, a disproved limit and a restored store are at Info, and
+// the rest at Debug. A nil logger logs nothing.
 func Logger(logger *slog.Logger) Option {
 	if logger == nil {
 		return Option{}

@@ -50,8 +50,9 @@ func (p *Policy) With(options ...Option) (*Policy, error) {
 
 	var errs []error
 	for _, option := range options {
-		if option.apply != nil {
-			errs = append(errs, option.apply(&rules))
+		errs = append(errs, option.err)
+		if option.set != nil {
+			option.set(&rules)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -84,35 +85,39 @@ func reconcileDelays(r *loop.Rules) error {
 	return nil
 }
 
-// An Option is one setting of a [Policy]. Zero never means "the default".
-type Option struct{ apply func(*loop.Rules) error }
+// An Option is one setting of a [Policy], for [NewPolicy] or [Policy.With]. An argument of
+// zero never means "the default". The zero Option does nothing.
+type Option struct {
+	set func(*loop.Rules)
+	err error // in place of set, for a value that is out of range
+}
+
+func invalid(format string, args ...any) Option {
+	return Option{err: fmt.Errorf("bide: "+format, args...)}
+}
 
 // MaxFailures ends a call when n of its attempts have failed. It is at least 1.
 //
-// A throttle is no failure while a gate has reason to think that waiting will help.
-// [MaxWait] and the deadline still bound the call.
+// A throttle, which is a refusal for going too fast, is no failure while a gate has reason
+// to think that waiting will help. [MaxWait] and the deadline still bound the call.
 func MaxFailures(n int) Option {
-	return Option{func(r *loop.Rules) error {
-		if n < 1 {
-			return fmt.Errorf("bide: MaxFailures(%d): must be at least 1", n)
-		}
-		r.MaxFailures, r.HasMaxFailures = n, true
-		return nil
-	}}
+	if n < 1 {
+		return invalid("MaxFailures(%d): must be at least 1", n)
+	}
+	return Option{set: func(r *loop.Rules) { r.MaxFailures, r.HasMaxFailures = n, true }}
 }
 
 // MaxAttempts ends a call after n attempts of any kind: the first, throttled ones, polls
 // and hedges all count. It is at least 1. Given alone, it lifts the default [MaxFailures].
 func MaxAttempts(n int) Option {
-	return Option{func(r *loop.Rules) error {
-		if n < 1 {
-			return fmt.Errorf("bide: MaxAttempts(%d): must be at least 1", n)
-		}
+	if n < 1 {
+		return invalid("MaxAttempts(%d): must be at least 1", n)
+	}
+	return Option{set: func(r *loop.Rules) {
 		r.MaxAttempts = n
 		if !r.HasMaxFailures {
 			r.MaxFailures = 0
 		}
-		return nil
 	}}
 }
 
@@ -123,10 +128,7 @@ func MaxAttempts(n int) Option {
 // When a loop inside the operation, such as a bidehttp.Transport's, runs out of attempts or
 // time, the operation is retried too, unless that loop's request was a write that may have run.
 func Forever() Option {
-	return Option{func(r *loop.Rules) error {
-		r.MaxAttempts, r.MaxFailures, r.HasMaxFailures = 0, 0, false
-		return nil
-	}}
+	return Option{set: func(r *loop.Rules) { r.MaxAttempts, r.MaxFailures, r.HasMaxFailures = 0, 0, false }}
 }
 
 // HealthyAfter is for a reconnect loop. When an attempt has run for d or longer before it
@@ -141,13 +143,10 @@ func HealthyAfter(d time.Duration) Option {
 // [Permanent], [RetryAfter] or [NotReady]. It has no effect on HTTP or gRPC: use
 // bidehttp.Transport.Retry or bidegrpc.Interceptor.RetryCodes.
 func RetryIf(retry func(error) bool) Option {
-	return Option{func(r *loop.Rules) error {
-		if retry == nil {
-			return errors.New("bide: RetryIf(nil): needs a function")
-		}
-		r.RetryIf = retry
-		return nil
-	}}
+	if retry == nil {
+		return invalid("RetryIf(nil): needs a function")
+	}
+	return Option{set: func(r *loop.Rules) { r.RetryIf = retry }}
 }
 
 // InitialDelay sets the backoff before the first retry.
@@ -164,29 +163,23 @@ func MaxDelay(d time.Duration) Option {
 // Multiplier sets how the backoff grows from one retry to the next. It is at
 // least 1, which gives a fixed delay.
 func Multiplier(m float64) Option {
-	return Option{func(r *loop.Rules) error {
-		if m < 1 || math.IsNaN(m) || math.IsInf(m, 0) {
-			return fmt.Errorf("bide: Multiplier(%v): must be finite and at least 1", m)
-		}
-		r.Multiplier = m
-		return nil
-	}}
+	if m < 1 || math.IsNaN(m) || math.IsInf(m, 0) {
+		return invalid("Multiplier(%v): must be finite and at least 1", m)
+	}
+	return Option{set: func(r *loop.Rules) { r.Multiplier = m }}
 }
 
 // Jitter sets the full width of the random band around a backoff, from 0 (off)
 // to 1: 0.2 is ±10%. A hint only gains from jitter, by 2 s at most.
 func Jitter(width float64) Option {
-	return Option{func(r *loop.Rules) error {
-		if width < 0 || width > 1 || math.IsNaN(width) {
-			return fmt.Errorf("bide: Jitter(%v): must be from 0 to 1", width)
-		}
-		r.Jitter = width
-		return nil
-	}}
+	if width < 0 || width > 1 || math.IsNaN(width) {
+		return invalid("Jitter(%v): must be from 0 to 1", width)
+	}
+	return Option{set: func(r *loop.Rules) { r.Jitter = width }}
 }
 
 // MaxWait sets the most that hints and the gate may hold one call, added up.
-// A call that a hint or a proven limit would hold longer ends at once. With 0, neither holds it.
+// A call that a hint or a proven [gate.Limit] would hold longer ends at once. With 0, neither holds it.
 //
 // The default is looser: in a call that has a [TotalTimeout], or that polls with
 // [NotReady], it bounds each wait and not their sum.
@@ -209,18 +202,12 @@ func AttemptTimeout(d time.Duration) Option {
 // CapHints cuts a hint that is longer than [MaxDelay] down to it. The retry
 // then comes sooner than the server asked.
 func CapHints() Option {
-	return Option{func(r *loop.Rules) error {
-		r.CapHints = true
-		return nil
-	}}
+	return Option{set: func(r *loop.Rules) { r.CapHints = true }}
 }
 
 func durationOption(name string, d time.Duration, set func(*loop.Rules)) Option {
-	return Option{func(r *loop.Rules) error {
-		if d < 0 || d > loop.LongestDelay {
-			return fmt.Errorf("bide: %s(%v): must be from 0 to 365 days", name, d)
-		}
-		set(r)
-		return nil
-	}}
+	if d < 0 || d > loop.LongestDelay {
+		return invalid("%s(%v): must be from 0 to 365 days", name, d)
+	}
+	return Option{set: set}
 }

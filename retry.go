@@ -116,7 +116,8 @@ func (r *Retrier[T]) attempt(ctx context.Context, op func(context.Context) (T, e
 		ctx = context.WithValue(ctx, attemptKey{}, a.Number)
 	}
 	result, err := op(ctx)
-	if v.Outcome = limit.Succeeded; err != nil || r.RetryIf != nil {
+	v.Outcome = limit.Succeeded
+	if err != nil || r.RetryIf != nil {
 		r.judge(result, err, v)
 	}
 	return outcome[T]{result, err == nil}
@@ -149,7 +150,8 @@ func (r *Retrier[T]) judge(result T, err error, v *loop.Verdict) {
 	case !v.Retry && err != nil:
 		v.Stop = loop.NotRetryable
 	case v.Retry && r.Hint != nil:
-		if v.SetHint(func() (time.Duration, bool) { return r.Hint(result, err) }) && !v.Pending {
+		hinted := v.SetHint(func() (time.Duration, bool) { return r.Hint(result, err) })
+		if hinted && !v.Pending {
 			v.Outcome = limit.Throttled
 		}
 	}

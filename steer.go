@@ -13,7 +13,7 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &permanent{err}
+	return &marked{error: err, permanent: true}
 }
 
 // RetryAfter marks err as a throttle, to be retried no sooner than d from now.
@@ -23,8 +23,17 @@ func RetryAfter(err error, d time.Duration) error {
 	if err == nil {
 		return nil
 	}
-	return &retryAfter{err, d}
+	return &marked{error: err, hint: d}
 }
+
+// A marked error is permanent, or else a throttle.
+type marked struct {
+	error
+	permanent bool
+	hint      time.Duration
+}
+
+func (e *marked) Unwrap() error { return e.error }
 
 // NotReady returns the error with which a poller asks to be called again. The wait is the
 // given time, but at least [InitialDelay]; with 0 it is the growing backoff.
@@ -38,11 +47,6 @@ type notReady time.Duration
 
 func (notReady) Error() string { return "not ready" }
 
-func (e notReady) steer(v *loop.Verdict) { v.Hint, v.Pending = max(v.Hint, time.Duration(e)), true }
-
-// A mark is one of bide's own errors. It speaks for whatever it wraps.
-type mark interface{ steer(v *loop.Verdict) }
-
 // The methods by which other errors steer.
 type (
 	retryable interface{ Retryable() bool }
@@ -50,100 +54,93 @@ type (
 	throttled interface{ Throttled() bool }
 )
 
-type permanent struct{ error }
-
-func (e *permanent) Unwrap() error { return e.error }
-
-func (e *permanent) steer(v *loop.Verdict) { v.Stop = cmp.Or(v.Stop, loop.NotRetryable) }
-
-type retryAfter struct {
-	error
-	hint time.Duration
+// A steering collects what the errors in one tree say.
+type steering struct {
+	loop.Verdict
+	forever  bool
+	retryIf  func(error) bool // the policy's, unless an error overrules it
+	retry    retryable        // the outermost
+	throttle throttled        // the outermost
 }
 
-func (e *retryAfter) Unwrap() error { return e.error }
-
-func (e *retryAfter) steer(v *loop.Verdict) { v.Hint, v.Outcome = max(v.Hint, e.hint), limit.Throttled }
-
-// steer keeps stacked loops from multiplying their attempts.
-func (e *Error) steer(v *loop.Verdict) {
-	if e.passHint(v); e.GaveUp() {
-		v.Stop, v.Detail = loop.Reason(e.Reason), loop.InnerDetail
-	}
-}
-
-func (e *Error) passHint(v *loop.Verdict) {
-	if !e.RetryAt.IsZero() {
-		v.Hint = max(v.Hint, time.Until(e.RetryAt))
-	}
-}
-
-// verdictOn is what err says of itself. Without a word from err, the attempt is
-// retried.
+// verdictOn is what err says of itself. Without a word from err, the attempt is retried.
 func verdictOn(err error, rules *loop.Rules) loop.Verdict {
-	// Marks make v escape, so it is not the caller's: a success must not allocate.
-	v := loop.Verdict{Err: err, Retry: true, Outcome: limit.Succeeded}
-	var (
-		retry    retryable
-		throttle throttled
-		retryIf  = rules.RetryIf
-	)
-	walk(err, func(err error) (descend bool) {
-		if m, ok := as[mark](err); ok {
-			switch inner, _ := m.(*Error); {
-			case inner == nil:
-				m.steer(&v)
-				retryIf = nil
-			case rules.Forever() && inner.GaveUp() && loop.MayPass(loop.Reason(inner.Reason), inner):
-				if inner.passHint(&v); loop.IsRelay(retry) {
-					retry = nil
-				}
-			default:
-				m.steer(&v)
-			}
-			return false
-		}
-		if h, ok := as[hinting](err); ok {
-			if longest := v.Hint; v.SetHint(h.RetryAfter) {
-				v.Hint, v.Outcome = max(v.Hint, longest), limit.Throttled
-			}
-		}
-		if retry == nil {
-			retry, _ = as[retryable](err)
-		}
-		if throttle == nil {
-			throttle, _ = as[throttled](err)
-		}
-		return true
-	})
-	if retry != nil {
-		v.Retry = retry.Retryable()
+	s := steering{forever: rules.Forever(), retryIf: rules.RetryIf}
+	s.Verdict = loop.Verdict{Err: err, Retry: true, Outcome: limit.Succeeded}
+	s.walk(err)
+	if s.retry != nil {
+		s.Retry = s.retry.Retryable()
 	}
-	if retryIf != nil && v.Stop == "" {
-		v.Retry = retryIf(err)
+	if s.retryIf != nil && s.Stop == "" {
+		s.Retry = s.retryIf(err)
 	}
-	if throttle != nil {
-		v.Outcome = limit.Succeeded
-		if throttle.Throttled() {
-			v.Outcome = limit.Throttled
+	if s.throttle != nil {
+		s.Outcome = limit.Succeeded
+		if s.throttle.Throttled() {
+			s.Outcome = limit.Throttled
 		}
 	}
-	return v
+	return s.Verdict
 }
 
-// walk visits err's tree in the order of [errors.As], which itself can neither
-// stop at a mark nor find one in each of several joined errors.
-func walk(err error, visit func(error) (descend bool)) {
-	if err == nil || !visit(err) {
+// walk visits err's tree in the order of [errors.As], which itself can neither stop at
+// one of bide's own errors nor find one in each of several joined errors.
+func (s *steering) walk(err error) {
+	if own, ok := as[ownError](err); ok {
+		own.steer(s)
 		return
+	}
+	if h, ok := as[hinting](err); ok {
+		earlier := s.Hint
+		hinted := s.SetHint(h.RetryAfter)
+		if hinted {
+			s.Hint, s.Outcome = max(s.Hint, earlier), limit.Throttled
+		}
+	}
+	if s.retry == nil {
+		s.retry, _ = as[retryable](err)
+	}
+	if s.throttle == nil {
+		s.throttle, _ = as[throttled](err)
 	}
 	switch err := err.(type) { //nolint:errorlint // This is the unwrapping.
 	case interface{ Unwrap() error }:
-		walk(err.Unwrap(), visit)
+		s.walk(err.Unwrap())
 	case interface{ Unwrap() []error }:
 		for _, err := range err.Unwrap() {
-			walk(err, visit)
+			s.walk(err)
 		}
+	}
+}
+
+// An ownError is one of bide's. It speaks for whatever it wraps.
+type ownError interface{ steer(*steering) }
+
+func (e *marked) steer(s *steering) {
+	s.retryIf = nil
+	if e.permanent {
+		s.Stop = cmp.Or(s.Stop, loop.NotRetryable)
+		return
+	}
+	s.Hint, s.Outcome = max(s.Hint, e.hint), limit.Throttled
+}
+
+func (e notReady) steer(s *steering) {
+	s.retryIf = nil
+	s.Hint, s.Pending = max(s.Hint, time.Duration(e)), true
+}
+
+// steer keeps stacked loops from multiplying their attempts.
+func (e *Error) steer(s *steering) {
+	if !e.RetryAt.IsZero() {
+		s.Hint = max(s.Hint, time.Until(e.RetryAt))
+	}
+	switch {
+	case !e.GaveUp():
+	case !s.forever || !loop.MayPass(loop.Reason(e.Reason), e):
+		s.Stop, s.Detail = loop.Reason(e.Reason), loop.InnerDetail
+	case loop.IsRelay(s.retry): // which says no only because e has given up
+		s.retry = nil
 	}
 }
 
