@@ -78,7 +78,7 @@ func (b batch) check(t *testing.T) {
 			if b.output > 0 {
 				p.output = 32_000
 			}
-			if resp, err := clients[i%len(clients)].Transport.(*transport).start(req, call{prompt: p}); err == nil {
+			if resp, err := clients[i%len(clients)].Transport.(*transport).start(req, &call{prompt: p}); err == nil {
 				text(t, resp)
 			}
 		})

@@ -1,11 +1,10 @@
 package bidellm
 
 import (
-	"context"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
+	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -16,73 +15,66 @@ type sendFunc = func(*http.Request) (*http.Response, error)
 // A call is what the layers above and below the retries share of one request.
 type call struct {
 	prompt prompt
-	next   sendFunc // the rest of an SDK's middleware; nil under a transport
+	next   sendFunc              // the rest of an SDK's middleware; nil under a transport
+	input  atomic.Pointer[guess] // as it stood when the latest attempt was sent
 }
 
 type callKey struct{}
 
-// callOf returns the zero call if a hook of the policy has dropped the caller's context.
-func callOf(ctx context.Context) call {
-	c, _ := ctx.Value(callKey{}).(call)
-	return c
+// callOf returns an empty call if a hook of the policy has dropped the caller's context.
+func callOf(req *http.Request) *call {
+	if c, ok := req.Context().Value(callKey{}).(*call); ok {
+		return c
+	}
+	return new(call)
 }
 
-func isPrompt(req *http.Request) bool {
-	return callOf(req.Context()).prompt.asks || takesMedia(req.URL.Path)
-}
+func isPrompt(req *http.Request) bool { return callOf(req).prompt.asks || takesMedia(req.URL.Path) }
 
 var errNoNext = errors.New("bidellm: the policy's CallContext must derive its context from the one that it is given")
 
-// A sender is the base under the retries. It reads the start of each answer.
+// A sender is the base under the retries.
 type sender struct {
 	base    http.RoundTripper // nil under a middleware
 	history history
 }
 
-func (s *sender) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := callOf(req.Context())
-	input := s.history.guessInput(c.prompt) // before another reply can change what is cached
-	resp, err := s.send(wire.ForEnd(req), c.next)
-	if err != nil || resp == nil || resp.StatusCode != http.StatusOK || resp.Body == nil {
-		return resp, err
-	}
-	if req.Method == http.MethodGet || isRepeatable(req.URL.Path) {
-		return whole(req.Context(), resp)
-	}
-	if req.Method != http.MethodPost {
-		return resp, nil
-	}
-	start, reported := readOpening(req.Context(), resp, c.prompt)
-	switch {
-	case reported != nil:
-		resp.Body = failedBody{resp.Body, reported}
-	case c.prompt.asks:
-		s.history.cached(c.prompt)
-		s.history.meter(resp, c.prompt, input, start)
-	}
-	return resp, nil
-}
-
-func (s *sender) send(req *http.Request, next sendFunc) (*http.Response, error) {
+func (s *sender) RoundTrip(req *http.Request) (resp *http.Response, err error) {
+	c := callOf(req)
+	c.input.Store(new(s.history.guessInput(c.prompt))) // before another reply can change what is cached
+	req = wire.ForEnd(req)
 	switch {
 	case s.base != nil:
-		return s.base.RoundTrip(req)
-	case next == nil:
+		resp, err = s.base.RoundTrip(req)
+	case c.next != nil:
+		resp, err = c.next(req.Clone(req.Context())) // a middleware may change it
+	default:
 		return nil, errNoNext
 	}
-	return next(req.Clone(req.Context())) // a middleware may change it
+	if err == nil && resp != nil && onlyReads(req) {
+		return whole(req.Context(), resp)
+	}
+	return resp, err
 }
 
-// A failedBody is that of a 200 with an error in place of its answer.
-type failedBody struct {
-	io.ReadCloser
-	reported value
-}
-
-func errorIn(_ *http.Request, resp *http.Response) []byte {
-	body, failed := resp.Body.(failedBody)
-	if !failed {
+// errorIn reads the start of a 200, and returns the error that stands in place of its
+// answer. If there is none, the answer will teach the history what the prompt cost.
+func (s *sender) errorIn(req *http.Request, resp *http.Response) []byte {
+	if req.Method != http.MethodPost || onlyReads(req) {
 		return nil
 	}
-	return slices.Concat([]byte(`{"error":`), body.reported, []byte("}"))
+	c := callOf(req)
+	start, reported := readOpening(req.Context(), resp, c.prompt)
+	if reported != nil {
+		return slices.Concat([]byte(`{"error":`), reported, []byte("}"))
+	}
+	if c.prompt.asks {
+		s.history.cached(c.prompt)
+		s.history.meter(resp, c.prompt, *c.input.Load(), start)
+	}
+	return nil
+}
+
+func onlyReads(req *http.Request) bool {
+	return req.Method == http.MethodGet || isRepeatable(req.URL.Path)
 }

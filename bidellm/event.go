@@ -4,14 +4,13 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"slices"
 )
 
 // An event is the data of one server-sent event, in any provider's protocol.
 type event struct {
 	data      []byte
-	misshapen bool // a field has another type than expected
+	misshapen bool // it is no JSON, or a field has another type than expected
 
 	Type     string
 	Event    string `json:"event_type"` // Gemini's Interactions
@@ -42,20 +41,17 @@ func isEmpty(v value) bool {
 	return false
 }
 
-// parseEvent reports whether data is JSON or nothing.
-func parseEvent(data []byte) (event, bool) {
+func parseEvent(data []byte) event {
 	e := event{data: data}
-	if isEmpty(data) {
-		return e, true
-	}
 	err := json.Unmarshal(data, &e)
-	e.misshapen = err != nil
-	_, broken := errors.AsType[*json.SyntaxError](err)
-	return e, !broken
+	e.misshapen = err != nil && !isEmpty(data)
+	return e
 }
 
+func (e event) isContent() bool { return !e.isOpening() && e.reportedError() == nil }
+
 // reportedError returns the error in e, if there is one.
-func (e *event) reportedError() value {
+func (e event) reportedError() value {
 	for _, v := range []value{e.Error, e.Response.Error, e.Groq.Error} {
 		if !isEmpty(v) {
 			return v
@@ -68,14 +64,13 @@ func (e *event) reportedError() value {
 }
 
 // isOpening reports whether e is known to hold nothing of the answer.
-func (e *event) isOpening() bool {
+func (e event) isOpening() bool {
 	if e.misshapen || e.reportedError() != nil {
 		return false
 	}
 	switch cmp.Or(e.Type, e.Event) {
-	case "interaction.created", "interaction.status_update":
-		return true
-	case "ping", "keepalive", "response.created", "response.queued", "response.in_progress":
+	case "ping", "keepalive", "response.created", "response.queued", "response.in_progress",
+		"interaction.created", "interaction.status_update":
 		return true
 	case "response.failed":
 		return true // with no error: Azure gives that in the next event

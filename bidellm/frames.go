@@ -15,11 +15,7 @@ const (
 	checksumSize = 4
 )
 
-// A frame is one message of AWS's event stream.
-type frame struct {
-	headers map[string]string
-	payload []byte
-}
+type frame struct{ headers, payload []byte }
 
 // errorInFrames reads Bedrock's stream up to the first frame that is no mere opening,
 // and returns the error in that one, if any.
@@ -35,16 +31,16 @@ func errorInFrames(stream io.Reader) value {
 		}
 		_ = json.Unmarshal(f.payload, &payload) // the headers say enough without it
 
-		switch kind := f.headers[":message-type"]; {
+		switch kind := f.header(":message-type"); {
 		case kind == "exception":
-			return namedError(f.headers[":exception-type"], payload.Message)
+			return namedError(f.header(":exception-type"), payload.Message)
 		case kind == "error":
-			return namedError(f.headers[":error-code"], f.headers[":error-message"])
-		case f.headers[":event-type"] == "messageStart": // Converse's, with only the role
+			return namedError(f.header(":error-code"), f.header(":error-message"))
+		case f.header(":event-type") == "messageStart": // Converse's, with only the role
 		case len(payload.Bytes) == 0:
 			return nil
 		default:
-			if e, whole := parseEvent(payload.Bytes); !whole || !e.isOpening() {
+			if e := parseEvent(payload.Bytes); !e.isOpening() {
 				return e.reportedError()
 			}
 		}
@@ -58,52 +54,29 @@ func namedError(name, message string) value {
 
 // readFrame fails for a frame that is damaged, cut or too long to be held.
 func readFrame(stream io.Reader) (frame, bool) {
+	var prelude struct{ Size, HeadersSize, Checksum uint32 }
 	var whole bytes.Buffer
-	if _, err := io.CopyN(&whole, stream, preludeSize); err != nil || !endsInChecksum(whole.Bytes()) {
+	err := binary.Read(io.TeeReader(stream, &whole), binary.BigEndian, &prelude)
+	headersEnd, payloadEnd := preludeSize+int64(prelude.HeadersSize), int64(prelude.Size)-checksumSize
+	if err != nil || prelude.Size > holdBytes || headersEnd > payloadEnd {
 		return frame{}, false
 	}
-	size := int64(binary.BigEndian.Uint32(whole.Bytes()))
-	headersEnd := preludeSize + int64(binary.BigEndian.Uint32(whole.Bytes()[4:]))
-	if size > holdBytes || headersEnd > size-checksumSize {
+	_, err = io.CopyN(&whole, stream, int64(prelude.Size)-preludeSize)
+	data := whole.Bytes()
+	if err != nil || crc32.ChecksumIEEE(data[:payloadEnd]) != binary.BigEndian.Uint32(data[payloadEnd:]) {
 		return frame{}, false
 	}
-	if _, err := io.CopyN(&whole, stream, size-preludeSize); err != nil || !endsInChecksum(whole.Bytes()) {
-		return frame{}, false
-	}
-	headers, ok := parseHeaders(whole.Bytes()[preludeSize:headersEnd])
-	return frame{headers, whole.Bytes()[headersEnd : size-checksumSize]}, ok
+	return frame{data[preludeSize:headersEnd], data[headersEnd:payloadEnd]}, true
 }
 
-func endsInChecksum(data []byte) bool {
-	end := len(data) - checksumSize
-	return crc32.ChecksumIEEE(data[:end]) == binary.BigEndian.Uint32(data[end:])
-}
-
-// valueSizes has the size of a header's value for each type: true, false, four integers,
-// bytes, a string, a time and a UUID.
-var valueSizes = [...]int{0, 0, 1, 2, 4, 8, statedSize, statedSize, 8, 16}
-
-// statedSize is that of a value which starts with its length, in two bytes.
-const statedSize = -1
-
-// parseHeaders reads headers that each have the length of a name, that name, a type
-// and a value.
-func parseHeaders(data []byte) (map[string]string, bool) {
-	headers := map[string]string{}
-	for len(data) > 0 {
-		nameEnd := 1 + int(data[0])
-		if nameEnd >= len(data) || int(data[nameEnd]) >= len(valueSizes) {
-			return nil, false
-		}
-		name, size := string(data[1:nameEnd]), valueSizes[data[nameEnd]]
-		data = data[nameEnd+1:]
-		if size == statedSize && len(data) >= 2 {
-			size, data = int(binary.BigEndian.Uint16(data)), data[2:]
-		}
-		if size == statedSize || size > len(data) {
-			return nil, false
-		}
-		headers[name], data = string(data[:size]), data[size:]
+// header returns the value of a header whose type is text. It is written as the name's
+// length, the name, that type, the value's length in two bytes, and the value.
+func (f frame) header(name string) string {
+	const textType, lengthSize = "\x07", 2
+	_, rest, _ := bytes.Cut(f.headers, append([]byte{byte(len(name))}, name+textType...))
+	if len(rest) < lengthSize {
+		return ""
 	}
-	return headers, true
+	size, rest := int(binary.BigEndian.Uint16(rest)), rest[lengthSize:]
+	return string(rest[:min(size, len(rest))])
 }

@@ -12,7 +12,7 @@ import (
 // withModel readies an attempt for a pool's target that names its own model. Only the
 // name changes, and a request that names none stays as it is.
 func withModel(req *http.Request, model string) (*http.Request, error) {
-	p := callOf(req.Context()).prompt
+	p := callOf(req).prompt
 	if p.name != (span{}) {
 		if err := replaceInBody(req, p.name, model); err != nil {
 			return nil, fmt.Errorf("bidellm: naming the target's model: %w", err)

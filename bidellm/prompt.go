@@ -24,6 +24,8 @@ const (
 
 	// cacheControl is the key that marks the end of a prefix for Anthropic's cache.
 	cacheControl = "cache_control"
+
+	byteOrderMark = "\uFEFF"
 )
 
 // A prompt is what is known of a request to a model.
@@ -71,21 +73,20 @@ func parsePrompt(u *url.URL, body []byte) prompt {
 // parseFields takes every field but the settings for input, so that it need not
 // know each protocol's names for messages, instructions and tools.
 func parseFields(body []byte) (p prompt, ok bool) {
-	s := scanner{data: body}
-	s.at.offset = len(body) - len(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	s := scanner{data: body, at: len(body) - len(bytes.TrimPrefix(body, []byte(byteOrderMark)))}
 	if !s.take('{') {
 		return p, false
 	}
 	var tools, system, messages field
 	var thinking []byte
 	size, choices := 0, 1
-	for s.more('}') {
+	for !s.take('}') && !s.broken {
 		key := s.quoted()
 		f := s.field(key)
 		switch string(key) {
 		case "model":
 			_ = json.Unmarshal(f.json, &p.model) // another type names none
-			p.name = span{s.at.offset - len(f.json), s.at.offset}
+			p.name = span{s.at - len(f.json), s.at}
 			continue
 		case "max_tokens", "max_completion_tokens", "max_output_tokens":
 			p.output = max(p.output, countIn(f.json))
@@ -115,21 +116,6 @@ func parseFields(body []byte) (p prompt, ok bool) {
 	p.prefix, p.marked = markedPrefix(tools, system, messages)
 	p.caches = p.caches || p.prefix != 0
 	return p, !s.broken
-}
-
-// A field is one of a request's own.
-type field struct {
-	json []byte
-	text int      // bytes of it
-	mark position // from its start; zero if it has no cache_control
-}
-
-func (s *scanner) field(key []byte) field {
-	s.peek()
-	start := s.at
-	s.mark = start
-	data := s.value(key, 0)
-	return field{data, s.at.text - start.text, position{s.mark.offset - start.offset, s.mark.text - start.text}}
 }
 
 func tokensIn(text int) int { return (text + bytesPerToken - 1) / bytesPerToken }
@@ -163,14 +149,14 @@ var prefixSeed = maphash.MakeSeed()
 // markedPrefix returns a hash of the fields up to their last mark, and the tokens in
 // that part. They are given in the cache's order, which the body need not have.
 func markedPrefix(fields ...field) (hash uint64, tokens int) {
-	for len(fields) > 0 && fields[len(fields)-1].mark == (position{}) {
+	for len(fields) > 0 && fields[len(fields)-1].marked == nil {
 		fields = fields[:len(fields)-1]
 	}
 	if len(fields) == 0 {
 		return 0, 0
 	}
 	last := &fields[len(fields)-1]
-	last.json, last.text = last.json[:last.mark.offset], last.mark.text
+	last.json, last.text = last.marked, last.markedText
 
 	var h maphash.Hash
 	h.SetSeed(prefixSeed)

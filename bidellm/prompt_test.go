@@ -131,7 +131,7 @@ func FuzzPrompt(f *testing.F) {
 			t.Errorf("got %+v", p)
 		}
 		var fields map[string]value
-		if json.Unmarshal([]byte(body), &fields) != nil || fields == nil || len(body) > maxDepth {
+		if json.Unmarshal([]byte(body), &fields) != nil || fields == nil {
 			return
 		}
 		if !ok {

@@ -79,7 +79,8 @@ func errorInObject(body io.Reader) value {
 // whole fails if resp is a little JSON that is cut, so that a request which is safe to
 // resend is retried, as Anthropic's SDK would have it.
 func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
-	if mediaType(resp.Header) != jsonType || resp.ContentLength > smallReply || resp.Body == http.NoBody {
+	small := mediaType(resp.Header) == jsonType && resp.ContentLength <= smallReply
+	if !small || resp.StatusCode != http.StatusOK || resp.Body == nil || resp.Body == http.NoBody {
 		return resp, nil
 	}
 	body := &heldBody{src: resp.Body}

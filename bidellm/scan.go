@@ -2,27 +2,30 @@ package bidellm
 
 import "bytes"
 
-// maxDepth bounds the scanner's recursion. No prompt comes near it.
-const maxDepth = 1000
-
 // A scanner measures the text in JSON, in one pass and with no copy, which
 // encoding/json cannot. It checks only that strings and brackets end, and leaves
 // the rest of the grammar to the server.
 type scanner struct {
 	data   []byte
-	at     position
-	mark   position // the end of the last object that has a cache_control
+	at     int
 	broken bool
 }
 
-// A position is a place in the JSON, and the bytes of text before it.
-type position struct{ offset, text int }
+// A field is the value of one of a request's own keys.
+type field struct {
+	json []byte
+	text int // bytes of it
 
-// peek skips what separates values, and returns the byte that follows.
+	// marked is the start of json, up to the end of the last object that has a cache_control.
+	marked     []byte
+	markedText int
+}
+
+// peek skips spaces and commas, and returns the byte that follows.
 func (s *scanner) peek() byte {
-	for ; s.at.offset < len(s.data); s.at.offset++ {
-		switch c := s.data[s.at.offset]; c {
-		case ' ', '\t', '\r', '\n', ',', ':':
+	for ; s.at < len(s.data); s.at++ {
+		switch c := s.data[s.at]; c {
+		case ' ', '\t', '\r', '\n', ',':
 		default:
 			return c
 		}
@@ -36,51 +39,46 @@ func (s *scanner) take(c byte) bool {
 	if s.peek() != c {
 		return false
 	}
-	s.at.offset++
+	s.at++
 	return true
 }
 
-// more reports whether an object or a list goes on, and otherwise reads its end.
-func (s *scanner) more(end byte) bool { return !s.take(end) && !s.broken }
-
-// value reads the value of key, and returns its JSON. The keys inside it count as text,
-// as they do in a tool's schema. In a message they come to about the tokens that mark
-// its start and end.
-func (s *scanner) value(key []byte, depth int) []byte {
-	first := s.peek()
-	start := s.at.offset
-	switch {
-	case s.broken || depth > maxDepth:
-		s.broken = true
-	case first == '{':
-		s.object(depth)
-	case first == '[':
-		s.at.offset++
-		for s.more(']') {
-			s.value(key, depth+1)
+// field reads the value that follows key. The keys inside it count as text, as they do in a
+// tool's schema. In a message they come to about the tokens that mark its start and end.
+func (s *scanner) field(key []byte) (f field) {
+	s.take(':')
+	s.peek()
+	start := s.at
+	depth, markDepth := 0, 0
+	for !s.broken && (depth > 0 || s.at == start) {
+		switch s.peek() {
+		case '{', '[':
+			s.at++
+			depth++
+		case '}', ']':
+			s.at++
+			if depth == markDepth {
+				f.marked, f.markedText, markDepth = s.data[start:s.at], f.text, 0
+			}
+			depth--
+		case '"':
+			text := s.quoted()
+			isKey := depth > 0 && s.take(':')
+			if !isKey {
+				f.text += textSize(key, text)
+				continue
+			}
+			key = text
+			f.text += len(key)
+			if markDepth == 0 && string(key) == cacheControl && s.peek() == '{' {
+				markDepth = depth
+			}
+		default:
+			f.text += s.literal()
 		}
-	case first == '"':
-		s.at.text += textSize(key, s.quoted())
-	default:
-		s.literal()
 	}
-	return s.data[start:s.at.offset]
-}
-
-func (s *scanner) object(depth int) {
-	s.at.offset++
-	marked := false
-	for s.more('}') {
-		key := s.quoted()
-		s.at.text += len(key)
-		if string(key) == cacheControl && s.peek() == '{' {
-			marked = true
-		}
-		s.value(key, depth+1)
-	}
-	if marked {
-		s.mark = s.at
-	}
+	f.json = s.data[start:s.at]
+	return f
 }
 
 // quoted reads a string, and returns it with its escapes and without its quotes.
@@ -89,7 +87,7 @@ func (s *scanner) quoted() []byte {
 		s.broken = true
 		return nil
 	}
-	rest := s.data[s.at.offset:]
+	rest := s.data[s.at:]
 	for end := 0; ; end++ {
 		n := bytes.IndexByte(rest[end:], '"')
 		if n < 0 {
@@ -97,30 +95,27 @@ func (s *scanner) quoted() []byte {
 			return nil
 		}
 		end += n
-		backslashes := 0
-		for backslashes < end && rest[end-1-backslashes] == '\\' {
-			backslashes++
-		}
+		backslashes := end - len(bytes.TrimRight(rest[:end], `\`))
 		if backslashes%2 == 0 {
-			s.at.offset += end + 1
+			s.at += end + 1
 			return rest[:end]
 		}
 	}
 }
 
-// literal reads a number, true, false or null.
-func (s *scanner) literal() {
-	rest, n := s.data[s.at.offset:], 0
-	for n < len(rest) && inLiteral(rest[n]) {
-		n++
+// literal reads a number, true, false or null, and returns the bytes of text that it counts for.
+func (s *scanner) literal() int {
+	start := s.at
+	for s.at < len(s.data) && inLiteral(s.data[s.at]) {
+		s.at++
 	}
-	s.at.offset += n
 	switch {
-	case n == 0:
+	case s.at == start:
 		s.broken = true
-	case rest[0] <= '9':
-		s.at.text += bytesPerToken // a prompt may be a list of tokens
+	case s.data[start] <= '9':
+		return bytesPerToken // a prompt may be a list of tokens
 	}
+	return 0
 }
 
 func inLiteral(c byte) bool {
@@ -129,21 +124,16 @@ func inLiteral(c byte) bool {
 
 // textSize returns the bytes that a string under key counts for.
 func textSize(key, escaped []byte) int {
-	if mayHoldMedia(key) && bytes.IndexByte(escaped, ' ') < 0 {
-		return min(len(escaped), mediaTokens*bytesPerToken)
-	}
-	return unescapedSize(escaped)
-}
-
-// mayHoldMedia reports whether key is one for Base64, a URL that carries media, or
-// sealed reasoning. Some of these may hold plain text too, which has spaces.
-func mayHoldMedia(key []byte) bool {
 	switch string(key) {
+	// These hold Base64, a URL that carries media, or sealed reasoning. Some may hold
+	// plain text too, which has spaces.
 	case "data", "url", "image_url", "file_data", "image", "images", "audio", "bytes", "result", "bytesBase64Encoded",
 		"signature", "thoughtSignature", "thought_signature", "encrypted_content":
-		return true
+		if bytes.IndexByte(escaped, ' ') < 0 {
+			return min(len(escaped), mediaTokens*bytesPerToken)
+		}
 	}
-	return false
+	return unescapedSize(escaped)
 }
 
 // unescapedSize returns the length of a string in UTF-8.

@@ -6,6 +6,8 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -52,7 +54,7 @@ func newTransport(settings *bidehttp.Transport, base http.RoundTripper) *transpo
 	t := &transport{sender: sender{base: base}}
 	t.retrying = settings.WithBase(&wire.ModelAPI{
 		RoundTripper: &wire.Chain{RoundTripper: &t.sender, End: base},
-		IsPrompt:     isPrompt, ErrorIn: errorIn, WithModel: withModel,
+		IsPrompt:     isPrompt, ErrorIn: t.sender.errorIn, WithModel: withModel,
 	})
 	t.retrying.Retry = predicate(settings.Retry)
 	return t
@@ -69,12 +71,21 @@ func (t *transport) do(req *http.Request, next sendFunc) (*http.Response, error)
 	if err != nil {
 		return nil, err
 	}
-	return t.start(&own, call{parsePrompt(req.URL, body), next})
+	return t.start(&own, &call{prompt: parsePrompt(req.URL, body), next: next})
 }
 
-func (t *transport) start(req *http.Request, c call) (*http.Response, error) {
-	ctx := context.WithValue(req.Context(), callKey{}, c)
-	ctx = withDemand(ctx, c.prompt, &t.sender.history)
+// start adds c's prompt to what the caller asks of the gate, and runs the call. The caller's
+// own cost stands.
+func (t *transport) start(req *http.Request, c *call) (*http.Response, error) {
+	d := *admit.DemandOf(req.Context())
+	d.Patient = true
+	if c.prompt.model != "" {
+		d.Label, d.ColdStart = c.prompt.model, true
+		if d.Cost == (limit.Cost{}) {
+			d.Estimate = func() limit.Cost { return t.sender.history.cost(c.prompt) }
+		}
+	}
+	ctx := admit.WithDemand(context.WithValue(req.Context(), callKey{}, c), d)
 	if isRepeatable(req.URL.Path) {
 		ctx = bidehttp.WithResend(ctx)
 	}

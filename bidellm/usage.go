@@ -59,19 +59,22 @@ type meteredBody struct {
 	io.ReadCloser
 	encoding string
 	events   bool
+	tailSize int
 	history  *history
 
 	mu            sync.Mutex // Close may interrupt Read
 	input, output *guess     // nil once learned
-	kept          tail
+	tail          []byte
 }
 
 // meter has resp teach h what p cost. The start of its body has come already.
 func (h *history) meter(resp *http.Response, p prompt, input guess, start []byte) {
-	b := &meteredBody{ReadCloser: resp.Body, encoding: encodingOf(resp.Header), history: h, input: &input}
-	b.events, b.kept.size = mediaType(resp.Header) == eventsType, tailBytes
+	b := &meteredBody{
+		ReadCloser: resp.Body, encoding: encodingOf(resp.Header), events: mediaType(resp.Header) == eventsType,
+		tailSize: tailBytes, history: h, input: &input,
+	}
 	if b.encoding != "" {
-		b.kept.size = holdBytes // it can be read only from its start
+		b.tailSize = holdBytes // it can be read only from its start
 	}
 	if p.rule == inputAndWritten {
 		b.output = new(guessOutput(p))
@@ -89,7 +92,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.done() {
-		b.kept.add(p[:n])
+		b.tail = last(append(b.tail, last(p[:n], b.tailSize)...), b.tailSize)
 	}
 	if err != nil {
 		b.finish()
@@ -106,8 +109,8 @@ func (b *meteredBody) Close() error {
 }
 
 func (b *meteredBody) finish() {
-	b.learn(b.kept.data)
-	b.input, b.output, b.kept = nil, nil, tail{}
+	b.learn(b.tail)
+	b.input, b.output, b.tail = nil, nil, nil
 }
 
 func (b *meteredBody) learn(text []byte) {
@@ -127,16 +130,4 @@ func (b *meteredBody) learn(text []byte) {
 	}
 }
 
-// A tail holds the last size bytes that were added, at least, and twice that at most.
-type tail struct {
-	size int
-	data []byte
-}
-
-func (t *tail) add(p []byte) {
-	p = p[max(len(p)-t.size, 0):]
-	if len(t.data)+len(p) > 2*t.size {
-		t.data = t.data[:copy(t.data, t.data[len(t.data)+len(p)-t.size:])]
-	}
-	t.data = append(t.data, p...)
-}
+func last(data []byte, n int) []byte { return data[max(len(data)-n, 0):] }
