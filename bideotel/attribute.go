@@ -78,3 +78,11 @@ func snakeCase(words string) string { return strings.ReplaceAll(words, " ", "_")
 
 // validText keeps one bad byte from failing the export of a whole batch of spans.
 func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// appendText adds nothing for an empty text.
+func appendText(attrs []attribute.KeyValue, key attribute.Key, text string) []attribute.KeyValue {
+	if text == "" {
+		return attrs
+	}
+	return append(attrs, key.String(validText(text)))
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/metric"
@@ -32,7 +31,7 @@ func ObserveGate(g *gate.Gate, options ...Option) (metric.Registration, error) {
 	waiting, err := meter.Int64ObservableUpDownCounter("bide.gate.waiting",
 		metric.WithUnit("{call}"), metric.WithDescription("Calls now queued for each kind of limit."))
 	o := &gateObserver{
-		gate: g, labels: labels{attrs: slices.Clip(s.attrs)}, waiting: waiting,
+		gate: g, labels: newLabels(s.attrs), waiting: waiting,
 		room:    gauge("bide.quota.remaining", "{unit}", "What is left of a stated quota."),
 		limit:   gauge("bide.quota.limit", "{unit}", "A stated quota, when it is full."),
 		reset:   gauge("bide.quota.reset", "s", "Time until a stated quota is renewed."),
@@ -46,7 +45,7 @@ func ObserveGate(g *gate.Gate, options ...Option) (metric.Registration, error) {
 }
 
 type gateObserver struct {
-	labels
+	*labels
 	gate *gate.Gate
 
 	waiting                           metric.Int64ObservableUpDownCounter
@@ -63,15 +62,15 @@ type summary struct {
 
 func (o *gateObserver) observe(_ context.Context, to metric.Observer) error {
 	for p, sum := range o.summarize() {
-		to.ObserveFloat64(o.breaker, sum.broken, o.of(p))
+		to.ObserveFloat64(o.breaker, sum.broken, o.at(p))
 		if sum.pace > 0 {
-			to.ObserveFloat64(o.pace, sum.pace, o.of(p))
+			to.ObserveFloat64(o.pace, sum.pace, o.at(p))
 		}
 		for kind, calls := range sum.waiting {
-			to.ObserveInt64(o.waiting, int64(calls), o.of(p, limitKey.String(kind)))
+			to.ObserveInt64(o.waiting, int64(calls), o.at(p, limitKey.String(kind)))
 		}
 		for name, q := range sum.quotas {
-			attrs := o.of(p, quotaKey.String(name))
+			attrs := o.at(p, quotaKey.String(name))
 			to.ObserveFloat64(o.room, float64(q.Room), attrs)
 			to.ObserveFloat64(o.reset, max(time.Until(q.Reset), 0).Seconds(), attrs)
 			if q.Limit > 0 {

@@ -25,60 +25,46 @@ type place struct{ target, model string }
 
 // labels gives measurements their attributes. It is safe for concurrent use.
 type labels struct {
-	attrs  []attribute.KeyValue // on every measurement
-	places firstFew[place]
-	quotas firstFew[string]
+	attrs []attribute.KeyValue // on every measurement
+
+	mu     sync.Mutex
+	places map[place]bool
+	quotas map[string]bool
 }
 
-// place returns one with the target "_OTHER" once there are too many.
+func newLabels(attrs []attribute.KeyValue) *labels {
+	return &labels{attrs: attrs, places: map[place]bool{}, quotas: map[string]bool{}}
+}
+
 func (l *labels) place(target, model string) place {
-	p := place{label(target), label(model)}
-	if !l.places.admit(p, maxPlaces) {
-		return place{target: other}
-	}
-	return p
+	return amongFirst(&l.mu, l.places, maxPlaces, place{label(target), label(model)}, place{target: other})
 }
 
 func (l *labels) quota(name string) string {
-	name = label(name)
-	if !l.quotas.admit(name, maxQuotas) {
-		return other
+	return amongFirst(&l.mu, l.quotas, maxQuotas, label(name), other)
+}
+
+// amongFirst returns value if it is one of the first n that have been seen, and else rest.
+func amongFirst[T comparable](mu *sync.Mutex, seen map[T]bool, n int, value, rest T) T {
+	mu.Lock()
+	defer mu.Unlock()
+	if len(seen) >= n && !seen[value] {
+		return rest
 	}
-	return name
-}
-
-func (l *labels) at(target, model string, more ...attribute.KeyValue) metric.MeasurementOption {
-	return l.of(l.place(target, model), more...)
-}
-
-func (l *labels) atLimit(e *bide.Event, limit gate.Limit) metric.MeasurementOption {
-	return l.at(e.Target, e.Model, limitKey.String(limit.Kind), provenKey.Bool(limit.Proven))
-}
-
-func (l *labels) of(p place, more ...attribute.KeyValue) metric.MeasurementOption {
-	attrs := append(slices.Concat(l.attrs, more), targetKey.String(p.target))
-	if p.model != "" {
-		attrs = append(attrs, modelKey.String(p.model))
-	}
-	return metric.WithAttributeSet(attribute.NewSet(attrs...))
+	seen[value] = true
+	return value
 }
 
 func label(name string) string { return strings.Clone(validText(name[:min(len(name), maxLabel)])) }
 
-// firstFew remembers the first values that it is shown. The zero firstFew works.
-type firstFew[T comparable] struct {
-	mu   sync.Mutex
-	seen map[T]bool
+func (l *labels) with(more ...attribute.KeyValue) metric.MeasurementOption {
+	return metric.WithAttributeSet(attribute.NewSet(slices.Concat(l.attrs, more)...))
 }
 
-func (f *firstFew[T]) admit(value T, most int) bool {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.seen == nil {
-		f.seen = map[T]bool{}
-	}
-	if len(f.seen) < most {
-		f.seen[value] = true
-	}
-	return f.seen[value]
+func (l *labels) at(p place, more ...attribute.KeyValue) metric.MeasurementOption {
+	return l.with(appendText(append(more, targetKey.String(p.target)), modelKey, p.model)...)
+}
+
+func (l *labels) atLimit(e *bide.Event, limit gate.Limit) metric.MeasurementOption {
+	return l.at(l.place(e.Target, e.Model), limitKey.String(limit.Kind), provenKey.Bool(limit.Proven))
 }

@@ -1,7 +1,6 @@
 package bideotel
 
 import (
-	"context"
 	"net/http"
 	"sync"
 
@@ -16,9 +15,8 @@ type sends struct {
 	callSpan trace.SpanID
 
 	mu      sync.Mutex
-	active  bool // from the first attempt to the end; the context lives longer
-	earlier int  // sends before the call began, as of a body that it resumes
-	byRoute map[route]int
+	earlier int           // sends before the call began, as of a body that it resumes
+	byRoute map[route]int // nil before the first attempt and after the end, which the context outlives
 }
 
 // A route tells requests apart. It omits the query, which a signer may renew.
@@ -27,34 +25,26 @@ type route struct{ method, path string }
 // sendsKey finds the innermost call's sends, whichever observer started it.
 type sendsKey struct{}
 
-func (s *sends) start(ctx context.Context, host string, span trace.Span) context.Context {
-	s.host, s.callSpan = host, span.SpanContext().SpanID()
-	return context.WithValue(ctx, sendsKey{}, s)
-}
-
 func (s *sends) attempt(number int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.active {
-		s.active, s.earlier = true, number-1
+	if s.byRoute == nil {
+		s.byRoute, s.earlier = map[route]int{}, number-1
 	}
 }
 
 func (s *sends) end() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.active, s.byRoute = false, nil
+	s.byRoute = nil
 }
 
 // count records a send of req, and returns how many came before it.
 func (s *sends) count(req *http.Request) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.active || req.URL.Host != s.host {
+	if s.byRoute == nil || req.URL.Host != s.host {
 		return 0
-	}
-	if s.byRoute == nil {
-		s.byRoute = map[route]int{}
 	}
 	r := route{req.Method, req.URL.Path}
 	before := s.byRoute[r]
