@@ -4,17 +4,17 @@ import (
 	"cmp"
 	_ "embed"
 	"encoding/json"
+	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 )
 
 //go:embed express/server.js
-var expressScript []byte
+var expressScript string
 
 // A HeaderMode is a set of headers that express-rate-limit can send. All but
 // NoHeaders add Retry-After to a refusal.
@@ -36,9 +36,8 @@ type ExpressConfig struct {
 	Window  time.Duration
 	Headers HeaderMode // Legacy by default
 
-	// Accepted requests get the files in Dir, or are forwarded to the http URL
-	// Upstream. With neither, they get 200 and "ok\n".
-	Dir, Upstream string
+	// Upstream is the http URL that accepted requests go to. Without one, they get 200 and "ok\n".
+	Upstream string
 }
 
 // Express is express-rate-limit on Node. It is safe for concurrent use.
@@ -58,43 +57,21 @@ type ExpressLog struct {
 func StartExpress(tb testing.TB, c ExpressConfig) *Express {
 	tb.Helper()
 	c.Headers = cmp.Or(c.Headers, Legacy)
-	switch {
-	case c.Limit <= 0 || c.Window < time.Millisecond:
-		tb.Fatalf("ExpressConfig needs a Limit and a Window, got %d and %v", c.Limit, c.Window)
-	case !slices.Contains([]HeaderMode{Legacy, Draft6, Draft7, Draft8, NoHeaders}, c.Headers):
-		tb.Fatalf("ExpressConfig has unknown Headers %q", c.Headers)
-	case c.Upstream != "" && (c.Dir != "" || !strings.HasPrefix(c.Upstream, "http://")):
-		tb.Fatalf("ExpressConfig's Upstream %q must be an http URL, and excludes Dir", c.Upstream)
-	case c.Dir != "":
-		c.Dir = absolute(tb, c.Dir)
-	}
-	node := Find(tb, "node")
-	modules := nodeModules(tb)
-	script := filepath.Join(tb.TempDir(), "server.cjs")
-	if err := os.WriteFile(script, expressScript, 0o600); err != nil {
-		tb.Fatal(err)
-	}
-	_, port := launchOnFreePort(tb, func(port int) *exec.Cmd {
-		config, err := json.Marshal(map[string]any{
-			"port": port, "limit": c.Limit, "windowMs": c.Window.Milliseconds(),
-			"headers": c.Headers, "dir": c.Dir, "upstream": c.Upstream,
-		})
-		if err != nil {
-			tb.Fatal(err)
-		}
-		cmd := exec.Command(node, script, string(config))
-		cmd.Env = append(os.Environ(), "NODE_PATH="+modules)
+	node, modules := Find(tb, "node"), nodePath(tb, expressModules)
+	config, err := json.Marshal(c)
+	check(tb, err)
+	p := start(tb, "accepting connections", func(port int) *exec.Cmd {
+		cmd := exec.Command(node, "-", strconv.Itoa(port), string(config))
+		cmd.Stdin, cmd.Env = strings.NewReader(expressScript), append(os.Environ(), "NODE_PATH="+modules)
 		return cmd
-	}, "accepting connections")
-	return &Express{URL: "http://" + loopback(port), tb: tb}
+	})
+	return &Express{URL: p.url(), tb: tb}
 }
 
 // Log returns what the server has seen so far, at no cost to the limit.
-func (e *Express) Log() ExpressLog {
+func (e *Express) Log() (log ExpressLog) {
 	e.tb.Helper()
-	var log ExpressLog
-	if err := json.Unmarshal(control(e.tb, e.URL), &log); err != nil {
-		e.tb.Fatalf("reading the server's log: %v", err)
-	}
+	_, reply := send(e.tb, http.MethodGet, e.URL+logPath, nil, nil)
+	check(e.tb, json.Unmarshal(reply, &log))
 	return log
 }

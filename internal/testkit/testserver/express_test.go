@@ -62,12 +62,12 @@ func TestExpressLimitsInEachHeaderMode(t *testing.T) {
 	} {
 		t.Run(string(mode), func(t *testing.T) {
 			t.Parallel()
-			server := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 1, Window: time.Hour, Headers: mode, Dir: folder(t)})
+			server := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 1, Window: time.Hour, Headers: mode})
 			server.Log() // costs no quota
 
 			resp, body := get(t, server.URL+"/digits?n=1")
-			if body != "0123456789" || !strings.Contains(resp.Header.Get(marker[0]), marker[1]) {
-				t.Errorf("got %q with %v, want the file with %q", body, resp.Header, marker)
+			if body != "ok\n" || !strings.Contains(resp.Header.Get(marker[0]), marker[1]) {
+				t.Errorf("got %q with %v, want ok with %q", body, resp.Header, marker)
 			}
 			quotas := hint.Quotas(resp, time.Now())
 			if mode == testserver.NoHeaders {

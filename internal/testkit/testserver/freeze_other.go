@@ -2,7 +2,6 @@
 
 package testserver
 
-import "errors"
+import "os"
 
-func (p *process) freeze() error { return errors.ErrUnsupported }
-func (p *process) thaw() error   { return errors.ErrUnsupported }
+var freeze, thaw os.Signal // there are none

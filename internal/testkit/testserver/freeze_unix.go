@@ -4,5 +4,4 @@ package testserver
 
 import "syscall"
 
-func (p *process) freeze() error { return p.cmd.Process.Signal(syscall.SIGSTOP) }
-func (p *process) thaw() error   { return p.cmd.Process.Signal(syscall.SIGCONT) }
+const freeze, thaw = syscall.SIGSTOP, syscall.SIGCONT

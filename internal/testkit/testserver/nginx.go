@@ -2,7 +2,7 @@ package testserver
 
 import (
 	"fmt"
-	"os"
+	"net/http"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -12,13 +12,13 @@ import (
 // NginxConfig describes a file server or a reverse proxy, with an optional
 // limit_req, which refuses with a bare 503.
 type NginxConfig struct {
-	// One of these is required: the folder to serve, or the http URL to forward to.
+	// One of these is required: the absolute path of the folder to serve, or the http URL to forward to.
 	Dir, Upstream string
 	// Cache keeps Upstream's replies on disk, and lets one request fetch for all.
 	Cache bool
 
 	Rate    int  // requests a second; 0 means no limit
-	Burst   int  // requests allowed over the rate
+	Burst   int  // requests allowed over the rate; at least 1 with a Rate
 	NoDelay bool // serve a burst at once, and not at the rate
 }
 
@@ -26,7 +26,6 @@ type NginxConfig struct {
 // It is safe for concurrent use.
 type Nginx struct {
 	URL string // such as http://127.0.0.1:12345
-
 	PID int
 
 	process   *process
@@ -67,7 +66,7 @@ http {
 	server {
 		listen %s backlog=4096;
 		location = %s { access_log off; return 200; }
-		location / { %s %s }
+		location / { %s }
 	}
 }
 `
@@ -76,66 +75,51 @@ http {
 // StartNginx starts nginx in a temporary prefix of its own.
 func StartNginx(tb testing.TB, c NginxConfig) *Nginx {
 	tb.Helper()
-	if (c.Dir == "") == (c.Upstream == "") || c.Rate < 0 || c.Burst < 0 || c.Rate == 0 && (c.Burst > 0 || c.NoDelay) {
-		tb.Fatalf("NginxConfig needs a Dir or an Upstream, and a positive Rate for any limit, got %+v", c)
-	}
-	nginx := Find(tb, "nginx")
-	zones, limit := c.limitDirectives()
-	content := "proxy_http_version 1.1; proxy_pass " + c.Upstream + ";"
+	nginx, prefix := Find(tb, "nginx"), tb.TempDir()
+	zones, location := c.directives()
+	p := start(tb, nginxReady, func(port int) *exec.Cmd {
+		conf := configFile(tb, nginxConf, zones, loopback(port), logPath, location)
+		return exec.Command(nginx, "-p", prefix, "-c", conf, "-e", "stderr")
+	})
+	return &Nginx{URL: p.url(), PID: p.cmd.Process.Pid, process: p, tb: tb, accessLog: filepath.Join(prefix, "access.log")}
+}
+
+func (c NginxConfig) directives() (zones, location string) {
+	location = "proxy_http_version 1.1; proxy_pass " + c.Upstream + ";"
 	if c.Dir != "" {
-		content = fmt.Sprintf("root %q;", filepath.ToSlash(absolute(tb, c.Dir)))
+		location = fmt.Sprintf("root %q;", filepath.ToSlash(c.Dir))
 	}
 	if c.Cache {
-		zones += "proxy_cache_path cache levels=2 keys_zone=cache:32m inactive=1d use_temp_path=off;"
-		content += "proxy_cache cache; proxy_cache_lock on; proxy_cache_lock_age 5m; proxy_cache_lock_timeout 5m; access_log off;"
+		zones = "proxy_cache_path cache levels=2 keys_zone=cache:32m inactive=1d use_temp_path=off;"
+		location += "proxy_cache cache; proxy_cache_lock on; proxy_cache_lock_age 5m; proxy_cache_lock_timeout 5m; access_log off;"
 	}
-	prefix := tb.TempDir()
-	p, port := launchOnFreePort(tb, func(port int) *exec.Cmd {
-		conf := filepath.Join(prefix, "nginx.conf")
-		if err := os.WriteFile(conf, fmt.Appendf(nil, nginxConf, zones, loopback(port), controlPath, content, limit), 0o600); err != nil {
-			tb.Fatal(err)
+	if c.Rate > 0 {
+		zones += fmt.Sprintf("limit_req_zone $binary_remote_addr zone=clients:1m rate=%dr/s;", c.Rate)
+		location += fmt.Sprintf("limit_req zone=clients burst=%d", c.Burst)
+		if c.NoDelay {
+			location += " nodelay"
 		}
-		return exec.Command(nginx, "-p", prefix, "-c", conf, "-e", "stderr")
-	}, nginxReady)
-	return &Nginx{URL: "http://" + loopback(port), PID: p.cmd.Process.Pid, process: p, tb: tb, accessLog: filepath.Join(prefix, "access.log")}
+		location += ";"
+	}
+	return zones, location
 }
 
 // Stop takes the server down before the test ends.
 func (n *Nginx) Stop() { n.process.kill() }
 
-func (c NginxConfig) limitDirectives() (zone, limit string) {
-	if c.Rate == 0 {
-		return "", ""
-	}
-	limit = "limit_req zone=clients"
-	if c.Burst > 0 {
-		limit += fmt.Sprintf(" burst=%d", c.Burst)
-	}
-	if c.NoDelay {
-		limit += " nodelay"
-	}
-	return fmt.Sprintf("limit_req_zone $binary_remote_addr zone=clients:1m rate=%dr/s;", c.Rate), limit + ";"
-}
-
 // Log returns the requests that have ended, in that order.
-func (n *Nginx) Log() []Access {
+func (n *Nginx) Log() (log []Access) {
 	n.tb.Helper()
 	// nginx logs after it replies. It has one thread, so by the time it answers
 	// this, it has logged every reply that a client has read.
-	control(n.tb, n.URL)
-	data, err := os.ReadFile(n.accessLog)
-	if err != nil {
-		n.tb.Fatal(err)
-	}
-	var log []Access
-	for line := range strings.Lines(string(data)) {
+	send(n.tb, http.MethodGet, n.URL+logPath, nil, nil)
+	for line := range strings.Lines(readFile(n.tb, n.accessLog)) {
 		if !strings.HasSuffix(line, "\n") {
 			break // still being written
 		}
 		var a Access
-		if _, err := fmt.Sscanf(line, "%d %s", &a.Status, &a.Path); err != nil {
-			n.tb.Fatalf("access log line %q: %v", line, err)
-		}
+		_, err := fmt.Sscanf(line, "%d %s", &a.Status, &a.Path)
+		check(n.tb, err)
 		log = append(log, a)
 	}
 	return log

@@ -17,79 +17,56 @@ import (
 var nodeProjects embed.FS
 
 var (
-	installExpress = sync.OnceValues(func() (string, error) { return installed("express") })
-	installOpenAI  = sync.OnceValues(func() (string, error) { return installed("openai") })
+	expressModules = sync.OnceValues(func() (string, error) { return install("express") })
+	openAIModules  = sync.OnceValues(func() (string, error) { return install("openai") })
 )
-
-// nodeModules returns the folder of express-rate-limit, or skips.
-func nodeModules(tb testing.TB) string {
-	tb.Helper()
-	return modulesOf(tb, "express-rate-limit", installExpress)
-}
 
 // OpenAIModules returns the NODE_PATH that has Node's openai package, or skips. Its
 // first use on a machine installs that with npm, into the user's cache folder.
 func OpenAIModules(tb testing.TB) string {
 	tb.Helper()
-	return modulesOf(tb, "openai", installOpenAI)
+	return nodePath(tb, openAIModules)
 }
 
-func modulesOf(tb testing.TB, name string, install func() (string, error)) string {
+func nodePath(tb testing.TB, installed func() (string, error)) string {
 	tb.Helper()
-	dir, err := install()
+	dir, err := installed()
 	if err != nil {
-		tb.Skipf("%s could not be installed with npm: %v", name, err)
+		tb.Skipf("Node's packages could not be installed: %v", err)
 	}
 	return filepath.Join(dir, "node_modules")
 }
 
-// installed returns a folder that has the locked packages of the named project.
-func installed(name string) (string, error) {
+// install returns a folder that has the locked packages of the named project. It fills
+// a scratch folder and renames it, so that the folder is whole or absent.
+func install(name string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
 	}
-	project, err := fs.Sub(nodeProjects, name)
-	if err != nil {
-		return "", err
-	}
-	lock, err := fs.ReadFile(project, "package-lock.json")
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.Sum256(lock)
-	dir := filepath.Join(cache, "bide-testserver", fmt.Sprintf("%s-%x", name, sum[:8]))
+	project, _ := fs.Sub(nodeProjects, name)             // it is embedded,
+	lock, _ := fs.ReadFile(project, "package-lock.json") // and so is this
+	dir := filepath.Join(cache, "bide-testserver", fmt.Sprintf("%s-%.8x", name, sha256.Sum256(lock)))
 	if exists(dir) {
 		return dir, nil
 	}
-	// Another test binary may be installing too. Either's folder will do.
-	if err := install(project, dir); err != nil && !exists(dir) {
+	scratch := fmt.Sprint(dir, "-installing-", os.Getpid())
+	defer os.RemoveAll(scratch)
+	if err := os.CopyFS(scratch, project); err != nil {
+		return "", err
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*stepTime)
+	defer cancel()
+	npm := exec.CommandContext(ctx, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
+	npm.Dir = scratch
+	if output, err := npm.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("npm ci for %s: %w\n%s", name, err, output)
+	}
+	// Another test binary may have been installing too. Either's folder will do.
+	if err := os.Rename(scratch, dir); err != nil && !exists(dir) {
 		return "", err
 	}
 	return dir, nil
-}
-
-// install fills a scratch folder and renames it, so that dir is whole or absent.
-func install(project fs.FS, dir string) error {
-	if err := os.MkdirAll(filepath.Dir(dir), 0o755); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(filepath.Dir(dir), "installing-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	if err := os.CopyFS(scratch, project); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, "npm", "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
-	cmd.Dir = scratch
-	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("npm ci: %w\n%s", err, output)
-	}
-	return os.Rename(scratch, dir)
 }
 
 func exists(path string) bool {

@@ -1,5 +1,5 @@
 // Package testserver starts real servers on loopback for tests and benchmarks:
-// express-rate-limit, nginx, Varnish, and Redis or Valkey.
+// express-rate-limit, nginx, Varnish, Docker's registry, and Redis or Valkey.
 //
 // Each Start function returns once its server is ready, stops it when the test
 // ends, and skips the test, naming the program, if that is not installed. The
@@ -19,8 +19,16 @@ import (
 	"time"
 )
 
-// patience bounds each step of a start. It is generous, for a loaded machine.
-const patience = time.Minute
+const (
+	// stepTime bounds each step of a start. It is generous, for a loaded machine.
+	stepTime = time.Minute
+	pollTime = 5 * time.Millisecond
+
+	// Ports are picked below the range that kernels hand out, so that no client socket takes
+	// one while its server restarts. So is the port 10,000 higher, where a Redis cluster meets.
+	firstPort, ports = 12000, 10000
+	portTries        = 20
+)
 
 // Find returns the path of the first of names that is installed, or skips.
 func Find(tb testing.TB, names ...string) string {
@@ -48,50 +56,57 @@ func Slow(tb testing.TB) {
 // A process is a running server.
 type process struct {
 	cmd    *exec.Cmd
+	port   int
 	exited chan struct{}
+}
+
+// start launches the command for a free port, and tries another if a test running
+// beside this one takes it first.
+func start(tb testing.TB, ready string, command func(port int) *exec.Cmd) *process {
+	tb.Helper()
+	for range portTries {
+		p := &process{port: firstPort + rand.IntN(ports)}
+		listener, err := net.Listen("tcp", p.addr())
+		if err != nil {
+			continue
+		}
+		listener.Close()
+		err = p.launch(tb, command(p.port), ready)
+		if err == nil || !strings.Contains(strings.ToLower(err.Error()), "already in use") {
+			check(tb, err)
+			return p
+		}
+	}
+	tb.Fatalf("no free port in %d tries", portTries)
+	return nil
 }
 
 // launch runs cmd until the test ends, and waits for it to print ready. Unlike
 // a dial, that proves that the port is this process's and not a neighbour's.
-func launch(tb testing.TB, cmd *exec.Cmd, ready string) (*process, error) {
+func (p *process) launch(tb testing.TB, cmd *exec.Cmd, ready string) error {
 	log, err := os.Create(filepath.Join(tb.TempDir(), "output"))
-	if err != nil {
-		return nil, err
-	}
+	check(tb, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	dieWithParent(cmd)
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	p := &process{cmd: cmd, exited: make(chan struct{})}
+	check(tb, cmd.Start())
+	p.cmd, p.exited = cmd, make(chan struct{})
 	go func() {
 		_ = cmd.Wait() // it ends by being killed
 		close(p.exited)
 	}()
 	tb.Cleanup(p.kill)
 
-	timeout := time.After(patience)
-	for {
-		var failure string
+	timeout := time.AfterFunc(stepTime, p.kill)
+	defer timeout.Stop()
+	for !strings.Contains(readFile(tb, log.Name()), ready) {
 		select {
 		case <-p.exited:
-			failure = "ended with " + cmd.ProcessState.String()
-		case <-timeout:
-			p.kill()
-			failure = "was not ready in " + patience.String()
-		case <-time.After(5 * time.Millisecond):
-		}
-		output, err := os.ReadFile(log.Name())
-		switch {
-		case err != nil:
-			return nil, err
-		case failure != "":
-			return nil, fmt.Errorf("%s %s:\n%s", cmd.Path, failure, output)
-		case strings.Contains(string(output), ready):
-			return p, nil
+			return fmt.Errorf("%s did not get ready (%v):\n%s", cmd.Path, cmd.ProcessState, readFile(tb, log.Name()))
+		case <-time.After(pollTime):
 		}
 	}
+	return nil
 }
 
 // kill ends p, frozen or not, and waits until its port is free.
@@ -100,51 +115,28 @@ func (p *process) kill() {
 	<-p.exited
 }
 
-// launchOnFreePort launches the command for a free port, and tries another if
-// a test running beside this one took it first.
-func launchOnFreePort(tb testing.TB, command func(port int) *exec.Cmd, ready string) (*process, int) {
-	tb.Helper()
-	for tries := 1; ; tries++ {
-		port := freePort(tb)
-		p, err := launch(tb, command(port), ready)
-		if err == nil {
-			return p, port
-		}
-		if tries == 5 || !strings.Contains(strings.ToLower(err.Error()), "already in use") {
-			tb.Fatal(err)
-		}
-	}
-}
+func (p *process) addr() string { return loopback(p.port) }
 
-// freePort picks below the range that kernels hand out, so that no client
-// socket takes the port while its server restarts. The same goes for the port
-// 10,000 higher, where a Redis cluster's nodes meet.
-func freePort(tb testing.TB) int {
-	tb.Helper()
-	for tries := 1; ; tries++ {
-		port := 12000 + rand.IntN(10000)
-		l, err := net.Listen("tcp", loopback(port))
-		if err == nil {
-			l.Close()
-			return port
-		}
-		if tries == 20 {
-			tb.Fatalf("no free port: %v", err)
-		}
-	}
-}
+func (p *process) url() string { return "http://" + p.addr() }
 
 func loopback(port int) string { return "127.0.0.1:" + strconv.Itoa(port) }
 
-// absolute returns dir's absolute path, and fails unless it is a folder.
-func absolute(tb testing.TB, dir string) string {
+// configFile writes a file in a folder of its own, and returns its path.
+func configFile(tb testing.TB, format string, args ...any) string {
+	path := filepath.Join(tb.TempDir(), "config")
+	check(tb, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o600))
+	return path
+}
+
+func readFile(tb testing.TB, path string) string {
+	text, err := os.ReadFile(path)
+	check(tb, err)
+	return string(text)
+}
+
+func check(tb testing.TB, err error) {
 	tb.Helper()
-	abs, err := filepath.Abs(dir)
-	if err == nil {
-		_, err = os.ReadDir(abs)
-	}
 	if err != nil {
-		tb.Fatalf("folder to serve: %v", err)
+		tb.Fatal(err)
 	}
-	return abs
 }

@@ -1,4 +1,4 @@
-// Usage: node server.js CONFIG, where CONFIG is the JSON that express.go writes.
+// Usage: node server.js PORT CONFIG, where CONFIG is an ExpressConfig in JSON.
 'use strict'
 
 const http = require('node:http')
@@ -6,17 +6,18 @@ const { pipeline } = require('node:stream')
 const express = require('express')
 const { rateLimit } = require('express-rate-limit')
 
-const config = JSON.parse(process.argv[2])
+const port = Number(process.argv[2])
+const config = JSON.parse(process.argv[3])
 const log = { Accepted: 0, Refused: 0, Paths: [] }
 const app = express()
 
 app.get('/.testserver/log', (req, res) => res.json(log))
 
 app.use(rateLimit({
-  limit: config.limit,
-  windowMs: config.windowMs,
-  legacyHeaders: config.headers === 'legacy',
-  standardHeaders: config.headers.startsWith('draft-') && config.headers,
+  limit: config.Limit,
+  windowMs: config.Window / 1e6,
+  legacyHeaders: config.Headers === 'legacy',
+  standardHeaders: config.Headers.startsWith('draft-') && config.Headers,
   validate: { xForwardedForHeader: false, forwardedHeader: false },
   handler (req, res, next, options) {
     log.Refused++
@@ -31,7 +32,7 @@ app.use((req, res, next) => {
 })
 
 function forward (req, res) {
-  const upstream = new URL(config.upstream)
+  const upstream = new URL(config.Upstream)
   const path = upstream.pathname.replace(/\/$/, '') + req.originalUrl
   const request = http.request(upstream, { method: req.method, path, headers: req.headers }, (reply) => {
     res.writeHead(reply.statusCode, reply.headers)
@@ -42,10 +43,8 @@ function forward (req, res) {
   req.pipe(request)
 }
 
-if (config.upstream) {
+if (config.Upstream) {
   app.use(forward)
-} else if (config.dir) {
-  app.use(express.static(config.dir, { dotfiles: 'allow' }))
 } else {
   app.use((req, res) => res.type('text').send('ok\n'))
 }
@@ -53,4 +52,4 @@ if (config.upstream) {
 const server = http.createServer(app)
 // Node would close idle connections after 5 s, just as a client's wait ends.
 server.keepAliveTimeout = 0
-server.listen({ host: '127.0.0.1', port: config.port, backlog: 4096 }, () => console.log('accepting connections'))
+server.listen({ host: '127.0.0.1', port, backlog: 4096 }, () => console.log('accepting connections'))
