@@ -20,15 +20,14 @@ var errThrottled = errors.New("throttled")
 // An awsAdaptive is the AWS SDK's adaptive retry mode as a transport, which retries
 // a 429 as the SDK's middleware does.
 type awsAdaptive struct {
-	base     http.RoundTripper
-	attempts int
-	mode     *retry.AdaptiveMode
-	first    chan struct{} // held by the first in line
+	base  http.RoundTripper
+	mode  *retry.AdaptiveMode
+	first chan struct{} // held by the first in line
 }
 
-func newAWSAdaptive(base http.RoundTripper, attempts int) *awsAdaptive {
+func newAWSAdaptive(base http.RoundTripper) *awsAdaptive {
 	throttle := retry.IsErrorThrottleFunc(func(err error) aws.Ternary { return aws.BoolTernary(errors.Is(err, errThrottled)) })
-	return &awsAdaptive{base, attempts, retry.NewAdaptiveMode(func(o *retry.AdaptiveModeOptions) {
+	return &awsAdaptive{base, retry.NewAdaptiveMode(func(o *retry.AdaptiveModeOptions) {
 		o.FailOnNoAttemptTokens, o.Throttles = true, []retry.IsErrorThrottle{throttle}
 		// Its retry quota would end calls before their attempts are spent.
 		o.StandardOptions = append(o.StandardOptions, func(o *retry.StandardOptions) { o.RateLimiter = ratelimit.None })
@@ -42,29 +41,23 @@ func (a *awsAdaptive) RoundTrip(req *http.Request) (*http.Response, error) {
 		if err != nil {
 			return nil, err
 		}
-		resp, err := a.send(req)
+		if req.GetBody != nil {
+			req = req.Clone(ctx)
+			req.Body = must(req.GetBody())
+		}
+		resp, err := a.base.RoundTrip(req)
 		if err != nil || resp.StatusCode != http.StatusTooManyRequests {
 			return resp, errors.Join(err, release(err))
 		}
 		resp.Body.Close()
-		if err := release(errThrottled); err != nil || attempt == a.attempts {
+		err = release(errThrottled)
+		if err != nil || attempt == manyAttempts {
 			return nil, errors.Join(errThrottled, err)
 		}
-		delay, err := a.mode.RetryDelay(attempt, errThrottled)
-		if err := errors.Join(err, sleep(ctx, delay)); err != nil {
+		if err := sleep(ctx, must(a.mode.RetryDelay(attempt, errThrottled))); err != nil {
 			return nil, err
 		}
 	}
-}
-
-func (a *awsAdaptive) send(req *http.Request) (_ *http.Response, err error) {
-	if req.GetBody != nil {
-		req = req.Clone(req.Context())
-		if req.Body, err = req.GetBody(); err != nil {
-			return nil, err
-		}
-	}
-	return a.base.RoundTrip(req)
 }
 
 func (a *awsAdaptive) token(ctx context.Context) (release func(error) error, _ error) {

@@ -9,10 +9,30 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"testing"
 	"time"
 
 	"github.com/bide-go/bide/bidetest"
 )
+
+func behaviourSection(*testing.T) report {
+	rows := probeAll(onLoopback)
+	return report{markdown: table(len(rows[0]), rows)}
+}
+
+// probeAll returns a table with a row for each probe, and a column for each library.
+func probeAll(open host) [][]string {
+	libraries := []contender{plainBide, plainRetryable, plainFailsafe, {"azcore", viaAzcore(false)}}
+	var situations []string
+	for _, p := range probes {
+		situations = append(situations, p.situation)
+	}
+	ctx, cancel := abandonAfter(trialWatch)
+	defer cancel()
+	return grid(append([]string{"Situation"}, namesOf(libraries)...), situations, 0, func(row, column int) string {
+		return probes[row].run(&trial{ctx: ctx, open: open, connect: libraries[column].connect})
+	})
+}
 
 // asked is a hint that is well over every library's first backoff.
 const asked = 3 * time.Second
@@ -38,12 +58,8 @@ var probes = []struct {
 		defer cancel()
 		return t.longHint(30 * time.Second)
 	}},
-	{"POST answered 500", func(t *trial) string {
-		return t.post(bidetest.Reply{Status: http.StatusInternalServerError})
-	}},
-	{"POST read, connection lost", func(t *trial) string {
-		return t.post(bidetest.Reply{Drop: true})
-	}},
+	{"POST answered 500", func(t *trial) string { return t.post(bidetest.Reply{Status: http.StatusInternalServerError}) }},
+	{"POST read, connection lost", func(t *trial) string { return t.post(bidetest.Reply{Drop: true}) }},
 	{"2 MiB upload stream, refused", func(t *trial) string { return t.replay(2 << 20) }},
 	{"Upload still being written", (*trial).liveStream},
 	{"Download cut, with ETag", func(t *trial) string { return t.cut(`"v1"`) }},
@@ -80,7 +96,7 @@ func (t *trial) longHint(d time.Duration) string {
 	switch {
 	case len(seen) > 1:
 		return "too early"
-	case t.took >= watch || t.ctx.Err() != nil:
+	case t.ctx.Err() != nil:
 		return "sleeps"
 	}
 	return "gives up"
@@ -113,11 +129,11 @@ func (t *trial) liveStream() string {
 	defer stream.Close()
 	pause := time.AfterFunc(asked, func() { w.Close() })
 	var early atomic.Bool
-	t.call(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	t.call(func(_ http.ResponseWriter, r *http.Request) {
 		early.Store(pause.Stop())
 		w.Close()
 		_, _ = io.Copy(io.Discard, r.Body) // only its timing matters
-	}), request{method: http.MethodPut, stream: io.MultiReader(strings.NewReader("the start"), stream)})
+	}, request{method: http.MethodPut, stream: io.MultiReader(strings.NewReader("the start"), stream)})
 	if early.Load() {
 		return "streams"
 	}
@@ -132,7 +148,7 @@ func (t *trial) cut(etag string) string {
 	}
 	first := bidetest.NewScript(bidetest.Reply{Header: header, Body: file, CutAt: len(file) / 2})
 	var ranged atomic.Bool
-	t.call(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	t.call(func(w http.ResponseWriter, r *http.Request) {
 		if len(first.Requests()) == 0 {
 			first.ServeHTTP(w, r)
 			return
@@ -140,9 +156,9 @@ func (t *trial) cut(etag string) string {
 		ranged.Store(r.Header.Get("Range") != "")
 		maps.Copy(w.Header(), header)
 		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(file))
-	}), plainGet)
+	}, plainGet)
 	switch {
-	case t.err != nil:
+	case !t.completed:
 		return "fails"
 	case t.body.String() != file:
 		return "wrong bytes"
@@ -154,31 +170,25 @@ func (t *trial) cut(etag string) string {
 
 func (t *trial) stalledFailure() string {
 	var retry atomic.Bool
-	t.call(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	t.call(func(w http.ResponseWriter, r *http.Request) {
 		if !retry.Swap(true) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			_ = http.NewResponseController(w).Flush() // the client may have left
 			<-r.Context().Done()
 		}
-	}), plainGet)
+	}, plainGet)
 	switch {
-	case t.completed():
+	case t.completed:
 		return "retries"
-	case t.took >= watch:
+	case t.ctx.Err() != nil:
 		return "hangs"
 	}
 	return "no retry"
 }
 
 func (t *trial) discarded() string {
-	var bodies bodyCounter
-	connect := t.connect
-	t.connect = func(base http.RoundTripper) client {
-		bodies.base = base
-		return connect(&bodies)
-	}
 	t.script(plainGet, unavailable, success)
-	if bodies.open.Load() > 0 {
+	if t.unclosed.Load() > 0 {
 		return "left open"
 	}
 	return "closed"
@@ -186,12 +196,12 @@ func (t *trial) discarded() string {
 
 func (t *trial) slowRecovery() string {
 	start := time.Now()
-	t.call(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	t.call(func(w http.ResponseWriter, _ *http.Request) {
 		if time.Since(start) < 2*time.Second {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-	}), plainGet)
-	if t.completed() {
+	}, plainGet)
+	if t.completed {
 		return "succeeds"
 	}
 	return "gives up"

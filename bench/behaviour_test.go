@@ -19,7 +19,7 @@ func TestThePageHoldsTodaysBehaviours(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		// A bubble starts in 2000, when a Unix time was small enough to pass for a delay.
 		time.Sleep(25 * 365 * 24 * time.Hour)
-		for _, row := range probeAll(t.Context(), inMemory) {
+		for _, row := range probeAll(inMemory) {
 			if line := "| " + strings.Join(row, " | ") + " |"; !strings.Contains(string(text), line) {
 				t.Errorf("docs/benchmarks.md lacks %s\nIf that is right, run: go run -C bench . -write behaviour", line)
 			}

@@ -8,34 +8,9 @@ import (
 	"net/http"
 )
 
-// The libraries, as the tables name them.
-const (
-	libBare      = "no retries"
-	libBide      = "bide"
-	libAWS       = "AWS adaptive"
-	libRetryable = "go-retryablehttp"
-	libFailsafe  = "failsafe-go"
-	libAzcore    = "azcore"
-	libCenkalti  = "cenkalti/backoff"
-	libSethvargo = "sethvargo/go-retry"
-)
-
-// An entry names one row of a table: a library, set up in one way.
-type entry struct {
-	library string
-	setup   string // may be empty
-}
-
-func (e entry) String() string {
-	if e.setup == "" {
-		return e.library
-	}
-	return e.library + " (" + e.setup + ")"
-}
-
-// A contender is an entry that speaks HTTP.
+// A contender is a library, set up in one way.
 type contender struct {
-	entry
+	name    string
 	connect connector
 }
 
@@ -54,38 +29,29 @@ type request struct {
 	stream      io.Reader // can be read once
 }
 
-func (r *request) standard(ctx context.Context) (*http.Request, error) {
+func (r *request) standard(ctx context.Context) *http.Request {
 	body := r.stream
 	if r.body != nil {
 		body = bytes.NewReader(r.body)
 	}
-	req, err := http.NewRequestWithContext(ctx, r.method, r.url, body)
-	if err != nil {
-		return nil, err
-	}
+	req := must(http.NewRequestWithContext(ctx, r.method, r.url, body))
 	maps.Copy(req.Header, r.header)
-	return req, nil
+	return req
 }
 
-// standard is the client of a library that fits in an [http.Client].
-func standard(c *http.Client) client {
-	return func(ctx context.Context, r *request) (*http.Response, error) {
-		req, err := r.standard(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return c.Do(req)
-	}
+// viaStandard is the client of a library that is a transport, or of none.
+func viaStandard(transport http.RoundTripper) client {
+	c := &http.Client{Transport: transport}
+	return func(ctx context.Context, r *request) (*http.Response, error) { return c.Do(r.standard(ctx)) }
 }
 
-// fetch makes a call and copies its response's body to w. The status is 0 if
-// there was no response.
-func (c client) fetch(ctx context.Context, r *request, w io.Writer) (status int, err error) {
+// fetch makes a call, copies its response's body to w, and reports whether that was a whole 200.
+func (c client) fetch(ctx context.Context, r *request, w io.Writer) bool {
 	resp, err := c(ctx, r)
 	if err != nil {
-		return 0, err
+		return false
 	}
 	defer resp.Body.Close()
 	_, err = io.Copy(w, resp.Body)
-	return resp.StatusCode, err
+	return err == nil && resp.StatusCode == http.StatusOK
 }

@@ -9,12 +9,15 @@ import (
 )
 
 const (
-	// patience is how long a crowd is watched after its last call starts.
-	patience = 60 * time.Second
+	// crowdWatch is how long a crowd is watched after its last call starts.
+	crowdWatch = time.Minute
 
 	// latency delays each reply to a crowd, as a network would. Without it the
 	// first refusals would be back before the last callers had started.
 	latency = 50 * time.Millisecond
+
+	// callGap makes steady traffic of 100 calls a second.
+	callGap = 10 * time.Millisecond
 )
 
 // A crowd is many callers of one client, with one GET each.
@@ -25,33 +28,29 @@ type crowd struct {
 
 // A tally is how a crowd's calls ended.
 type tally struct {
-	completed int
-	lastLoss  time.Duration // when the last call that did not complete started
+	lost      int
+	lastLoss  time.Duration // when the last call that was lost started
 	took      time.Duration // until the last call ended
 	durations series        // of each call, in nanoseconds
 }
 
-func (t tally) lost() int { return len(t.durations) - t.completed }
-
-func (c crowd) run(ctx context.Context, s site, connect connector) tally {
-	ctx, stop := abandonAfter(ctx, time.Duration(c.callers)*c.gap+patience)
-	defer stop()
+// run closes s when the calls have ended.
+func (c crowd) run(s site, connect connector) (t tally) {
+	defer s.close()
+	ctx, cancel := abandonAfter(time.Duration(c.callers)*c.gap + crowdWatch)
+	defer cancel()
 	send, get := connect(s.base), &request{method: http.MethodGet, url: s.url}
 
-	var (
-		t  tally
-		mu sync.Mutex
-	)
+	var mu sync.Mutex
 	start := time.Now()
-	sideBySide(ctx, c.callers, c.gap, func(int) {
+	sideBySide(c.callers, c.gap, func(int) {
 		called := time.Now()
-		status, err := send.fetch(ctx, get, io.Discard)
+		completed := send.fetch(ctx, get, io.Discard)
 		mu.Lock()
 		defer mu.Unlock()
 		t.durations = append(t.durations, float64(time.Since(called)))
-		if err == nil && status == http.StatusOK {
-			t.completed++
-		} else {
+		if !completed {
+			t.lost++
 			t.lastLoss = max(t.lastLoss, called.Sub(start))
 		}
 	})
@@ -59,36 +58,40 @@ func (c crowd) run(ctx context.Context, s site, connect connector) tally {
 	return t
 }
 
-// abandonAfter cancels the context after d. A deadline would tell the library
+// abandonAfter returns a context that is cancelled after d. A deadline would tell the library
 // when that will be, and change what it does.
-func abandonAfter(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	timer := time.AfterFunc(d, cancel)
-	return ctx, func() {
-		timer.Stop()
-		cancel()
-	}
+func abandonAfter(d time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	time.AfterFunc(d, cancel)
+	return ctx, cancel
 }
 
-// sideBySide starts job(0) to job(n-1), gap apart, and waits for them all. Once
-// ctx has ended it starts the rest at once.
-func sideBySide(ctx context.Context, n int, gap time.Duration, job func(i int)) {
+// sideBySide starts job(0) to job(n-1), gap apart, and waits for them all.
+func sideBySide(n int, gap time.Duration, job func(i int)) {
 	var wg sync.WaitGroup
 	start := time.Now()
 	for i := range n {
-		_ = sleep(ctx, time.Until(start.Add(time.Duration(i)*gap)))
+		time.Sleep(time.Until(start.Add(time.Duration(i) * gap)))
 		wg.Go(func() { job(i) })
 	}
 	wg.Wait()
 }
 
+// grid returns a table whose cells are filled in side by side, since they mostly sleep.
+func grid(heading, titles []string, gap time.Duration, cell func(row, column int) string) [][]string {
+	rows, columns := [][]string{heading}, len(heading)-1
+	for _, title := range titles {
+		rows = append(rows, append([]string{title}, make([]string, columns)...))
+	}
+	sideBySide(len(titles)*columns, gap, func(i int) { rows[1+i/columns][1+i%columns] = cell(i/columns, i%columns) })
+	return rows
+}
+
 // sleep waits for d, or until ctx ends.
 func sleep(ctx context.Context, d time.Duration) error {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
 	return ctx.Err()
 }

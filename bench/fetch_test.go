@@ -1,16 +1,14 @@
 package main
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 func TestCurlAndFetchBothFinishEachJob(t *testing.T) {
 	t.Parallel()
-	laps := race{urls: 20, rounds: 1}.run(t.Context(), t)
-	if len(laps) != 4 {
-		t.Fatalf("%d jobs were timed", len(laps))
-	}
-	for _, l := range laps {
-		if l.curl.wall <= 0 || l.bide.wall <= 0 {
-			t.Errorf("a time is missing: %+v", l)
-		}
+	rows := raceCurl(t, 20, 1)
+	if text := table(1, rows); len(rows) != 5 || strings.Contains(text, "| 0.0 ms") {
+		t.Errorf("want four jobs with their times, got:\n%s", text)
 	}
 }

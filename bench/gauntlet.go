@@ -1,40 +1,30 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
-	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/bide-go/bide/internal/testkit/gauntlet"
 )
 
 const gauntletSeed = 1
 
-// patient is go-retryablehttp's default backoff with more attempts, since at their
-// defaults the peers lose most of a herd.
-var patient = tuning{"20 attempts", 20, time.Second, 30 * time.Second}
-
 // The columns of the tables, in the order of gauntletClients.
-var gauntletLibraries = []string{libBide, libAWS, libRetryable, libFailsafe}
+var gauntletLibraries = []string{"bide", "AWS adaptive", "go-retryablehttp", "failsafe-go"}
 
 var gauntletClients = []gauntlet.Client{
 	gauntlet.Bide,
-	func(s gauntlet.Setup) http.RoundTripper { return newAWSAdaptive(s.Base, patient.attempts) },
+	func(s gauntlet.Setup) http.RoundTripper { return newAWSAdaptive(s.Base) },
 	func(s gauntlet.Setup) http.RoundTripper {
-		c := newRetryable(s.Base)
-		c.RetryMax = patient.attempts - 1
-		return &retryablehttp.RoundTripper{Client: c}
+		return newRetryable(s.Base, manyAttempts).StandardClient().Transport
 	},
 	func(s gauntlet.Setup) http.RoundTripper {
-		return failsafehttp.NewRoundTripper(s.Base, patient.failsafe().Build())
+		return failsafehttp.NewRoundTripper(s.Base, manyFailsafeRetries())
 	},
 }
 
@@ -44,31 +34,20 @@ type standing struct {
 	scores []gauntlet.Score
 }
 
-func gauntletSection(ctx context.Context, t *testing.T) report {
-	var (
-		harms []gauntlet.Harm
-		wg    sync.WaitGroup
-	)
+func gauntletSection(t *testing.T) report {
+	var harms []gauntlet.Harm
+	var wg sync.WaitGroup
 	wg.Go(func() { harms = gauntlet.PlayPairs(t, gauntletSeed, gauntlet.FullPairs, gauntletClients...) })
-	standings := runGauntlet(ctx, t, gauntlet.Families(), gauntlet.FullDraws)
+	var standings []standing
+	for _, f := range gauntlet.Families() {
+		standings = append(standings, standing{f, f.Play(t, gauntletSeed, gauntlet.FullDraws, gauntletClients...)})
+	}
 	wg.Wait()
 	return gauntletReport(harms, standings)
 }
 
-func runGauntlet(ctx context.Context, t *testing.T, families []gauntlet.Family, draws int) (standings []standing) {
-	for _, f := range families {
-		if ctx.Err() == nil {
-			standings = append(standings, standing{f, f.Play(t, gauntletSeed, draws, gauntletClients...)})
-		}
-	}
-	return standings
-}
-
 func gauntletReport(harms []gauntlet.Harm, standings []standing) report {
-	var p page
-	p.table(1, harmRows(harms))
-	p.table(2, familyRows(standings))
-	return report{p.String(), drawGauntlet(standings)}
+	return report{table(1, harmRows(harms)) + "\n" + table(2, familyRows(standings)), drawGauntlet(standings)}
 }
 
 func harmRows(harms []gauntlet.Harm) [][]string {
@@ -118,21 +97,4 @@ const (
 func (s standing) beatsBide(i int) bool {
 	ours, theirs := s.scores[0], s.scores[i]
 	return theirs.Lost < ours.Lost-lostTie || theirs.Lost <= ours.Lost+lostTie && theirs.Time < ours.Time*(1-timeTie)
-}
-
-// peerWins names the families in which some peer beats bide.
-func peerWins(standings []standing) string {
-	var names []string
-	for _, s := range standings {
-		for i := range s.scores {
-			if s.beatsBide(i) {
-				names = append(names, s.Name)
-				break
-			}
-		}
-	}
-	if len(names) == 0 {
-		return "no family"
-	}
-	return strings.Join(names, ", ")
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"strings"
 	"testing"
 	"testing/synctest"
 )
@@ -8,22 +9,21 @@ import (
 func TestHerdFiguresAgreeWithArithmetic(t *testing.T) {
 	t.Parallel()
 	// Callers that wake together get in 20 a round, so round n has 200 − 20n requests.
-	known := map[entry][2]int{
-		{libRetryable, ""}:           {100, 800},
-		{libRetryable, patient.name}: {200, 1100},
-		{libBide, toldTheRate}:       {200, 200},
-	}
+	known := map[string]string{"go-retryablehttp": "100/800/", "go-retryablehttp (20 attempts)": "200/1100/", "bide (told the rate)": "200/200/"}
 	synctest.Test(t, func(t *testing.T) {
-		for i, herds := range runHerds(t.Context(), inMemory) {
-			e := herdContenders[i].entry
-			if want, ok := known[e]; ok && want != [2]int{herds[0].completed, herds[0].requests} {
-				t.Errorf("%v completed %d calls with %d requests, want %v", e, herds[0].completed, herds[0].requests, want)
+		for _, row := range runHerds(inMemory)[1:] {
+			if !strings.HasPrefix(row[1], known[row[0]]) {
+				t.Errorf("%v: want %s first", row, known[row[0]])
 			}
-			for j, h := range herds {
-				if e.library == libBide && h.completed != herdCallers {
-					t.Errorf("%v, %s: completed %d calls", e, dialects[j].title, h.completed)
+			delete(known, row[0])
+			for _, cell := range row[1:] {
+				if strings.HasPrefix(row[0], "bide") && !strings.HasPrefix(cell, "200/") {
+					t.Errorf("%v: want every call completed", row)
 				}
 			}
 		}
 	})
+	if len(known) > 0 {
+		t.Errorf("no rows for %v", known)
+	}
 }

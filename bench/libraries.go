@@ -5,12 +5,14 @@ import (
 	"context"
 	"maps"
 	"net/http"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	azruntime "github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/streaming"
 	"github.com/failsafe-go/failsafe-go"
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 	"github.com/hashicorp/go-retryablehttp"
 
 	"github.com/bide-go/bide"
@@ -18,124 +20,92 @@ import (
 	"github.com/bide-go/bide/gate"
 )
 
-// httpLibraries are those that know HTTP, at their defaults. bide is the first.
-var httpLibraries = []contender{
-	{entry{libBide, ""}, viaBide(nil)},
-	{entry{libRetryable, ""}, viaRetryable(nil)},
-	{entry{libFailsafe, ""}, viaFailsafe(failsafeDefaults)},
-	{entry{libAzcore, ""}, viaAzcore},
-}
+// The libraries at their defaults.
+var (
+	plainBide      = contender{"bide", viaBide(nil)}
+	plainRetryable = contender{"go-retryablehttp", viaRetryable(0)}
+	plainFailsafe  = contender{"failsafe-go", viaFailsafe(func() policies { return policies{failsafehttp.NewRetryPolicyBuilder().Build()} })}
+)
 
-func viaBare(base http.RoundTripper) client { return standard(&http.Client{Transport: base}) }
+// manyAttempts is what the peers get against a limit, since at their defaults they lose most of a burst.
+const manyAttempts = 20
 
 func viaBide(p *bide.Policy, options ...gate.Option) connector {
 	return func(base http.RoundTripper) client {
-		return viaBare(&bidehttp.Transport{Base: base, Policy: p, Gate: must(gate.New(options...))})
+		return viaStandard(&bidehttp.Transport{Base: base, Policy: p, Gate: must(gate.New(options...))})
 	}
 }
 
-// newRetryable returns the default client without its log, which would write a
-// line for every call.
-func newRetryable(base http.RoundTripper) *retryablehttp.Client {
+// newRetryable takes 0 attempts for the default. It turns off the log, which would
+// write a line for every call.
+func newRetryable(base http.RoundTripper, attempts int) *retryablehttp.Client {
 	c := retryablehttp.NewClient()
 	c.HTTPClient.Transport, c.Logger = base, nil
+	if attempts > 0 {
+		c.RetryMax = attempts - 1
+	}
 	return c
 }
 
 // viaRetryable uses the library's own request type, its cheapest way in.
-func viaRetryable(tune func(*retryablehttp.Client)) connector {
+func viaRetryable(attempts int) connector {
 	return func(base http.RoundTripper) client {
-		c := newRetryable(base)
-		if tune != nil {
-			tune(c)
-		}
+		c := newRetryable(base, attempts)
 		return func(ctx context.Context, r *request) (*http.Response, error) {
 			var body any = r.stream
 			if r.body != nil {
 				body = r.body
 			}
-			req, err := retryablehttp.NewRequestWithContext(ctx, r.method, r.url, body)
-			if err != nil {
-				return nil, err
-			}
+			req := must(retryablehttp.NewRequestWithContext(ctx, r.method, r.url, body))
 			maps.Copy(req.Header, r.header)
 			return c.Do(req)
 		}
 	}
 }
 
-// viaRetryableStandard is the way in for code that takes an [http.Client].
-func viaRetryableStandard(base http.RoundTripper) client {
-	return standard(newRetryable(base).StandardClient())
-}
+// policies are failsafe-go's, from the outermost. They may have state, so each client makes its own.
+type policies = []failsafe.Policy[*http.Response]
 
-// failsafePolicies are listed from the outermost. They may have state, so each
-// client makes its own.
-type failsafePolicies = []failsafe.Policy[*http.Response]
-
-func failsafeDefaults() failsafePolicies {
-	return failsafePolicies{failsafehttp.NewRetryPolicyBuilder().Build()}
-}
-
-func viaFailsafe(policies func() failsafePolicies) connector {
+func viaFailsafe(build func() policies) connector {
 	return func(base http.RoundTripper) client {
-		return viaBare(failsafehttp.NewRoundTripper(base, policies()...))
+		return viaStandard(failsafehttp.NewRoundTripper(base, build()...))
 	}
 }
 
-func viaAzcore(base http.RoundTripper) client {
-	pipeline := newAzcore(base, policy.ClientOptions{})
-	return func(ctx context.Context, r *request) (*http.Response, error) {
-		req, err := azcoreRequest(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		return pipeline.Do(req)
-	}
+func failsafeRetries(attempts int, firstDelay, maxDelay time.Duration) retrypolicy.Builder[*http.Response] {
+	const jitter = 0.25 // either way
+	return failsafehttp.NewRetryPolicyBuilder().WithMaxAttempts(attempts).WithBackoff(firstDelay, maxDelay).WithJitterFactor(jitter)
 }
 
-// viaAzcoreLean turns off the work that the other libraries do not do: the
+// manyFailsafeRetries has go-retryablehttp's default backoff.
+func manyFailsafeRetries() failsafe.Policy[*http.Response] {
+	return failsafeRetries(manyAttempts, time.Second, 30*time.Second).Build()
+}
+
+// viaAzcore, if lean, turns off the work that the other libraries do not do: the
 // User-Agent, and reading each response into memory.
-func viaAzcoreLean(base http.RoundTripper) client {
-	pipeline := newAzcore(base, policy.ClientOptions{Telemetry: policy.TelemetryOptions{Disabled: true}})
-	return func(ctx context.Context, r *request) (*http.Response, error) {
-		req, err := azcoreRequest(ctx, r)
-		if err != nil {
-			return nil, err
+func viaAzcore(lean bool) connector {
+	return func(base http.RoundTripper) client {
+		options := policy.ClientOptions{Transport: &http.Client{Transport: base}, Telemetry: policy.TelemetryOptions{Disabled: lean}}
+		pipeline := azruntime.NewPipeline("bench", "v0.0.0", azruntime.PipelineOptions{}, &options)
+		return func(ctx context.Context, r *request) (*http.Response, error) {
+			req := azcoreRequest(ctx, r)
+			if lean {
+				azruntime.SkipBodyDownload(req)
+			}
+			return pipeline.Do(req)
 		}
-		azruntime.SkipBodyDownload(req)
-		return pipeline.Do(req)
 	}
 }
 
-func newAzcore(base http.RoundTripper, options policy.ClientOptions) azruntime.Pipeline {
-	options.Transport = &http.Client{Transport: base}
-	return azruntime.NewPipeline("bench", "v0.0.0", azruntime.PipelineOptions{}, &options)
-}
-
-func azcoreRequest(ctx context.Context, r *request) (*policy.Request, error) {
+func azcoreRequest(ctx context.Context, r *request) *policy.Request {
 	if r.stream != nil { // SetBody takes only what can seek
-		req, err := r.standard(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return azruntime.NewRequestFromRequest(req)
+		return must(azruntime.NewRequestFromRequest(r.standard(ctx)))
 	}
-	req, err := azruntime.NewRequest(ctx, r.method, r.url)
-	if err != nil {
-		return nil, err
-	}
+	req := must(azruntime.NewRequest(ctx, r.method, r.url))
 	maps.Copy(req.Raw().Header, r.header)
 	if r.body != nil {
-		err = req.SetBody(streaming.NopCloser(bytes.NewReader(r.body)), "")
+		return must(req, req.SetBody(streaming.NopCloser(bytes.NewReader(r.body)), ""))
 	}
-	return req, err
-}
-
-// must is for settings that are constants of this program.
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
+	return req
 }

@@ -18,11 +18,11 @@ func TestSaveReplacesOnlyItsOwnSection(t *testing.T) {
 		t.Fatal(err)
 	}
 	for range 2 {
-		if err := save(dir, "herd", report{"new\n", "<svg/>"}); err != nil {
+		if err := (report{"new\n", "<svg/>"}).save(dir, "herd"); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if err := save(dir, "outage", report{markdown: "lost\n"}); err == nil || !strings.Contains(err.Error(), "<!-- begin outage -->") {
+	if err := (report{markdown: "lost\n"}).save(dir, "outage"); err == nil || !strings.Contains(err.Error(), "<!-- begin outage -->") {
 		t.Errorf("without markers, got %v", err)
 	}
 	if got := string(must(os.ReadFile(path))); got != head+"\n\nnew\n\n"+tail {
@@ -34,11 +34,10 @@ func TestSaveReplacesOnlyItsOwnSection(t *testing.T) {
 }
 
 func TestThePageHasMarkersForEverySection(t *testing.T) {
-	text := string(must(os.ReadFile(filepath.Join(docsDir, "benchmarks.md"))))
+	dir := t.TempDir()
+	check(t, os.CopyFS(dir, os.DirFS(docsDir)))
 	for _, s := range sections {
-		if _, err := splice(text, s.name, ""); err != nil {
-			t.Error(err)
-		}
+		check(t, report{}.save(dir, s.name))
 	}
 }
 

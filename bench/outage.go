@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/failsafe-go/failsafe-go/budget"
 	"github.com/failsafe-go/failsafe-go/circuitbreaker"
+	"github.com/failsafe-go/failsafe-go/retrypolicy"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/gate"
@@ -23,55 +23,50 @@ const (
 	blipLength   = 500 * time.Millisecond
 	wellAfter    = 5 * time.Second
 
-	callGap = 10 * time.Millisecond
-
 	// No reply comes at the instant when a call starts, as chance would decide their order.
 	outageLatency = latency - callGap/2
 )
 
-var likeBide = tuning{"3 attempts", bide.DefaultMaxFailures, bide.DefaultInitialDelay, bide.DefaultMaxDelay}
-
-var bideBreaker = contender{entry{libBide, "breaker"}, viaBide(nil, gate.Breaker())}
+// likeBide has bide's attempts and backoff.
+func likeBide() retrypolicy.Builder[*http.Response] {
+	return failsafeRetries(bide.DefaultMaxFailures, bide.DefaultInitialDelay, bide.DefaultMaxDelay)
+}
 
 // failsafeBreaker has the settings that are nearest to bide's defaults.
-var failsafeBreaker = contender{entry{libFailsafe, "breaker"}, viaFailsafe(func() failsafePolicies {
+var failsafeBreaker = viaFailsafe(func() policies {
 	breaker := circuitbreaker.NewBuilder[*http.Response]().
 		HandleIf(func(resp *http.Response, err error) bool { return err != nil || resp.StatusCode >= 500 }).
 		WithFailureThresholdRatio(11, 20).WithSuccessThreshold(1).WithDelay(time.Second)
-	return failsafePolicies{likeBide.failsafe().Build(), breaker.Build()}
-})}
+	return policies{likeBide().Build(), breaker.Build()}
+})
 
 var outageContenders = []contender{
-	{entry{libBide, ""}, viaBide(nil)},
-	{entry{libRetryable, ""}, viaRetryable(nil)},
-	{entry{libFailsafe, "budget"}, viaFailsafe(func() failsafePolicies {
-		return failsafePolicies{likeBide.failsafe().WithBudget(budget.New()).Build()}
-	})},
-	bideBreaker,
-	failsafeBreaker,
+	plainBide,
+	plainRetryable,
+	{"failsafe-go (budget)", viaFailsafe(func() policies { return policies{likeBide().WithBudget(budget.New()).Build()} })},
+	{"bide (breaker)", viaBide(nil, gate.Breaker())},
+	{"failsafe-go (breaker)", failsafeBreaker},
 }
 
 // An incident is what one contender made of a server that was down for a while.
 type incident struct {
-	tally
+	lost     int
 	requests int           // while it was down
 	recovery time.Duration // from its return until no new call is lost
 }
 
-func outageSection(_ context.Context, t *testing.T) report {
+func outageSection(t *testing.T) report {
 	rows := [][]string{{"Library", "Requests in the outage", "Recovery", "Calls lost in the blip"}}
 	for _, c := range outageContenders {
 		outage, blip := runIncident(t, c.connect, outageLength), runIncident(t, c.connect, blipLength)
-		rows = append(rows, []string{c.String(), fmt.Sprint(outage.requests), seconds(outage.recovery), fmt.Sprint(blip.lost())})
+		rows = append(rows, []string{c.name, fmt.Sprint(outage.requests), fmt.Sprintf("%.1f s", outage.recovery.Seconds()), fmt.Sprint(blip.lost)})
 	}
-	var p page
-	p.table(1, rows)
-	return report{markdown: p.String()}
+	return report{markdown: table(1, rows)}
 }
 
 // runIncident sends steady traffic, in virtual time, to a server that answers a bare 503 for length.
 func runIncident(t *testing.T, connect connector, length time.Duration) (i incident) {
-	synctest.Test(t, func(t *testing.T) {
+	synctest.Test(t, func(*testing.T) {
 		var requests atomic.Int64
 		start, back := time.Now(), wellBefore+length
 		s := inMemory(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -81,9 +76,8 @@ func runIncident(t *testing.T, connect connector, length time.Duration) (i incid
 			}
 			time.Sleep(outageLatency)
 		}))
-		defer s.close()
-		calls := crowd{int((back + wellAfter) / callGap), callGap}.run(t.Context(), s, connect)
-		i = incident{calls, int(requests.Load()), max(calls.lastLoss-back, 0)}
+		calls := crowd{int((back + wellAfter) / callGap), callGap}.run(s, connect)
+		i = incident{calls.lost, int(requests.Load()), max(calls.lastLoss-back, 0)}
 	})
 	return i
 }

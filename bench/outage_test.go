@@ -9,8 +9,8 @@ import (
 
 func TestAnIncidentAgreesWithArithmetic(t *testing.T) {
 	t.Parallel()
-	if got := runIncident(t, viaBare, time.Second); got.requests != 100 || got.lost() != 100 || got.recovery != 0 {
-		t.Errorf("with no retries: %d requests, %d calls lost, recovery in %v", got.requests, got.lost(), got.recovery)
+	if got := runIncident(t, viaStandard, time.Second); got.requests != 100 || got.lost != 100 || got.recovery != 0 {
+		t.Errorf("with no retries: %d requests, %d calls lost, recovery in %v", got.requests, got.lost, got.recovery)
 	}
 }
 
@@ -20,8 +20,8 @@ func TestBideNeitherMultipliesAnOutageNorLosesCallsInABlip(t *testing.T) {
 	if got := runIncident(t, viaBide(nil), outageLength); got.requests > calls*11/10 {
 		t.Errorf("%d calls made %d requests", calls, got.requests)
 	}
-	if got := runIncident(t, viaBide(nil), blipLength); got.lost() > 0 {
-		t.Errorf("the blip lost %d calls", got.lost())
+	if got := runIncident(t, viaBide(nil), blipLength); got.lost > 0 {
+		t.Errorf("the blip lost %d calls", got.lost)
 	}
 }
 
@@ -29,13 +29,13 @@ func TestBideNeitherMultipliesAnOutageNorLosesCallsInABlip(t *testing.T) {
 // answer. So at its defaults bide fits one more probe into the outage.
 func TestTheBreakerSparesAServerAsFailsafesDoes(t *testing.T) {
 	t.Parallel()
-	theirs := runIncident(t, failsafeBreaker.connect, outageLength)
+	theirs := runIncident(t, failsafeBreaker, outageLength)
 	for name, c := range map[string]struct {
 		connect connector
 		most    int
 	}{
 		"with probes as far apart": {viaBide(nil, gate.Breaker(gate.ProbeEvery(time.Second+outageLatency))), theirs.requests},
-		"at its defaults":          {bideBreaker.connect, theirs.requests + 1},
+		"at its defaults":          {viaBide(nil, gate.Breaker()), theirs.requests + 1},
 	} {
 		if ours := runIncident(t, c.connect, outageLength); ours.requests > c.most || ours.recovery > 3*time.Second {
 			t.Errorf("%s, bide sent %d requests and recovered in %v; failsafe-go sent %d", name, ours.requests, ours.recovery, theirs.requests)

@@ -50,8 +50,7 @@ func drawGauntlet(standings []standing) string {
 	width := labelWidth + len(panels)*panelWidth - panelGap
 	fmt.Fprintf(&c, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" viewBox="0 0 %[1]d %[2]d" role="img"`, width, bottom+footerHeight)
 	fmt.Fprintf(&c, ` font-family="Helvetica, Arial, sans-serif" font-size="13" fill="%s">`+"\n", inkColour)
-	fmt.Fprintf(&c, "<title>Calls lost and time taken by %s. A peer beats bide in %s.</title>\n",
-		html.EscapeString(strings.Join(gauntletLibraries, ", ")), html.EscapeString(peerWins(standings)))
+	fmt.Fprintf(&c, "<title>Calls lost and time taken by %s</title>\n", strings.Join(gauntletLibraries, ", "))
 
 	for row, s := range standings {
 		top := rowsTop + row*rowHeight
@@ -72,10 +71,10 @@ func (c *chart) panel(left int, p panel, standings []standing) {
 	c.text(left, 18, inkColour, ` font-size="15" font-weight="bold"`, p.title)
 	for i, library := range gauntletLibraries {
 		x, colour, weight := left+i*columnWidth, inkColour, ""
-		if library == libBide {
+		if i == 0 {
 			colour, weight = bideColour, ` font-weight="bold"`
 		}
-		lines := heading(library)
+		lines := strings.Fields(strings.ReplaceAll(library, "go-", "go- ")) // that fit a column
 		for n, line := range lines {
 			c.text(x, rowsTop-8-14*(len(lines)-1-n), colour, ` font-size="12"`+weight, line)
 		}
@@ -101,11 +100,6 @@ func (c *chart) brokenBar(x, y, height int, colour string) {
 	c.rect(x, y, barWidth-12, height, colour, barOpacity)
 	c.rect(x+barWidth-10, y, 4, height, colour, barOpacity)
 	c.rect(x+barWidth-4, y, 4, height, colour, barOpacity)
-}
-
-// heading breaks a library's name into lines that fit a column.
-func heading(library string) []string {
-	return strings.Split(strings.NewReplacer(" ", "\n", "go-", "go-\n").Replace(library), "\n")
 }
 
 func (c *chart) rect(x, y int, width float64, height int, colour string, opacity float64) {

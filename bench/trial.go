@@ -12,50 +12,41 @@ import (
 	"github.com/bide-go/bide/bidetest"
 )
 
-// A trial is one call by one library, to a server of its own.
+// trialWatch is how long one call is watched. It outlasts every library's default retries.
+const trialWatch = 20 * time.Second
+
+// A trial is one call by one library, to a server of its own. It is the library's base too.
 type trial struct {
-	ctx     context.Context
+	ctx     context.Context // ends when the call is no longer watched
 	open    host
 	connect connector
+	base    http.RoundTripper
 
 	// How the call ended.
-	status int
-	body   strings.Builder
-	err    error
-	took   time.Duration
+	completed bool
+	body      strings.Builder
+	unclosed  atomic.Int64 // response bodies
 }
 
-func (t *trial) call(h http.Handler, r request) {
+func (t *trial) call(h http.HandlerFunc, r request) {
 	s := t.open(h)
 	defer s.close()
-	ctx, stop := abandonAfter(t.ctx, watch)
-	defer stop()
-	r.url = s.url
-	start := time.Now()
-	t.status, t.err = t.connect(s.base).fetch(ctx, &r, &t.body)
-	t.took = time.Since(start)
+	t.base, r.url = s.base, s.url
+	t.completed = t.connect(t).fetch(t.ctx, &r, &t.body)
 }
 
 // script makes the call against the replies, and returns what the server saw.
 func (t *trial) script(r request, replies ...bidetest.Reply) []bidetest.Request {
 	s := bidetest.NewScript(replies...)
-	t.call(s, r)
+	t.call(s.ServeHTTP, r)
 	return s.Requests()
 }
 
-func (t *trial) completed() bool { return t.err == nil && t.status == http.StatusOK }
-
-// A bodyCounter is a base transport that counts the response bodies not yet closed.
-type bodyCounter struct {
-	base http.RoundTripper
-	open atomic.Int64
-}
-
-func (c *bodyCounter) RoundTrip(req *http.Request) (*http.Response, error) {
-	resp, err := c.base.RoundTrip(req)
+func (t *trial) RoundTrip(req *http.Request) (*http.Response, error) {
+	resp, err := t.base.RoundTrip(req)
 	if err == nil {
-		c.open.Add(1)
-		resp.Body = countedBody{resp.Body, sync.OnceFunc(func() { c.open.Add(-1) })}
+		t.unclosed.Add(1)
+		resp.Body = countedBody{resp.Body, sync.OnceFunc(func() { t.unclosed.Add(-1) })}
 	}
 	return resp, err
 }

@@ -3,10 +3,10 @@ package main
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
 	"net/http"
 	"strconv"
+	"testing"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -24,10 +24,30 @@ type workload struct {
 	candidates []candidate
 }
 
-// A candidate makes a workload's call once. It is safe for concurrent use.
+// A candidate makes a workload's call once, and reports whether it succeeded. It is safe for concurrent use.
 type candidate struct {
-	entry
-	call func() error
+	name string
+	call func() bool
+}
+
+// callersPerCore is enough to keep every core busy while some callers are blocked.
+const callersPerCore = 4
+
+// repeat is the benchmark of c. It tells judge of a call that fails.
+func (w workload) repeat(b *testing.B, c candidate, judge testing.TB) {
+	calls := func(next func() bool) {
+		for next() {
+			if !c.call() && !judge.Failed() {
+				judge.Errorf("%s: a call through %s failed", w.name, c.name)
+			}
+		}
+	}
+	if !w.parallel {
+		calls(b.Loop)
+		return
+	}
+	b.SetParallelism(callersPerCore)
+	b.RunParallel(func(pb *testing.PB) { calls(pb.Next) })
 }
 
 func workloads() []workload {
@@ -59,36 +79,30 @@ func genericCandidates() []candidate {
 	plain := func() (int, error) { return answer(ctx) }
 	executor := failsafe.With(retrypolicy.NewWithDefaults[int]())
 	return []candidate{
-		{entry{libBare, ""}, func() error { return errorOf(answer(ctx)) }},
-		{entry{libBide, ""}, func() error { return errorOf(bide.DoValue(ctx, nil, answer)) }},
-		{entry{libFailsafe, ""}, func() error { return errorOf(executor.Get(plain)) }},
-		{entry{libCenkalti, ""}, func() error { return errorOf(backoff.Retry(ctx, plain)) }},
-		{entry{libSethvargo, ""}, func() error {
-			return errorOf(retry.DoValue(ctx, retry.NewExponential(time.Second), answer))
-		}},
+		{"no retries", func() bool { return succeeded(answer(ctx)) }},
+		{"bide", func() bool { return succeeded(bide.DoValue(ctx, nil, answer)) }},
+		{"failsafe-go", func() bool { return succeeded(executor.Get(plain)) }},
+		{"cenkalti/backoff", func() bool { return succeeded(backoff.Retry(ctx, plain)) }},
+		{"sethvargo/go-retry", func() bool { return succeeded(retry.DoValue(ctx, retry.NewExponential(time.Second), answer)) }},
 	}
 }
 
-func errorOf(_ int, err error) error { return err }
+func succeeded(_ int, err error) bool { return err == nil }
 
-func httpCandidates(r *request, base http.RoundTripper) []candidate {
-	var candidates []candidate
+func httpCandidates(r *request, base http.RoundTripper) (candidates []candidate) {
+	standardClient := func(base http.RoundTripper) client {
+		return viaStandard(newRetryable(base, 0).StandardClient().Transport)
+	}
 	for _, c := range []contender{
-		{entry{libBare, ""}, viaBare},
-		{entry{libBide, ""}, viaBide(nil)},
-		{entry{libRetryable, ""}, viaRetryable(nil)},
-		{entry{libRetryable, "StandardClient"}, viaRetryableStandard},
-		{entry{libFailsafe, ""}, viaFailsafe(failsafeDefaults)},
-		{entry{libAzcore, ""}, viaAzcoreLean},
+		{"no retries", viaStandard},
+		plainBide,
+		plainRetryable,
+		{"go-retryablehttp (StandardClient)", standardClient},
+		plainFailsafe,
+		{"azcore", viaAzcore(true)},
 	} {
 		send := c.connect(base)
-		candidates = append(candidates, candidate{c.entry, func() error {
-			status, err := send.fetch(context.Background(), r, io.Discard)
-			if err == nil && status != http.StatusOK {
-				return fmt.Errorf("status %d", status)
-			}
-			return err
-		}})
+		candidates = append(candidates, candidate{c.name, func() bool { return send.fetch(context.Background(), r, io.Discard) }})
 	}
 	return candidates
 }
@@ -102,10 +116,8 @@ type canned struct {
 
 func (c *canned) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Body != nil {
-		defer req.Body.Close()
-		if _, err := io.Copy(io.Discard, req.Body); err != nil {
-			return nil, err
-		}
+		must(io.Copy(io.Discard, req.Body))
+		req.Body.Close()
 	}
 	resp := &http.Response{
 		Status: "200 OK", StatusCode: http.StatusOK, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,

@@ -98,7 +98,7 @@ func newServer(jobs []job) *bidetest.ModelServer {
 // ideal is when a model's last answer ends, if each prompt goes in its turn, at
 // the instant when there is room for it and its answer.
 func ideal(api sdk, jobs []job, model string, start time.Time) (end time.Duration) {
-	reserve, at := api.limiter(limits[model]), start
+	reserve, at := newLimiter(api.algorithm, limits[model]), start
 	for _, j := range jobs {
 		if j.model != model {
 			continue

@@ -46,7 +46,7 @@ func connectLimited(api sdk, server *bidetest.MemoryServer) ask {
 	send := connectAlone(api, server)
 	return byModel(func(l bidetest.ModelLimits) ask {
 		var mu sync.Mutex
-		reserve, turn := api.limiter(l), time.Now()
+		reserve, turn := newLimiter(api.algorithm, l), time.Now()
 		return func(ctx context.Context, j job, stream bool) (string, error) {
 			tokens, output := api.charge(j)
 			mu.Lock()

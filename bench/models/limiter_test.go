@@ -1,43 +1,34 @@
 package models
 
 import (
-	"math"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/allowance"
 )
 
 // A limiter is what a program would write for one model, if it knew how the server
 // counts. It charges one prompt at the first time from at when there is room for it.
 type limiter func(at time.Time, tokens, output int) time.Time
 
-func buckets(l bidetest.ModelLimits) limiter {
-	perMinute := func(n int) *rate.Limiter { return rate.NewLimiter(rate.Limit(n)/60, n) }
+// newLimiter needs its first call at the start of a minute.
+func newLimiter(algorithm allowance.Algorithm, l bidetest.ModelLimits) limiter {
+	perMinute := func(n int) *allowance.Allowance {
+		return &allowance.Allowance{Algorithm: algorithm, Limit: n, Size: n, Window: time.Minute}
+	}
 	requests, input, written := perMinute(l.Requests), perMinute(l.Tokens), perMinute(l.OutputTokens)
 	return func(at time.Time, tokens, output int) time.Time {
-		charges := map[*rate.Limiter]int{requests: 1, input: tokens, written: output}
-		var wait float64
-		for bucket, n := range charges {
-			wait = max(wait, (float64(n)-bucket.TokensAt(at))/float64(bucket.Limit()))
+		charges := map[*allowance.Allowance]int{requests: 1, input: tokens, written: output}
+		var wait time.Duration
+		for a, n := range charges {
+			a.Advance(at)
+			wait = max(wait, a.Until(n))
 		}
-		at = at.Add(time.Duration(math.Ceil(wait*1e3)) * time.Millisecond)
-		for bucket, n := range charges {
-			bucket.ReserveN(at, n)
+		at = at.Add((wait + time.Millisecond - 1).Truncate(time.Millisecond))
+		for a, n := range charges {
+			a.Advance(at)
+			a.Take(float64(n))
 		}
-		return at
-	}
-}
-
-// windows needs its first call at the start of a minute.
-func windows(l bidetest.ModelLimits) limiter {
-	var requests, input int
-	return func(at time.Time, tokens, _ int) time.Time {
-		if requests == l.Requests || input+tokens > l.Tokens {
-			at, requests, input = at.Add(time.Minute), 0, 0
-		}
-		requests, input = requests+1, input+tokens
 		return at
 	}
 }

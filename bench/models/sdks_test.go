@@ -11,14 +11,14 @@ import (
 	openaioption "github.com/openai/openai-go/v3/option"
 	"google.golang.org/genai"
 
-	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/allowance"
 )
 
 // An sdk is one provider's client library, and that provider's way to count.
 type sdk struct {
 	name         string
 	statesQuotas bool
-	limiter      func(bidetest.ModelLimits) limiter
+	algorithm    allowance.Algorithm
 	charge       func(job) (tokens, output int)
 	// connect leaves the SDK's own retries at their defaults, or turns them off.
 	connect func(client *http.Client, url string, retries bool) ask
@@ -31,9 +31,9 @@ type ask func(ctx context.Context, j job, stream bool) (string, error)
 const again = "<again>"
 
 var sdks = []sdk{
-	{"openai-go", true, buckets, func(j job) (int, int) { return max(j.tokens, maxTokens), 0 }, connectOpenAI},
-	{"anthropic-sdk-go", true, buckets, func(j job) (int, int) { return j.tokens, j.output() }, connectAnthropic},
-	{"genai", false, windows, func(j job) (int, int) { return j.tokens, 0 }, connectGemini},
+	{"openai-go", true, allowance.TokenBucket, func(j job) (int, int) { return max(j.tokens, maxTokens), 0 }, connectOpenAI},
+	{"anthropic-sdk-go", true, allowance.TokenBucket, func(j job) (int, int) { return j.tokens, j.output() }, connectAnthropic},
+	{"genai", false, allowance.FixedWindow, func(j job) (int, int) { return j.tokens, 0 }, connectGemini},
 }
 
 // A transcript gathers a stream.
