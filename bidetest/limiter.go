@@ -11,8 +11,7 @@ import (
 	"github.com/bide-go/bide/internal/allowance"
 )
 
-// An Algorithm is the way a [Limiter] counts requests. Refused requests never
-// count. It is a plain value, safe for concurrent use.
+// An Algorithm is the way a [Limiter] counts requests. Refused requests never count.
 type Algorithm int
 
 const (
@@ -25,8 +24,7 @@ const (
 	TokenBucket
 )
 
-// Limits configure a [Limiter], which keeps its own copy, so they are safe to
-// reuse concurrently. Limit and Window are required.
+// Limits configure a [Limiter], which keeps its own copy. Limit and Window are required.
 type Limits struct {
 	Limit  int // requests in each Window, over all clients and paths
 	Window time.Duration
@@ -46,8 +44,7 @@ type Limits struct {
 	Handler http.Handler
 }
 
-// A Verdict is a [Limiter]'s record of one request. It is a plain value, safe
-// to read concurrently.
+// A Verdict is a [Limiter]'s record of one request.
 type Verdict struct {
 	Time     time.Time
 	Accepted bool
@@ -89,11 +86,11 @@ func NewLimiter(l Limits) *Limiter {
 
 // ServeHTTP judges and records a request, then refuses or serves it.
 func (l *Limiter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	d, now := l.judge()
-	l.limits.describe(w.Header(), d, now)
+	d := l.judge()
+	l.limits.describe(w.Header(), d)
 	pause(r.Context(), l.limits.Latency)
 	switch {
-	case !d.accepted:
+	case !d.Accepted:
 		http.Error(w, "rate limit exceeded", l.limits.Status)
 	case l.limits.Handler != nil:
 		l.limits.Handler.ServeHTTP(w, r)
@@ -104,25 +101,25 @@ func (l *Limiter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // A decision is a Limiter's answer to one request.
 type decision struct {
-	accepted  bool
+	Verdict
 	remaining int
 	reset     time.Duration // until remaining next grows
 }
 
-func (l *Limiter) judge() (decision, time.Time) {
+func (l *Limiter) judge() (d decision) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	now := time.Now()
-	l.requests.Advance(now)
-	d := decision{accepted: l.requests.Until(1) == 0}
-	l.verdicts = append(l.verdicts, Verdict{now, d.accepted})
-	if d.accepted {
+	d.Time = time.Now()
+	l.requests.Advance(d.Time)
+	d.Accepted = l.requests.Until(1) == 0
+	l.verdicts = append(l.verdicts, d.Verdict)
+	if d.Accepted {
 		l.requests.Take(1)
 		l.accepted++
 	}
 	d.remaining = l.requests.Remaining()
 	d.reset = l.requests.Until(d.remaining + 1)
-	return d, now
+	return d
 }
 
 // Verdicts returns a record of each request so far, in order of arrival.

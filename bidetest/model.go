@@ -2,8 +2,9 @@ package bidetest
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
-	"maps"
+	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -33,7 +34,8 @@ type ModelLimits struct {
 	Requests int
 
 	// Tokens is charged on arrival, for the prompt. In OpenAI's protocol the charge
-	// is the request's max_tokens, if that is more. In Anthropic's, cached tokens are free.
+	// is the request's max_tokens, if that is more. In Anthropic's, a prefix
+	// that is marked with cache_control is free for five minutes after an answer.
 	Tokens int
 
 	// OutputTokens is charged as answers are written, in Anthropic's protocol only.
@@ -43,19 +45,12 @@ type ModelLimits struct {
 
 // A Prompt is a request that a [ModelServer] admitted.
 type Prompt struct {
-	Model     string
-	Text      string // of all its messages, joined
-	Tokens    int    // in Text
-	MaxTokens int    // 0 if not given
-	Stream    bool
-
-	// ThinkingBudget is Anthropic's budget_tokens; 0 if not given.
-	ThinkingBudget int
-	// CachedTokens are those of Tokens that were read from the cache. A prefix that is
-	// marked with cache_control is kept for five minutes from each answer's start.
-	CachedTokens int
-
-	markedTokens int // up to the last cache_control
+	Model          string
+	Text           string // of all its messages, joined
+	Tokens         int    // in Text
+	MaxTokens      int    // 0 if not given
+	Stream         bool
+	ThinkingBudget int // Anthropic's budget_tokens; 0 if not given
 }
 
 // An Answer is a model's reply to one [Prompt].
@@ -82,9 +77,9 @@ type Fault int
 
 // The faults. The zero Fault is none.
 const (
-	Overloaded Fault = iota + 1
-	RateLimited
-	ServerError
+	Overloaded  Fault = iota + 1 // 503, or Anthropic's 529
+	RateLimited                  // 429
+	ServerError                  // 500
 )
 
 // A ModelServer is a handler that plays a language model's API, with limits for
@@ -98,10 +93,10 @@ const (
 // It is safe for concurrent use. Make one with [NewModelServer].
 type ModelServer struct {
 	models Models
+	quotas map[string]*modelQuotas
 
-	mu                sync.Mutex
-	quotas            map[string]*modelQuotas
-	cache             promptCache
+	mu                sync.Mutex                      // also for each model's quotas
+	cache             map[[sha256.Size]byte]time.Time // when each prefix was last used
 	accepted, refused int
 }
 
@@ -111,14 +106,13 @@ func NewModelServer(m Models) *ModelServer {
 	if len(m.Limits) == 0 {
 		panic("bidetest: Limits must name at least one model")
 	}
-	m.Limits = maps.Clone(m.Limits)
 	if m.Count == nil {
 		m.Count = func(text string) int { return (len(text) + 3) / 4 }
 	}
 	if m.Answer == nil {
 		m.Answer = func(Prompt) Answer { return Answer{Text: "ok"} }
 	}
-	s := &ModelServer{models: m, quotas: map[string]*modelQuotas{}, cache: promptCache{}}
+	s := &ModelServer{models: m, quotas: map[string]*modelQuotas{}, cache: map[[sha256.Size]byte]time.Time{}}
 	for name, l := range m.Limits {
 		if min(l.Requests, l.Tokens, l.OutputTokens) < 0 {
 			panic(fmt.Sprintf("bidetest: the limits of %q must not be negative, got %+v", name, l))
@@ -138,7 +132,8 @@ func (s *ModelServer) Totals() (accepted, refused int) {
 // ServeHTTP judges a prompt when it arrives, then refuses or answers it.
 func (s *ModelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, ":batchGenerateContent") {
-		gemini{}.startJob(w, r)
+		_, _ = io.Copy(io.Discard, r.Body) // the client may have left
+		writeJSON(w, http.StatusOK, `{"name":"batches/test","metadata":{"state":"BATCH_STATE_PENDING"}}`)
 		return
 	}
 	api := protocolOf(r)
@@ -146,57 +141,48 @@ func (s *ModelServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "bidetest: no model API has "+r.Method+" at this path", http.StatusNotFound)
 		return
 	}
-	p, prefixes, err := readPrompt(r)
-	if err != nil {
-		fail(w, api, problem{status: http.StatusBadRequest, message: err.Error()})
+	p, refusal := s.readPrompt(r)
+	if refusal != nil {
+		fail(w, api, *refusal)
 		return
 	}
-	if s.quotas[p.Model] == nil {
-		fail(w, api, problem{status: http.StatusNotFound, message: fmt.Sprintf("there is no model %q", p.Model)})
-		return
-	}
-	s.count(&p, prefixes)
-
-	seen, refusal := s.admit(api, p)
+	seen, refusal := s.admit(api, &p)
 	if refusal != nil {
 		api.describe(w.Header(), seen, refusal.wait)
 		fail(w, api, *refusal)
 		return
 	}
 	if p.Stream {
-		s.keep(prefixes)
+		s.keepPrefixes(p)
 	}
 	s.answer(w, r, api, p, seen)
-	s.keep(prefixes)
+	s.keepPrefixes(p)
 }
 
-// count fills in p's tokens.
-func (s *ModelServer) count(p *Prompt, prefixes []prefix) {
-	p.Tokens = s.models.Count(p.Text)
-	if len(prefixes) == 0 {
-		return
-	}
-	p.markedTokens = s.models.Count(p.Text[:prefixes[len(prefixes)-1].length])
+// cacheLife is how long a prefix is kept after its last use.
+const cacheLife = 5 * time.Minute
+
+func (s *ModelServer) keepPrefixes(p prompt) {
 	s.mu.Lock()
-	cached := s.cache.longest(prefixes)
-	s.mu.Unlock()
-	if cached > 0 {
-		p.CachedTokens = s.models.Count(p.Text[:cached])
+	defer s.mu.Unlock()
+	for _, prefix := range p.prefixes {
+		if prefix.marked {
+			s.cache[prefix.digest] = time.Now()
+		}
 	}
 }
 
-func (s *ModelServer) keep(prefixes []prefix) {
+// admit charges for what is not cached of p, or refuses it. It returns the quotas as it left them.
+func (s *ModelServer) admit(api protocol, p *prompt) (modelQuotas, *problem) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.cache.keep(prefixes)
-}
-
-// admit charges p or refuses it, and returns the quotas as it left them.
-func (s *ModelServer) admit(api protocol, p Prompt) (modelQuotas, *problem) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	for _, prefix := range p.prefixes {
+		if time.Since(s.cache[prefix.digest]) < cacheLife {
+			p.cached = prefix.tokens
+		}
+	}
 	q := s.quotas[p.Model]
-	refusal := q.admit(api.charge(p), time.Now())
+	refusal := q.admit(api.charge(*p), time.Now())
 	if refusal != nil {
 		s.refused++
 	} else {
@@ -220,8 +206,8 @@ const thinkingSteps = 10
 
 // answer writes p's answer in its own time. The headers state the requests and
 // the input as they stood on arrival, as the providers' do, however late they go.
-func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protocol, p Prompt, seen modelQuotas) {
-	a := s.models.Answer(p)
+func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protocol, p prompt, seen modelQuotas) {
+	a := s.models.Answer(p.Prompt)
 	words := strings.SplitAfter(a.Text, " ")
 	a.Tokens = cmp.Or(a.Tokens, len(words))
 	send := func(events ...event) {
@@ -259,6 +245,9 @@ func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protoco
 	}
 	a.Tokens += a.Thinking // as the usage states it
 
+	if !p.Stream {
+		api.describe(w.Header(), seen, 0)
+	}
 	switch {
 	case p.Stream && a.Fault != 0:
 		_, e := api.failure(a.Fault.problem())
@@ -266,10 +255,8 @@ func (s *ModelServer) answer(w http.ResponseWriter, r *http.Request, api protoco
 	case p.Stream:
 		send(api.closing(p, a)...)
 	case a.Fault != 0:
-		api.describe(w.Header(), seen, 0)
 		fail(w, api, a.Fault.problem())
 	default:
-		api.describe(w.Header(), seen, 0)
 		writeJSON(w, http.StatusOK, api.whole(p, a))
 	}
 }

@@ -19,8 +19,8 @@ const (
 	thinkingBlock = `{"type":"thinking","thinking":"","signature":""}`
 )
 
-func (anthropic) charge(p Prompt) charge {
-	return charge{algorithm: TokenBucket, tokens: p.Tokens - p.CachedTokens, output: true}
+func (anthropic) charge(p prompt) charge {
+	return charge{algorithm: TokenBucket, tokens: p.Tokens - p.cached, output: true}
 }
 
 func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
@@ -50,10 +50,10 @@ func (anthropic) describe(h http.Header, q modelQuotas, wait time.Duration) {
 	}
 }
 
-func (anthropic) message(p Prompt, content, stopReason string, outputTokens int) string {
+func (anthropic) message(p prompt, content, stopReason string, outputTokens int) string {
 	return fmt.Sprintf(`{"id":"msg_test","type":"message","role":"assistant","model":%s,"content":[%s],"stop_reason":%s,`+
 		`"usage":{"input_tokens":%d,"cache_creation_input_tokens":%d,"cache_read_input_tokens":%d,"output_tokens":%d}}`,
-		quote(p.Model), content, stopReason, p.Tokens-p.markedTokens, p.markedTokens-p.CachedTokens, p.CachedTokens, outputTokens)
+		quote(p.Model), content, stopReason, p.Tokens-p.marked, p.marked-p.cached, p.cached, outputTokens)
 }
 
 // event repeats the event's name in its data, before the given fields.
@@ -61,7 +61,7 @@ func (anthropic) event(name, fields string) event {
 	return event{name, fmt.Sprintf(`{"type":%q%s}`, name, fields)}
 }
 
-func (c anthropic) whole(p Prompt, a Answer) string {
+func (c anthropic) whole(p prompt, a Answer) string {
 	content := fmt.Sprintf(`{"type":"text","text":%s}`, quote(a.Text))
 	if p.ThinkingBudget > 0 {
 		content = thinkingBlock + "," + content
@@ -69,7 +69,7 @@ func (c anthropic) whole(p Prompt, a Answer) string {
 	return c.message(p, content, `"end_turn"`, a.Tokens)
 }
 
-func (c anthropic) opening(p Prompt) []event {
+func (c anthropic) opening(p prompt) []event {
 	events := []event{c.event("message_start", `,"message":`+c.message(p, "", "null", 1))}
 	if p.ThinkingBudget > 0 {
 		events = append(events, c.event("content_block_start", `,"index":0,"content_block":`+thinkingBlock), c.event("content_block_stop", `,"index":0`))
@@ -78,15 +78,15 @@ func (c anthropic) opening(p Prompt) []event {
 }
 
 // textEvent is an event of the text's block, which follows that of any thinking.
-func (c anthropic) textEvent(p Prompt, name, fields string) event {
+func (c anthropic) textEvent(p prompt, name, fields string) event {
 	return c.event(name, fmt.Sprintf(`,"index":%d%s`, min(p.ThinkingBudget, 1), fields))
 }
 
-func (c anthropic) word(p Prompt, text string) event {
+func (c anthropic) word(p prompt, text string) event {
 	return c.textEvent(p, "content_block_delta", fmt.Sprintf(`,"delta":{"type":"text_delta","text":%s}`, quote(text)))
 }
 
-func (c anthropic) closing(p Prompt, a Answer) []event {
+func (c anthropic) closing(p prompt, a Answer) []event {
 	return []event{
 		c.textEvent(p, "content_block_stop", ""),
 		c.event("message_delta", fmt.Sprintf(`,"delta":{"stop_reason":"end_turn"},"usage":{"output_tokens":%d}`, a.Tokens)),

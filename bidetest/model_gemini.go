@@ -2,7 +2,6 @@ package bidetest
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"time"
 )
@@ -10,32 +9,26 @@ import (
 // gemini is the generateContent protocol. A refusal's wait is in its body.
 type gemini struct{}
 
-func (gemini) charge(p Prompt) charge { return charge{algorithm: FixedWindow, tokens: p.Tokens} }
+func (gemini) charge(p prompt) charge { return charge{algorithm: FixedWindow, tokens: p.Tokens} }
 
 func (gemini) describe(http.Header, modelQuotas, time.Duration) {}
 
-func (gemini) response(p Prompt, text, finish string, outputTokens int) string {
+func (gemini) response(p prompt, text, finish string, outputTokens int) string {
 	return fmt.Sprintf(`{"candidates":[{"content":{"role":"model","parts":[{"text":%s}]},%s"index":0}],`+
 		`"usageMetadata":{"promptTokenCount":%d,"candidatesTokenCount":%d,"totalTokenCount":%d},"modelVersion":%s}`,
 		quote(text), finish, p.Tokens, outputTokens, p.Tokens+outputTokens, quote(p.Model))
 }
 
-func (g gemini) whole(p Prompt, a Answer) string {
+func (g gemini) whole(p prompt, a Answer) string {
 	return g.response(p, a.Text, `"finishReason":"STOP",`, a.Tokens)
 }
 
-func (gemini) opening(Prompt) []event { return nil }
+func (gemini) opening(prompt) []event { return nil }
 
-func (g gemini) word(p Prompt, text string) event { return event{data: g.response(p, text, "", 0)} }
+func (g gemini) word(p prompt, text string) event { return event{data: g.response(p, text, "", 0)} }
 
-func (g gemini) closing(p Prompt, a Answer) []event {
+func (g gemini) closing(p prompt, a Answer) []event {
 	return []event{{data: g.whole(p, Answer{Tokens: a.Tokens})}}
-}
-
-// startJob takes a batch, and leaves it pending.
-func (gemini) startJob(w http.ResponseWriter, r *http.Request) {
-	_, _ = io.Copy(io.Discard, r.Body) // the client may have left
-	writeJSON(w, http.StatusOK, `{"name":"batches/test","metadata":{"state":"BATCH_STATE_PENDING"}}`)
 }
 
 func (gemini) failure(p problem) (int, event) {

@@ -12,7 +12,7 @@ import (
 // openAI is the Chat Completions protocol.
 type openAI struct{}
 
-func (openAI) charge(p Prompt) charge {
+func (openAI) charge(p prompt) charge {
 	return charge{algorithm: TokenBucket, tokens: max(p.Tokens, p.MaxTokens), ifRefused: true}
 }
 
@@ -30,27 +30,27 @@ func (openAI) describe(h http.Header, q modelQuotas, wait time.Duration) {
 	}
 }
 
-func (openAI) whole(p Prompt, a Answer) string {
+func (openAI) whole(p prompt, a Answer) string {
 	return fmt.Sprintf(`{"id":"chatcmpl-test","object":"chat.completion","model":%s,`+
 		`"choices":[{"index":0,"message":{"role":"assistant","content":%s},"finish_reason":"stop"}],`+
 		`"usage":{"prompt_tokens":%d,"completion_tokens":%d,"total_tokens":%d}}`,
 		quote(p.Model), quote(a.Text), p.Tokens, a.Tokens, p.Tokens+a.Tokens)
 }
 
-func (openAI) chunk(p Prompt, delta, finishReason string) event {
+func (openAI) chunk(p prompt, delta, finishReason string) event {
 	return event{data: fmt.Sprintf(`{"id":"chatcmpl-test","object":"chat.completion.chunk","model":%s,`+
 		`"choices":[{"index":0,"delta":%s,"finish_reason":%s}]}`, quote(p.Model), delta, finishReason)}
 }
 
-func (o openAI) opening(p Prompt) []event {
+func (o openAI) opening(p prompt) []event {
 	return []event{o.chunk(p, `{"role":"assistant","content":"","refusal":null}`, "null")}
 }
 
-func (o openAI) word(p Prompt, text string) event {
+func (o openAI) word(p prompt, text string) event {
 	return o.chunk(p, fmt.Sprintf(`{"content":%s}`, quote(text)), "null")
 }
 
-func (o openAI) closing(p Prompt, _ Answer) []event {
+func (o openAI) closing(p prompt, _ Answer) []event {
 	return []event{o.chunk(p, "{}", `"stop"`), {data: "[DONE]"}}
 }
 

@@ -1,27 +1,23 @@
 package bidetest
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
-	"path"
-	"slices"
 	"strings"
 	"time"
 )
 
 // A protocol is one provider's way to count prompts and to word replies.
 type protocol interface {
-	charge(Prompt) charge
+	charge(prompt) charge
 	// describe states the quotas and, if it is not 0, a refusal's wait.
 	describe(h http.Header, q modelQuotas, wait time.Duration)
 
-	whole(Prompt, Answer) (body string)
-	opening(Prompt) []event
-	word(p Prompt, text string) event
-	closing(Prompt, Answer) []event
+	whole(prompt, Answer) (body string)
+	opening(prompt) []event
+	word(p prompt, text string) event
+	closing(prompt, Answer) []event
 	// failure words a problem. The event's data also serves as a reply's body.
 	failure(problem) (status int, e event)
 }
@@ -47,67 +43,6 @@ func protocolOf(r *http.Request) protocol {
 		return gemini{}
 	}
 	return nil
-}
-
-// readPrompt reads a request in any of the protocols, whose fields do not clash.
-func readPrompt(r *http.Request) (Prompt, []prefix, error) {
-	var body struct {
-		Model               string
-		Stream              bool
-		MaxTokens           int `json:"max_tokens"`
-		MaxCompletionTokens int `json:"max_completion_tokens"`
-		GenerationConfig    struct{ MaxOutputTokens int }
-		Thinking            struct {
-			Budget int `json:"budget_tokens"`
-		}
-
-		System             content
-		SystemInstruction  message
-		Messages, Contents []message
-	}
-	data, err := io.ReadAll(r.Body)
-	if err == nil {
-		err = json.Unmarshal(data, &body)
-	}
-	if err != nil {
-		return Prompt{}, nil, fmt.Errorf("the body is not a prompt: %w", err)
-	}
-	if model, verb, ok := strings.Cut(path.Base(r.URL.Path), ":"); ok {
-		body.Model, body.Stream = model, verb == "streamGenerateContent"
-	}
-	var parts []part
-	for _, m := range slices.Concat([]message{{Content: body.System}, body.SystemInstruction}, body.Messages, body.Contents) {
-		parts = append(append(parts, m.Content...), m.Parts...)
-	}
-	var text strings.Builder
-	for _, p := range parts {
-		text.WriteString(p.Text)
-	}
-	return Prompt{
-		Model: body.Model, Stream: body.Stream, Text: text.String(), ThinkingBudget: max(body.Thinking.Budget, 0),
-		MaxTokens: cmp.Or(body.MaxCompletionTokens, body.MaxTokens, body.GenerationConfig.MaxOutputTokens),
-	}, prefixesOf(body.Model, parts), nil
-}
-
-type message struct {
-	Content content
-	Parts   []part
-}
-
-type part struct {
-	Text         string
-	CacheControl *struct{} `json:"cache_control"`
-}
-
-// A content is a list of parts, or a string in place of one.
-type content []part
-
-func (c *content) UnmarshalJSON(data []byte) error {
-	if data[0] != '"' {
-		return json.Unmarshal(data, (*[]part)(c))
-	}
-	*c = make(content, 1)
-	return json.Unmarshal(data, &(*c)[0].Text)
 }
 
 func fail(w http.ResponseWriter, api protocol, p problem) {

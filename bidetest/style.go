@@ -8,8 +8,7 @@ import (
 )
 
 // A Style is the set of headers in which a [Limiter] describes its limit.
-// Times are rounded up to whole seconds. It is a plain value, safe for
-// concurrent use.
+// Times are rounded up to whole seconds.
 type Style int
 
 const (
@@ -32,9 +31,9 @@ const (
 	GitHub
 )
 
-// describe sets the headers for a decision made at now.
-func (l Limits) describe(h http.Header, d decision, now time.Time) {
-	reset := seconds(d.reset)
+// describe sets the headers for a decision.
+func (l Limits) describe(h http.Header, d decision) {
+	now, reset := d.Time, seconds(d.reset)
 	switch l.Style {
 	case NoHeaders:
 		return
@@ -44,8 +43,9 @@ func (l Limits) describe(h http.Header, d decision, now time.Time) {
 		h.Set("RateLimit", fmt.Sprintf(`"default";r=%d;t=%d`, d.remaining, reset))
 		h.Set("RateLimit-Policy", fmt.Sprintf(`"default";q=%d;w=%d`, l.Limit, seconds(l.Window)))
 	case GitHub:
-		if now.Unix() < 1e9 {
-			now = now.Add(1e9 * time.Second)
+		const billion = 1e9
+		if now.Unix() < billion {
+			now = now.Add(billion * time.Second)
 		}
 		setTriple(h, l.Limit, d.remaining, now.Add(d.reset+time.Second-1).Unix())
 		h.Set("X-RateLimit-Used", strconv.Itoa(max(l.Limit-d.remaining, 0)))
@@ -53,7 +53,7 @@ func (l Limits) describe(h http.Header, d decision, now time.Time) {
 		h.Set("Date", now.UTC().Format(http.TimeFormat))
 		return
 	}
-	if !d.accepted {
+	if !d.Accepted {
 		h.Set("Retry-After", strconv.FormatInt(reset, 10))
 	}
 }
