@@ -168,7 +168,7 @@ func (d *Duration) UnmarshalJSON(data []byte) error {
 	return d.UnmarshalText([]byte(text))
 }
 
-// UnmarshalText reads what [time.ParseDuration] does, whatever its spaces and letter case.
+// UnmarshalText reads what [time.ParseDuration] does, in any letter case and with spaces around its units.
 func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := setting.ParseDuration(string(text))
 	if err == nil {

@@ -79,6 +79,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 		`{"jitter": 20}`:                             "Jitter(20)",
 		`{"total_timeout": 30}`:                      `total_timeout: "30" is no duration: give a number and its unit`,
 		`{"max_wait": "1 day"}`:                      `"1 day" is no duration`,
+		`{"max_wait": "1 5s"}`:                       `"1 5s" is no duration`,
 		`{"hedge": "-1s"}`:                           "Hedge(-1s)",
 		`{"hedge_at_percentile": 0.95}`:              "must be from 50 to under 100",
 		`{"hedge": "1s", "hedge_at_percentile": 95}`: "hedge cannot go with",

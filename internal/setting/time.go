@@ -49,14 +49,15 @@ func ParsePeriod(text string) (time.Duration, bool) {
 		n, err := strconv.ParseInt(cmp.Or(strings.TrimSuffix(text, name), "1"), 10, 64)
 		return time.Duration(n) * unit, err == nil && n > 0 && n <= int64(longestPeriod/unit)
 	}
-	spaceBeforeUnit := regexp.MustCompile(`\s+(\pL)`)
-	per, err := time.ParseDuration(spaceBeforeUnit.ReplaceAllString(text, "$1"))
+	per, err := ParseDuration(text)
 	return per, err == nil && per > 0 && per <= longestPeriod
 }
 
-// ParseDuration reads what [time.ParseDuration] does, whatever its spaces and letter case.
+// ParseDuration reads what [time.ParseDuration] does, in any letter case and with spaces around its units.
 func ParseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
+	// A space inside a number stays, so that "1 5s" is not taken for 15 seconds.
+	aroundUnit := regexp.MustCompile(`\s*(\pL+)\s*`)
+	d, err := time.ParseDuration(aroundUnit.ReplaceAllString(strings.ToLower(strings.TrimSpace(text)), "$1"))
 	if err != nil {
 		return 0, fmt.Errorf("%q is no duration: give a number and its unit, as in 500ms or 1m30s", text)
 	}
