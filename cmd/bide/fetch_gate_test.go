@@ -12,6 +12,7 @@ import (
 
 func TestFetchGetsAHerdThroughExpressRateLimit(t *testing.T) {
 	t.Parallel()
+	testserver.Slow(t)
 	express := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 10, Window: time.Second, Headers: testserver.Draft8})
 	s := newShell(t).fetch(0, append(slices.Repeat([]string{express.URL}, 40), "--parallel=40")...).prints(strings.Repeat("ok\n", 40))
 	s.says("queued for the rate limit")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -183,16 +184,19 @@ func onTerminal(s *invocation, size pty.Winsize) (screen *transcript, flush func
 func TestFetchCountsDownOnATerminal(t *testing.T) {
 	t.Parallel()
 	for _, size := range []pty.Winsize{{Rows: 24, Cols: 80}, {}} {
-		url, _ := scripted(t, refusal("100"))
-		s := newShell(t).prepare("fetch", "--jitter=0", url)
-		screen, flush := onTerminal(s, size)
-		screen.await(t, "waiting 1m40s before attempt 2")
-		screen.await(t, ", waiting 1m3")
-		s.diesOf(syscall.SIGINT)
-		flush()
-		if !strings.HasSuffix(screen.String(), "     \r") {
-			t.Errorf("the status line was not erased: %q", screen)
-		}
+		t.Run(fmt.Sprint(size.Cols), func(t *testing.T) {
+			t.Parallel()
+			url, _ := scripted(t, refusal("100"))
+			s := newShell(t).prepare("fetch", "--jitter=0", url)
+			screen, flush := onTerminal(s, size)
+			screen.await(t, "waiting 1m40s before attempt 2")
+			screen.await(t, ", waiting 1m3")
+			s.diesOf(syscall.SIGINT)
+			flush()
+			if !strings.HasSuffix(screen.String(), "     \r") {
+				t.Errorf("the status line was not erased: %q", screen)
+			}
+		})
 	}
 }
 
@@ -315,4 +319,28 @@ func TestFetchKeepsAFilesOwnerAndNeedsNoRightToItsFolder(t *testing.T) {
 		fetch(path)
 		check(path)
 	}
+}
+
+func TestFetchWaitsForAPortToOpen(t *testing.T) {
+	t.Parallel()
+	// A socket that is bound and does not listen refuses connections, and keeps its port.
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	noError(t, err)
+	syscall.CloseOnExec(fd)
+	socket := os.NewFile(uintptr(fd), "socket")
+	defer socket.Close()
+	noError(t, syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}}))
+	address, err := syscall.Getsockname(fd)
+	noError(t, err)
+	url := fmt.Sprintf("http://127.0.0.1:%d/up", address.(*syscall.SockaddrInet4).Port)
+
+	s := newShell(t).prepare("fetch", "--wait=50s", "--max-delay=10ms", "-d", "a", url).begin()
+	s.stderr.await(t, "before attempt 10")
+	noError(t, syscall.Listen(fd, 1))
+	listener, err := net.FileListener(socket)
+	noError(t, err)
+	server := &http.Server{Handler: http.HandlerFunc(echoPath)}
+	defer server.Close()
+	go server.Serve(listener) //nolint:errcheck // It ends by being closed.
+	s.exits(0).prints("/up")
 }

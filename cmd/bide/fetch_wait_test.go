@@ -32,25 +32,6 @@ func TestFetchWaitsThroughAnyErrorUntilAServiceIsHealthy(t *testing.T) {
 	newShell(t).fetch(0, "--wait=50s", "--max-delay=1ms", "--rate=1000/s", url).prints("healthy")
 }
 
-func TestFetchWaitsForAPortToOpen(t *testing.T) {
-	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	address := listener.Addr().String()
-	listener.Close()
-	s := newShell(t).prepare("fetch", "--wait=50s", "--max-delay=10ms", "-d", "a", "http://"+address+"/up").begin()
-	s.stderr.await(t, "before attempt 10")
-	if listener, err = net.Listen("tcp", address); err != nil {
-		t.Fatal(err)
-	}
-	server := &http.Server{Handler: http.HandlerFunc(echoPath)}
-	defer server.Close()
-	go server.Serve(listener) //nolint:errcheck // It ends by being closed.
-	s.exits(0).prints("/up")
-}
-
 func TestFetchWaitEndsByItsOwnTime(t *testing.T) {
 	t.Parallel()
 	down, _ := scripted(t, bidetest.Reply{Status: 503})
@@ -69,9 +50,14 @@ func TestFetchWaitEndsByItsOwnTime(t *testing.T) {
 	} {
 		t.Run(c.says, func(t *testing.T) {
 			t.Parallel()
-			began := time.Now()
-			newShell(t).fetch(c.code, append(c.args, "-sS", "--wait=1500ms")...).says("not healthy after --wait 1.5s: ", c.says)
-			if took := time.Since(began); took < 1500*time.Millisecond {
+			var began time.Time
+			var wait time.Duration
+			s := inTime(t, func(limit time.Duration) *invocation {
+				began, wait = time.Now(), limit
+				return newShell(t).prepare(append([]string{"fetch", "-sS", "--wait=" + limit.String()}, c.args...)...)
+			}, func(s *invocation) bool { return c.says == "no response" || !saying("no re")(s) })
+			s.exits(c.code).says(fmt.Sprintf("not healthy after --wait %v: ", wait), c.says)
+			if took := time.Since(began); took < wait {
 				t.Errorf("it ended after %v", took)
 			}
 		})
@@ -85,12 +71,15 @@ func TestFetchWaitRepeatsNoWriteAndCutsNoHealthyBody(t *testing.T) {
 	sh.fetch(22, "--wait=50s", "-d", "a", url).says("--resend allows it")
 	sent(t, script, "POST /")
 
-	slow := host(t, func(w http.ResponseWriter, _ *http.Request) {
+	slow := host(t, func(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
-		time.Sleep(1200 * time.Millisecond)
+		wait, _ := time.ParseDuration(r.URL.RawQuery)
+		time.Sleep(wait + 100*time.Millisecond)
 		fmt.Fprint(w, "late")
 	})
-	sh.fetch(0, "--wait=1s", slow).prints("late")
+	inTime(t, func(limit time.Duration) *invocation {
+		return sh.prepare("fetch", "--wait="+limit.String(), slow+"?"+limit.String())
+	}, func(s *invocation) bool { return !saying("no re")(s) }).exits(0).prints("late")
 }
 
 func TestFetchMaxTimeBoundsTheBody(t *testing.T) {
@@ -101,18 +90,23 @@ func TestFetchMaxTimeBoundsTheBody(t *testing.T) {
 	silent := host(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	sh.fetch(7, "-m", "0.3", silent).says(silent + ": --max-time 300ms is over\n")
 
-	var requests atomic.Int32
+	var stage atomic.Int32
 	url := host(t, func(w http.ResponseWriter, r *http.Request) {
-		switch requests.Add(1) {
-		case 1:
+		switch stage.Load() {
+		case 0:
 			<-r.Context().Done()
-		case 2:
+		case 1:
 			drip(w, r)
 		default:
 			fmt.Fprint(w, "in time")
 		}
 	})
-	sh.fetch(0, "-m", "0.5", "--retry", "9", "-o", "f", url).says("no response for 500ms", "--max-time 500ms is over")
+	s := sh.prepare("fetch", "-m", "0.2", "--retry=999", "--max-delay=1ms", "--no-gate", "-o", "f", url).begin()
+	for _, text := range []string{"no response for 200ms", "--max-time 200ms is over"} {
+		s.stderr.await(t, text)
+		stage.Add(1)
+	}
+	s.exits(0)
 	sh.holds(map[string]string{"f": "in time"})
 }
 

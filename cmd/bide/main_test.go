@@ -86,6 +86,26 @@ func (s *invocation) exits(want int) *invocation {
 	return s
 }
 
+// inTime is for a test of a time limit that must not end before some point is reached. It
+// runs the command, with a limit that doubles until the machine was quick enough for that.
+func inTime(t *testing.T, prepare func(limit time.Duration) *invocation, reached func(*invocation) bool) *invocation {
+	t.Helper()
+	for limit := 250 * time.Millisecond; limit < 20*time.Second; limit *= 2 {
+		s := prepare(limit).begin()
+		_ = s.Wait() // the caller checks the exit code
+		if reached(s) {
+			return s
+		}
+		t.Logf("%v was too short: %s", limit, &s.stderr)
+	}
+	t.Fatal("no limit was long enough")
+	return nil
+}
+
+func saying(text string) func(*invocation) bool {
+	return func(s *invocation) bool { return strings.Contains(s.stderr.String(), text) }
+}
+
 // untilUnsent runs processes that each meet a long hold, until they have proven it and
 // one ends with no attempt.
 func untilUnsent(t *testing.T, prepare func() *invocation) {

@@ -61,13 +61,12 @@ const forks = `(trap '' TERM; sleep 40) & (sleep 40 & wait) & wait`
 func TestATimeoutEndsAllThatTheCommandStarted(t *testing.T) {
 	t.Parallel()
 	for _, terminal := range []bool{false, true} {
-		s := newShell(t).retry("trap '' HUP; "+forks, "--attempt-timeout=400ms", "--kill-after=100ms", "--max-attempts=2", "--retry-on-exit=1")
-		s.Stdout, s.Stderr = nil, nil
+		s := newShell(t).retry("trap '' HUP; "+forks, "--attempt-timeout=200ms", "--kill-after=50ms", "--max-attempts=2", "--retry-on-exit=1")
 		allEnd := watchFamily(s)
 		if terminal {
 			inTerminal(s)
 		} else {
-			s.Stderr = &s.stdout
+			s.Stdout, s.Stderr = nil, &s.stdout
 			s.begin()
 		}
 		s.exits(143).stdout.await(t, "attempt 1: timed out")
@@ -77,11 +76,15 @@ func TestATimeoutEndsAllThatTheCommandStarted(t *testing.T) {
 
 func TestATimeoutIsPoliteAndThenNot(t *testing.T) {
 	t.Parallel()
-	sh := newShell(t)
+	timedOut := func(script, grace string) *invocation {
+		return inTime(t, func(limit time.Duration) *invocation {
+			return newShell(t).retry(script, "--total-timeout="+limit.String(), "--kill-after="+grace)
+		}, saying("ready"))
+	}
 	// The child cleans up after its parent has gone, and bide need not wait out the grace.
-	sh.retry(`(trap 'sleep 0.2; echo clean; exit' TERM; sleep 40 & wait) & trap 'exit 0' TERM; wait`, "--total-timeout=1s", "--kill-after=1h").
-		begin().exits(124).prints("clean\n").says("after 1 attempt", "timed out")
-	sh.retry(`trap '' TERM; sleep 40`, "--total-timeout=1s", "--kill-after=100ms").begin().exits(137)
+	timedOut(`trap 'exit 0' TERM; (trap 'sleep 0.2; echo clean; exit' TERM; sh -c 'echo ready >&2; exec sleep 40' & wait) & wait`, "1h").
+		exits(124).prints("clean\n").says("after 1 attempt", "timed out")
+	timedOut(`trap '' TERM; echo ready >&2; sleep 40`, "100ms").exits(137)
 }
 
 func TestSignalsPassOnAndStopTheRetries(t *testing.T) {
@@ -157,7 +160,9 @@ func TestACleanupIsBoundedAndNeverFollowsTheLastAttempt(t *testing.T) {
 	sh := newShell(t)
 	sh.retry(`false`, "--cleanup", "echo $BIDE_ATTEMPT >>log").begin().exits(1)
 	sh.holds(map[string]string{"log": "1\n2\n"})
-	sh.retry(`false`, "--cleanup", "sleep 400", "--attempt-timeout=1s", "--max-attempts=2").begin().exits(1).says("--cleanup: timed out")
+	inTime(t, func(limit time.Duration) *invocation {
+		return sh.retry(`false`, "--cleanup", "sleep 400", "--attempt-timeout="+limit.String(), "--max-attempts=2")
+	}, func(s *invocation) bool { return s.ProcessState.ExitCode() != 143 }).exits(1).says("--cleanup: timed out")
 }
 
 func TestRunReapsOrphansAndSparesTheShellsOwnProcesses(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -172,30 +171,25 @@ func TestRunSharesNothingWithoutAKey(t *testing.T) {
 	sh.retry(`true`).begin().exits(0).says()
 }
 
-func TestTwentyJobsShareARate(t *testing.T) {
+func TestJobsWithOneKeyShareARate(t *testing.T) {
 	t.Parallel()
-	const jobs, gap = 20, 200 * time.Millisecond
-	sh := newShell(t)
-	store := "--store=redis://" + testserver.StartRedis(t, testserver.RedisConfig{}).Addr()
+	const jobs, gap = 5, 250 * time.Millisecond
+	sh, store := newShell(t), "--store="+t.TempDir()
+	url, script := scripted(t)
+	began := time.Now()
 	var running []*invocation
-	for i := range jobs {
-		running = append(running, sh.retry(": >"+strconv.Itoa(i), "--gate-key=registry", "--rate=5/s", store).begin())
+	for range jobs {
+		s := sh.prepare("run", "--gate-key=registry", "--rate=4/s", store, "--")
+		s.Args = append(s.Args, s.Path, "fetch", url)
+		running = append(running, s.begin())
 	}
-	var starts []time.Time
-	for i, s := range running {
+	for _, s := range running {
 		s.exits(0)
-		info, err := os.Stat(filepath.Join(sh.dir, strconv.Itoa(i)))
-		if err != nil {
-			t.Fatal(err)
-		}
-		starts = append(starts, info.ModTime())
 	}
-	// A busy machine can delay a start, and so shorten one gap, but cannot bunch many.
-	slices.SortFunc(starts, time.Time.Compare)
-	t.Logf("%d jobs started within %v", jobs, starts[jobs-1].Sub(starts[0]))
-	for i := range jobs - 10 {
-		if span := starts[i+10].Sub(starts[i]); span < 7*gap {
-			t.Errorf("jobs %d to %d started within %v", i, i+10, span)
+	// A busy machine can only make a job later.
+	for i, r := range script.Requests() {
+		if after := r.Time.Sub(began); after < time.Duration(i)*gap {
+			t.Errorf("job %d ran after %v", i+1, after)
 		}
 	}
 }

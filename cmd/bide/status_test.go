@@ -107,7 +107,7 @@ func TestCommandsOnOneMachineShareARateWithNoFlag(t *testing.T) {
 	began := time.Now()
 	var jobs []*invocation
 	for range 4 {
-		job := sh.prepare("fetch", "--rate=2/s", server.URL)
+		job := sh.prepare("fetch", "--rate=4/s", server.URL)
 		job.Env = []string{asCommand + "=1", "HOME=" + sh.dir, "LocalAppData=" + sh.dir}
 		jobs = append(jobs, job.begin())
 	}
@@ -116,7 +116,7 @@ func TestCommandsOnOneMachineShareARateWithNoFlag(t *testing.T) {
 	}
 	// A busy machine can only make a request later.
 	for i, r := range script.Requests() {
-		if after := r.Time.Sub(began); after < time.Duration(i)*time.Second/2 {
+		if after := r.Time.Sub(began); after < time.Duration(i)*time.Second/4 {
 			t.Errorf("request %d came after %v", i+1, after)
 		}
 	}

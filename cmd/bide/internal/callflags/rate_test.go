@@ -1,27 +1,24 @@
-package callflags
+package callflags_test
 
 import (
 	"testing"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/setting"
 )
 
-type rate struct {
+type declared struct {
 	n   int
 	per time.Duration
 }
 
-func parseRate(text string) (rate, error) {
-	set := new(pflag.FlagSet)
-	f := AddCore(set, Defaults{})
-	err := set.Set("rate", text)
-	return rate{f.rate, f.ratePeriod}, err
+func parseRate(text string) (r declared, err error) {
+	r.n, r.per, err = setting.ParseRate(text)
+	return r, err
 }
 
-var goodRates = map[string]rate{
+var goodRates = map[string]declared{
 	"20/s": {20, time.Second}, "100/m": {100, time.Minute}, "100/min": {100, time.Minute}, "5000/h": {5000, time.Hour},
 	"20/2s": {20, 2 * time.Second}, " 20 / 2 Sec ": {20, 2 * time.Second}, "1/DAY": {1, day}, "9/15 minutes": {9, 15 * time.Minute},
 	"1/1.5 s": {1, 1500 * time.Millisecond}, "3/1h30m": {3, 90 * time.Minute}, "1/250ms": {1, 250 * time.Millisecond},

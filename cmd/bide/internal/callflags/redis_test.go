@@ -1,68 +1,91 @@
-package callflags
+package callflags_test
 
 import (
 	"crypto/tls"
+	"io"
+	"log"
+	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/spf13/pflag"
+
+	"github.com/bide-go/bide/cmd/bide/internal/callflags"
+	"github.com/bide-go/bide/internal/store"
 )
 
-// With no ServerName, crypto/tls checks each certificate against the address that it dialled.
+// A test inside package callflags would have it compiled twice, which takes seconds with go-redis.
+
 func TestNoNodesNameIsPinnedForTheOthers(t *testing.T) {
-	for _, url := range []string{"rediss+sentinel://127.0.0.1:1/main", "rediss+cluster://127.0.0.1:1"} {
-		client, err := newRedisClient(url)
-		if err != nil {
-			t.Fatal(err)
+	t.Parallel()
+	for _, first := range []string{"rediss+sentinel://localhost:1/main", "rediss+cluster://localhost:1"} {
+		asked := make(chan string, 1)
+		node := httptest.NewUnstartedServer(nil)
+		node.Config.ErrorLog = log.New(io.Discard, "", 0)
+		node.TLS = &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			select {
+			case asked <- hello.ServerName:
+			default:
+			}
+			return nil, nil
+		}}
+		node.StartTLS()
+		defer node.Close()
+		for tries := 0; len(asked) == 0; tries++ { // the client picks a node at random
+			if notices := throttleOnce(t, first+"?addr="+node.Listener.Addr().String()); tries == 100 {
+				t.Fatalf("%s never led to its second node: %s", first, notices)
+			}
 		}
-		var config *tls.Config
-		switch client := client.(type) {
-		case *redis.Client:
-			config = client.Options().TLSConfig
-		case *redis.ClusterClient:
-			config = client.Options().TLSConfig
+		if name := <-asked; name != "" { // an address is sent as no name
+			t.Errorf("%s asked 127.0.0.1 for the certificate of %s", first, name)
 		}
-		if config == nil || config.ServerName != "" || config.InsecureSkipVerify {
-			t.Errorf("%s has %+v", url, config)
-		}
-		client.Close()
 	}
 }
 
 func TestWhichStoreIsUsed(t *testing.T) {
-	const own, url = "its own folder", "redis://127.0.0.1:1"
+	const own, url = "home", "redis://127.0.0.1:1"
 	for _, c := range []struct {
 		variable, flag string // "unset" for none
 		local          bool
-		want           string
+		want           string // a folder, "none" or "redis"
 	}{
 		{"unset", "unset", false, own},
 		{"", "unset", false, "none"},
 		{url, "unset", false, "redis"},
 		{url, "unset", true, own},
-		{"limits", "unset", true, "folder"},
+		{"limits", "unset", true, "limits"},
 		{url, " ", false, "none"},
 		{"", url, true, "redis"},
-		{url, "./redis:limits", false, "folder"},
+		{url, "./redis:limits", false, "redis:limits"},
 	} {
-		t.Setenv(storeVariable, c.variable)
+		dir := t.TempDir()
+		t.Chdir(dir)
+		for _, name := range []string{"HOME", "XDG_CACHE_HOME", "LocalAppData"} {
+			t.Setenv(name, filepath.Join(dir, own))
+		}
+		t.Setenv("BIDE_STORE", c.variable)
 		if c.variable == "unset" {
-			os.Unsetenv(storeVariable)
+			os.Unsetenv("BIDE_STORE")
 		}
-		f := AddStore(pflag.NewFlagSet("test", pflag.ContinueOnError))
-		f.local = c.local
+		set := pflag.NewFlagSet("test", pflag.ContinueOnError)
+		f := callflags.AddStore(set)
+		if c.local {
+			f.KeepLocal()
+		}
 		if c.flag != "unset" {
-			_ = f.set.Set("store", c.flag)
+			_ = set.Set("store", c.flag)
 		}
-		got := "redis"
-		switch name := f.storeName(); {
-		case name == storeName{}:
-			got = own
-		case name.isNone():
-			got = "none"
-		case name.isFolder():
-			got = "folder"
+
+		got := "none"
+		if s, err := f.OpenStore(); err == nil {
+			got = "redis"
+			_, _ = s.Sync(t.Context(), &store.Request{Puts: []store.Fact{{Name: "a", Data: []byte("1"), Keep: time.Minute}}})
+			s.Close()
+		}
+		if made, _ := os.ReadDir(dir); len(made) > 0 {
+			got = made[0].Name()
 		}
 		if got != c.want {
 			t.Errorf("%+v gave %s", c, got)

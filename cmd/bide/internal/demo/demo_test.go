@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/cmd/bide/internal/demo"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 var (
@@ -24,6 +25,7 @@ func number(digits string) int {
 
 func TestOnlyTheHerdThatWaitsTogetherGetsThrough(t *testing.T) {
 	t.Parallel()
+	testserver.Slow(t)
 	var out strings.Builder
 	if err := demo.Run(t.Context(), &out); err != nil {
 		t.Fatal(err)

@@ -1,11 +1,13 @@
 package fetch
 
 import (
-	"crypto/rand"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
+	"syscall"
 )
 
 // spoolMemory spares small bodies a file each.
@@ -27,7 +29,9 @@ func (t *tempFiles) create(dir string, perm fs.FileMode) (*os.File, error) {
 	if t.over {
 		return nil, fs.ErrClosed
 	}
-	f, err := os.OpenFile(filepath.Join(dir, ".bide-"+rand.Text()+".part"), os.O_RDWR|os.O_CREATE|os.O_EXCL, perm)
+	// O_NONBLOCK does nothing to a regular file, but spares package os four calls to set and clear it.
+	name := ".bide-" + strconv.FormatUint(rand.Uint64(), 16) + ".part"
+	f, err := os.OpenFile(filepath.Join(dir, name), os.O_RDWR|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, perm)
 	if err != nil {
 		return nil, err
 	}
