@@ -1,6 +1,7 @@
 package bidegrpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"net/http"
@@ -33,6 +34,8 @@ type call struct {
 	interceptor *Interceptor
 	cc          *grpc.ClientConn
 	method      string
+	safe        bool // the call may be sent again although it may have run
+	onlyReads   bool
 	// bearer is a request with the call's token, if that may expire, and began is when the call did.
 	bearer *http.Request
 	began  time.Time
@@ -43,26 +46,21 @@ func (c *call) prepare(ctx context.Context, i *Interceptor, cc *grpc.ClientConn,
 	c.interceptor, c.cc, c.method, c.policy = i, cc, method, i.Policy
 	c.identity, _ = callstart.GateKey(ctx)
 	c.read(options)
-	c.loop.Rules = front.Rules(c.policy)
-	c.loop.Target = cc.Target()
-	c.loop.Unsafe = !c.safe()
-	c.watchExpiry(ctx)
+	level := idempotencyOf(method)
+	c.onlyReads = level == descriptorpb.MethodOptions_NO_SIDE_EFFECTS
+	c.safe = c.resend || level != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN || i.Idempotent != nil && i.Idempotent(method)
+	c.loop.Rules, c.loop.Target, c.loop.Unsafe = front.Rules(c.policy), cc.Target(), !c.safe
+
+	md, _ := metadata.FromOutgoingContext(ctx)
+	if tokens := md["authorization"]; tokens != nil {
+		c.bearer, c.began = &http.Request{URL: new(url.URL), Header: http.Header{"Authorization": tokens}}, time.Now()
+		c.loop.SendBy = wire.SendBy(c.bearer, c.began)
+	}
 	if g := i.gate(); g != nil {
-		c.loop.Gate, c.loop.Request.Key = admit.Of(g), c.gateKey(ctx)
+		c.loop.Gate, c.loop.Request.Key = admit.Of(g), c.gateKey(ctx, md)
 		// In a path, the gate would take a service's name with a "v1" in it for an ID.
 		c.loop.Request.Method, c.loop.Request.Path = split(method)
 	}
-}
-
-func (c *call) watchExpiry(ctx context.Context) {
-	md, _ := metadata.FromOutgoingContext(ctx)
-	tokens := md["authorization"]
-	if len(tokens) == 0 {
-		return
-	}
-	bearer, began := &http.Request{URL: new(url.URL), Header: http.Header{"Authorization": tokens}}, time.Now()
-	c.bearer, c.began = bearer, began
-	c.loop.SendBy = wire.SendBy(bearer, began)
 }
 
 // ready comes before each attempt, and returns an error if that must not be sent.
@@ -84,44 +82,21 @@ func split(method string) (service, name string) {
 	return service, name
 }
 
-// credentialKeys are the metadata that tell who is calling.
-var credentialKeys = [...]string{"authorization", "x-api-key", "x-goog-api-key", "api-key"}
-
-func (c *call) gateKey(ctx context.Context) (key admit.Key) {
+func (c *call) gateKey(ctx context.Context, md metadata.MD) (key admit.Key) {
 	if name := c.interceptor.GateKey; name != nil {
 		key.Name = name(ctx, c.method)
 	}
 	identity := c.identity
 	if key.Name == "" {
 		key.Name = c.loop.Target
-		if identity == "" {
-			identity = credential(ctx)
-		}
+		credentials := slices.Concat(md["authorization"], md["x-api-key"], md["x-goog-api-key"], md["api-key"])
+		identity = cmp.Or(identity, strings.Join(credentials, "\n"))
 	}
 	if identity != "" {
 		sum := sha256.Sum256([]byte(identity))
 		key.Secret = replica.Digest(sum[:])
 	}
 	return key
-}
-
-func credential(ctx context.Context) string {
-	md, _ := metadata.FromOutgoingContext(ctx)
-	var values []string
-	for _, key := range credentialKeys {
-		values = append(values, md[key]...)
-	}
-	return strings.Join(values, "\n")
-}
-
-// safe reports whether the call may be sent again although it may have run.
-func (c *call) safe() bool {
-	idempotent := c.interceptor.Idempotent
-	return c.resend || idempotencyOf(c.method) != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN || idempotent != nil && idempotent(c.method)
-}
-
-func (c *call) onlyReads() bool {
-	return idempotencyOf(c.method) == descriptorpb.MethodOptions_NO_SIDE_EFFECTS
 }
 
 // idempotencyOf looks for an idempotency_level in the generated code that is linked in.

@@ -29,7 +29,7 @@ func (c *call) error(last *attempt) error {
 	if end.Reason == "" {
 		return nil
 	}
-	if c.loop.MayHaveRun && !c.safe() {
+	if c.loop.MayHaveRun && !c.safe {
 		end.MarkWrite()
 	}
 	why := front.Error(end)

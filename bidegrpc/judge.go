@@ -50,17 +50,15 @@ func (c *call) judge(ctx context.Context, a *attempt) loop.Verdict {
 		return v
 	}
 
-	r := classify(a)
-	v.Outcome, v.NotRun, v.Answered = r.outcome, r.notRun, r.outcome == limit.Succeeded
+	retry := classify(a, &v)
+	v.Answered = v.Outcome == limit.Succeeded
 	switch {
-	case r.final != "":
-		v.Stop, v.Detail = loop.NotRetryable, r.final
-	case !r.retry && !slices.Contains(c.interceptor.RetryCodes, status.Code(a.err)):
-		v.Stop = loop.NotRetryable
-	case r.notRun || c.safe():
-		v.Retry, v.Hint = true, r.hint
+	case v.Detail != "" || !retry && !slices.Contains(c.interceptor.RetryCodes, status.Code(a.err)):
+		v.Stop, v.Hint = loop.NotRetryable, 0
+	case v.NotRun || c.safe:
+		v.Retry = true
 	default:
-		v.Stop, v.Hint = loop.UnsafeToResend, r.hint
+		v.Stop = loop.UnsafeToResend
 		v.Detail = "unsafe to resend: the server may have run " + c.method + ", which is not marked idempotent"
 	}
 	return v
@@ -71,43 +69,37 @@ func expired(ctx context.Context) bool {
 	return ok && time.Until(deadline) <= 0
 }
 
-// A reading is what a failed attempt shows, whatever the method and the settings.
-type reading struct {
-	outcome limit.Outcome
-	retry   bool
-	notRun  bool
-	hint    time.Duration
-	final   string // why no retry will help
-}
-
-func classify(a *attempt) reading {
+// classify notes in v what a failed attempt shows, whatever the method and the settings, and
+// reports whether its fault may pass. It sets Detail if no retry will help.
+func classify(a *attempt, v *loop.Verdict) (mayPass bool) {
 	s := status.Convert(a.err)
 	found := dialect.Read(asReply(s, a))
 	// A server can pass on the status of a call of its own, so the words of this
 	// client's transport count only if the server sent nothing.
 	own := !a.answered()
-	r := reading{hint: found.Wait, final: found.Final, notRun: a.unsent || own && says(s, unprocessed)}
+	v.Hint, v.Detail, v.NotRun = found.Wait, found.Final, a.unsent || own && says(s, unprocessed)
 
 	switch code := s.Code(); {
 	case a.timedOut:
-		r.outcome, r.retry = limit.Failed, true
-	case code == codes.ResourceExhausted && r.final != "":
+		v.Outcome = limit.Failed
+	case code == codes.ResourceExhausted && found.Final != "":
 	case code == codes.ResourceExhausted:
-		r.outcome, r.retry = limit.Throttled, true
+		v.Outcome = limit.Throttled
 		// Headers show that a handler began. Only its asking for a retry outweighs that.
-		r.notRun = r.notRun || !own && (len(a.header) == 0 || found.HasWait)
-	case code == codes.Unavailable && (found.Means&dialect.NotRun != 0 || own && says(s, proxyRefusal)):
-		r.outcome, r.retry, r.notRun = limit.Throttled, true, true
+		v.NotRun = v.NotRun || !own && (len(a.header) == 0 || found.HasWait)
+	case code == codes.Unavailable && (found.Shows(dialect.NotRun) || own && says(s, proxyRefusal)):
+		v.Outcome, v.NotRun = limit.Throttled, true
 	case code == codes.Unavailable && found.HasWait:
-		r.outcome, r.retry = limit.Throttled, true
+		v.Outcome = limit.Throttled
 	case code == codes.Unavailable, (code == codes.Internal || code == codes.Canceled) && says(s, broken):
-		r.outcome, r.retry = limit.Failed, true
+		v.Outcome = limit.Failed
 	case code == codes.DeadlineExceeded:
-		r.outcome = limit.Failed
+		v.Outcome = limit.Failed
+		return false
 	case !own:
-		r.outcome = limit.Succeeded
+		v.Outcome = limit.Succeeded
 	}
-	return r
+	return v.Outcome == limit.Failed || v.Outcome == limit.Throttled
 }
 
 // asReply returns a status as the same service would send it over HTTP, where a wait is read

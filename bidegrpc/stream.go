@@ -32,10 +32,8 @@ func (i *Interceptor) Stream(ctx context.Context, desc *grpc.StreamDesc, cc *grp
 		open: func(ctx context.Context, options []grpc.CallOption) (grpc.ClientStream, error) {
 			return open(ctx, desc, cc, method, options...)
 		},
-		requests: make(chan any, 1), reads: make(chan any),
-		sent: make(chan struct{}), settled: make(chan struct{}),
+		requests: make(chan any, 1), reads: make(chan any), sent: make(chan error, 1), settled: make(chan struct{}),
 	}
-	s.markSent = sync.OnceFunc(func() { close(s.sent) })
 	s.prepare(ctx, i, cc, method, options)
 	s.loop.Lasting = true
 	go s.run()
@@ -58,8 +56,7 @@ type stream struct {
 	into  any // what was taken from reads, if asked is set
 	asked bool
 
-	sent     chan struct{} // closed when a request has gone out
-	markSent func()
+	sent chan error // gives nil once a request has gone out, or else why none did
 
 	settled chan struct{} // closed when the fields below are final
 	last    *streamAttempt
@@ -80,7 +77,10 @@ type streamAttempt struct {
 }
 
 func (s *stream) run() {
-	defer close(s.settled)
+	defer func() {
+		close(s.settled)
+		s.tellSender(s.err)
+	}()
 	var req any
 	select {
 	case req = <-s.requests:
@@ -101,7 +101,8 @@ func (s *stream) run() {
 	if permit := s.loop.Permit; permit != nil {
 		release = sync.OnceFunc(permit.Release)
 	}
-	if s.err = s.error(last); s.err != nil {
+	s.err = s.error(last)
+	if s.err != nil {
 		release()
 		s.deliver(last, s.err)
 		return
@@ -127,7 +128,8 @@ func (s *stream) send(ctx context.Context, try loop.Attempt, req any) *streamAtt
 		inTime = time.AfterFunc(try.Timeout, a.cancel).Stop
 	}
 	a.err = s.start(a, try, req)
-	switch late := !inTime(); {
+	late := !inTime()
+	switch {
 	case late && (a.err == nil || status.Code(a.err) == codes.Canceled):
 		a.err, a.timedOut = status.Errorf(codes.DeadlineExceeded, "no headers after %v", try.Timeout), true
 	case a.err == nil:
@@ -175,7 +177,7 @@ func (s *stream) start(a *streamAttempt, try loop.Attempt, req any) error {
 	if err := opened.CloseSend(); err != nil {
 		return err
 	}
-	s.markSent()
+	s.tellSender(nil)
 	header, err := opened.Header()
 	if header == nil && err == nil {
 		return opened.RecvMsg(new(emptypb.Empty)) // no message can come, only the status
@@ -223,14 +225,15 @@ func (s *stream) SendMsg(m any) error {
 	}
 	s.closed = true
 	s.requests <- m
+	return <-s.sent
+}
+
+// tellSender gives SendMsg its result, unless it has one.
+func (s *stream) tellSender(err error) {
 	select {
-	case <-s.sent:
-	case <-s.settled:
+	case s.sent <- err:
+	default:
 	}
-	if isClosed(s.sent) {
-		return nil
-	}
-	return s.err
 }
 
 func (s *stream) CloseSend() error {
@@ -285,19 +288,14 @@ func (s *stream) Context() context.Context {
 
 // current returns the last attempt's stream; nil if there is none, or may be another.
 func (s *stream) current() grpc.ClientStream {
-	if !isClosed(s.settled) || s.last == nil {
-		return nil
-	}
-	return s.last.stream
-}
-
-func isClosed(c <-chan struct{}) bool {
 	select {
-	case <-c:
-		return true
+	case <-s.settled:
+		if s.last != nil {
+			return s.last.stream
+		}
 	default:
-		return false
 	}
+	return nil
 }
 
 func unlessEOF(err error) error {

@@ -75,7 +75,7 @@ type runner struct {
 func (u *unary) fork(bool) loop.Runner {
 	req, canCopy := u.req.(proto.Message)
 	reply, canMake := u.reply.(proto.Message)
-	if !canCopy || !canMake || !u.safe() {
+	if !canCopy || !canMake || !u.safe {
 		return nil
 	}
 	return &runner{unary: u, req: proto.Clone(req), reply: reply.ProtoReflect().New().Interface()}
@@ -89,7 +89,7 @@ func (r *runner) Run(ctx context.Context, try loop.Attempt, v *loop.Verdict) {
 	case codes.Internal, codes.Unknown, codes.DataLoss:
 		v.Contested = true
 	default:
-		v.Contested = !r.unary.onlyReads()
+		v.Contested = !r.unary.onlyReads
 	}
 }
 
@@ -98,7 +98,8 @@ func (*runner) Drop() {}
 func (u *unary) keep(winner loop.Runner, cancel context.CancelFunc) {
 	defer cancel()
 	r := winner.(*runner)
-	if u.last = r.attempt; u.last.err == nil {
+	u.last = r.attempt
+	if u.last.err == nil {
 		reply := u.reply.(proto.Message)
 		proto.Reset(reply)
 		proto.Merge(reply, r.reply)

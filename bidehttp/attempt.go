@@ -12,8 +12,6 @@ import (
 	"github.com/bide-go/bide/internal/wire"
 )
 
-var errNoResponse = errors.New("the base transport returned neither a response nor an error")
-
 // An exchange is what came of one attempt.
 type exchange struct {
 	resp    *http.Response
@@ -147,28 +145,13 @@ func (c *call) sendCopy(ctx context.Context, way wire.Route, a loop.Attempt) {
 	c.resp, c.err = w.headers(c.resp, c.err, least, func() { way.Abandon(scheme) })
 }
 
-// send gets a response with a body, or else an error, whatever the base does. It looks for
-// an error at the start of a model's answer.
+// send also looks for an error at the start of a model's answer.
 func (c *call) send(way wire.Route, req *http.Request) {
-	resp, err := way.Base.RoundTrip(req)
-	switch {
-	case err != nil:
-		if resp != nil && resp.Body != nil {
-			resp.Body.Close()
-		}
-		c.err = err
-		return
-	case resp == nil:
-		c.err = errNoResponse
-		return
-	case resp.Body == nil:
-		resp.Body = http.NoBody
-	}
-	c.resp = resp
-	if way.Models == nil || resp.StatusCode != http.StatusOK {
+	c.resp, c.err = wire.Settle(way.Base.RoundTrip(req))
+	if c.err != nil || way.Models == nil || c.resp.StatusCode != http.StatusOK {
 		return
 	}
-	if reported := way.Models.ErrorIn(req, resp); reported != nil {
-		c.inside = &dialect.Reply{Status: dialect.InStream, Header: resp.Header, Body: reported}
+	if reported := way.Models.ErrorIn(req, c.resp); reported != nil {
+		c.inside = &dialect.Reply{Status: dialect.InStream, Header: c.resp.Header, Body: reported}
 	}
 }

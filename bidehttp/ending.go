@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"sync"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // An endingBody calls end when it is closed, or a read meets its end or an error.
@@ -20,14 +22,7 @@ func onEnd(body io.ReadCloser, end func()) io.ReadCloser {
 		end()
 		return body
 	}
-	b := &endingBody{ReadCloser: body, end: end}
-	if conn, upgraded := body.(io.Writer); upgraded {
-		return struct {
-			*endingBody
-			io.Writer
-		}{b, conn}
-	}
-	return b
+	return wire.KeepWritable(&endingBody{ReadCloser: body, end: end}, body)
 }
 
 // orOnDone returns a function that calls f once. The end of ctx calls it too, so that

@@ -76,39 +76,47 @@ func (t *target) hasCredential() bool { return t != nil && len(t.Header) > 0 }
 // NewPool returns a pool whose targets take turns at the requests under the URL base.
 // Other requests pass it by.
 func NewPool(base string, targets ...Target) (*Pool, error) {
-	p := &Pool{private: map[string]bool{}}
-	var err error
-	if p.base, err = parseBase(base); err != nil {
+	u, err := parseBase(base)
+	if err != nil {
 		return nil, fmt.Errorf("bidehttp: the pool's base URL %w", err)
 	}
 	if len(targets) == 0 {
 		return nil, errors.New("bidehttp: a pool needs at least one target")
 	}
+	p := &Pool{base: u, private: map[string]bool{}}
 	for i, given := range targets {
-		t := &target{Target: Target{Header: http.Header{}, Model: strings.TrimSpace(given.Model)}}
-		p.namesModels = p.namesModels || t.Model != ""
-		if t.url, err = parseBase(cmp.Or(given.URL, base)); err != nil {
-			return nil, fmt.Errorf("bidehttp: the URL of target %d %w", i+1, err)
+		if err := p.add(given, i+1); err != nil {
+			return nil, err
 		}
-		t.Name, t.id = cmp.Or(given.Name, fmt.Sprintf("%s#%d", t.url.Host, i+1)), []byte(t.url.String())
-		for _, name := range slices.Sorted(maps.Keys(given.Header)) {
-			if !wire.IsHeaderName(name) { // it may be a whole header line, secret and all
-				return nil, fmt.Errorf("bidehttp: target %d has a bad header name: give it without a colon or spaces", i+1)
-			}
-			for _, value := range given.Header[name] {
-				if value = strings.TrimSpace(value); strings.ContainsAny(value, "\r\n\x00") {
-					return nil, fmt.Errorf("bidehttp: the %q header of target %d must be one line of text", name, i+1)
-				}
-				t.Header.Add(name, value)
-				t.id = fmt.Appendf(t.id, " %q %q", name, value)
-			}
-			p.private[http.CanonicalHeaderKey(name)] = true
-		}
-		abroad := !wire.SameOrigin(t.url, p.base)
-		t.moved, t.foreign = abroad || t.url.Path != p.base.Path, abroad || len(t.Header) > 0
-		p.targets = append(p.targets, t)
 	}
 	return p, nil
+}
+
+func (p *Pool) add(given Target, number int) error {
+	u, err := parseBase(cmp.Or(given.URL, p.base.String()))
+	if err != nil {
+		return fmt.Errorf("bidehttp: the URL of target %d %w", number, err)
+	}
+	t := &target{url: u, id: []byte(u.String())}
+	t.Name, t.Model, t.Header = cmp.Or(given.Name, fmt.Sprintf("%s#%d", u.Host, number)), strings.TrimSpace(given.Model), http.Header{}
+	for _, name := range slices.Sorted(maps.Keys(given.Header)) {
+		if !wire.IsHeaderName(name) { // it may be a whole header line, secret and all
+			return fmt.Errorf("bidehttp: target %d has a bad header name: give it without a colon or spaces", number)
+		}
+		for _, value := range given.Header[name] {
+			value = strings.TrimSpace(value)
+			if strings.ContainsAny(value, "\r\n\x00") {
+				return fmt.Errorf("bidehttp: the %q header of target %d must be one line of text", name, number)
+			}
+			t.Header.Add(name, value)
+			t.id = fmt.Appendf(t.id, " %q %q", name, value)
+		}
+		p.private[http.CanonicalHeaderKey(name)] = true
+	}
+	abroad := !wire.SameOrigin(u, p.base)
+	t.moved, t.foreign = abroad || u.Path != p.base.Path, abroad || len(t.Header) > 0
+	p.targets, p.namesModels = append(p.targets, t), p.namesModels || t.Model != ""
+	return nil
 }
 
 // NewOrderedPool is [NewPool] for targets in order of preference: a later one gets a

@@ -1,6 +1,7 @@
 package bidehttp
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ type resumer struct {
 
 	mu     sync.Mutex // Close may come while Read blocks
 	body   io.ReadCloser
-	cancel context.CancelFunc // ends the latest resume; nil before the first
+	cancel context.CancelFunc // ends req's context, from the first resume on
 	closed bool
 
 	// handedOver is set once body decodes another resumer, which mends all further cuts.
@@ -49,7 +50,8 @@ func (r *resumer) Read(p []byte) (n int, err error) {
 	}
 	// Bytes that came with a cut are handed over before the wait.
 	if n == 0 && isCut(r.err) && r.rest.Resumable() && !r.handedOver && r.req.Context().Err() == nil {
-		if n, r.err = r.resume(p, r.err); r.err == nil && r.handedOver {
+		n, r.err = r.resume(p, r.err)
+		if r.err == nil && r.handedOver {
 			n, r.err = r.read(r.body, p)
 		}
 	}
@@ -86,11 +88,10 @@ func atEnd(err error) bool {
 // resume is a call whose first attempt was the cut reply. It succeeds when it
 // has read a byte into p, so that a reply without progress spends an attempt.
 func (r *resumer) resume(p []byte, cut error) (n int, err error) {
-	ctx, cancel := context.WithCancel(r.req.Context())
-	if !r.replace(http.NoBody, cancel) {
-		return 0, http.ErrBodyReadAfterClose
+	if err := r.replace(http.NoBody); err != nil {
+		return 0, err
 	}
-	req := r.req.WithContext(ctx)
+	req := new(*r.req)
 	req.Header = wire.CloneHeader(req.Header)
 	r.rest.Ask(req.Header)
 
@@ -101,38 +102,41 @@ func (r *resumer) resume(p []byte, cut error) (n int, err error) {
 		c.loop.End = loop.Ending[loop.Reason]{Reason: loop.AttemptsSpent, Attempts: r.crawls, Errors: []error{cut}}
 		return 0, r.failure(&c)
 	}
-	c.loop.Run(ctx, &loop.Front{Discard: c.discard, Attempt: func(ctx context.Context, a loop.Attempt) {
+	c.loop.Run(req.Context(), &loop.Front{Discard: c.discard, Attempt: func(ctx context.Context, a loop.Attempt) {
 		c.attempt(ctx, a)
-		v := &c.loop.Verdict
-		if c.resp == nil || v.Retry || v.Stop != "" {
-			return
-		}
-		if v.Err = r.rest.Join(c.resp); v.Err != nil {
-			v.Stop = loop.NotRetryable
-			return
-		}
-		n, err = 0, nil
-		if c.resp.StatusCode == http.StatusOK {
-			if r.skipDelivered(req, c.resp); r.handedOver {
-				return // it is read outside this call, lest its resumes queue behind this attempt
-			}
-		}
-		for n == 0 && err == nil {
-			n, err = r.read(c.resp.Body, p)
-		}
-		if n == 0 && !atEnd(err) {
-			v.Err, v.Retry = err, true
-			if !isCut(err) {
-				v.Stop = loop.NotRetryable
-			}
+		if v := &c.loop.Verdict; c.resp != nil && !v.Retry && v.Stop == "" {
+			n, err = r.join(&c, p)
 		}
 	}})
-
 	if c.loop.End.Reason != "" {
 		return 0, r.failure(&c)
 	}
-	if !r.replace(c.resp.Body, nil) {
-		return 0, http.ErrBodyReadAfterClose
+	if err := r.replace(c.resp.Body); err != nil {
+		return 0, err
+	}
+	return n, err
+}
+
+// join reads the first bytes of the rest from a reply that c took for a success, and corrects
+// c's verdict if there are none.
+func (r *resumer) join(c *call, p []byte) (n int, err error) {
+	v := &c.loop.Verdict
+	if err := r.rest.Join(c.resp); err != nil {
+		v.Err, v.Stop = err, loop.NotRetryable
+		return 0, err
+	}
+	if c.resp.StatusCode == http.StatusOK {
+		r.skipDelivered(c.req, c.resp)
+	}
+	// What is handed over is read outside this call, lest its resumes queue behind this attempt.
+	for n == 0 && err == nil && !r.handedOver {
+		n, err = r.read(c.resp.Body, p)
+	}
+	if n == 0 && err != nil && !atEnd(err) {
+		v.Err, v.Retry = err, true
+		if !isCut(err) {
+			v.Stop = loop.NotRetryable
+		}
 	}
 	return n, err
 }
@@ -154,7 +158,7 @@ func (r *resumer) skipDelivered(req *http.Request, resp *http.Response) {
 		if packed, _ := wire.RestOf(req, resp); packed.Sized() {
 			resp.Body, r.handedOver = &resumer{t: r.t, req: req, rest: packed, body: resp.Body}, true
 		}
-		resp.Body = readCloser{&gunzipper{src: resp.Body}, resp.Body}
+		resp.Body = wire.ReadCloser{Reader: &gunzipper{src: resp.Body}, Closer: resp.Body}
 	}
 	resp.Body = r.rest.Within(resp.Body)
 }
@@ -177,23 +181,24 @@ func (r *resumer) failure(c *call) error {
 	return fmt.Errorf("%s: %w", at, c.error())
 }
 
-// replace closes the current reply and reads from body, under cancel if that is
-// not nil. It reports false, having let go of both, if the caller has closed r.
-func (r *resumer) replace(body io.ReadCloser, cancel context.CancelFunc) bool {
+// replace closes the current reply and reads from body. It fails, having closed body, if the
+// caller has closed r.
+func (r *resumer) replace(body io.ReadCloser) error {
 	r.mu.Lock()
-	open := !r.closed
-	if open {
+	closed := r.closed
+	if !closed {
 		r.body, body = body, r.body
-		if cancel != nil {
-			r.cancel, cancel = cancel, r.cancel
-		}
+	}
+	if !closed && r.cancel == nil {
+		ctx, cancel := context.WithCancel(r.req.Context())
+		r.req, r.cancel = r.req.WithContext(ctx), cancel
 	}
 	r.mu.Unlock()
 	body.Close()
-	if cancel != nil {
-		cancel()
+	if closed {
+		return http.ErrBodyReadAfterClose
 	}
-	return open
+	return nil
 }
 
 func (r *resumer) Close() error {
@@ -210,7 +215,19 @@ func (r *resumer) Close() error {
 	return body.Close()
 }
 
-type readCloser struct {
-	io.Reader
-	io.Closer
+// A gunzipper decodes src. Unlike a [gzip.Reader], it reads nothing until it is read.
+type gunzipper struct {
+	src     io.Reader
+	decoder *gzip.Reader
+	err     error // of reading gzip's header
+}
+
+func (g *gunzipper) Read(p []byte) (int, error) {
+	if g.decoder == nil && g.err == nil {
+		g.decoder, g.err = gzip.NewReader(g.src)
+	}
+	if g.err != nil {
+		return 0, g.err
+	}
+	return g.decoder.Read(p)
 }

@@ -121,32 +121,16 @@ func (p *Pool) rewrite(req *http.Request, t *target, rest string, forBase bool) 
 		to.URL.Scheme, to.URL.Host, to.Host = t.url.Scheme, t.url.Host, ""
 	}
 	if t.foreign {
-		p.stripHeader(to)
-		if forBase {
-			stripURL(to.URL)
-		}
+		wire.DeleteHeaders(to.Header, func(name string) bool {
+			// A redirect's Referer is the URL before it, query and all.
+			return p.private[name] || wire.IsSecret(name) || name == "Cookie" || name == "Referer" && req.Response != nil
+		})
+	}
+	if t.foreign && forBase {
+		wire.DeleteSecrets(to.URL)
 	}
 	maps.Copy(to.Header, t.Header.Clone())
 	return to
-}
-
-// secretParams carry secrets too, though they do not tell the gate who sends a request.
-var secretParams = [...]string{"client_secret", "password"}
-
-// stripHeader takes from req's header all that is known to say who sends it.
-func (p *Pool) stripHeader(req *http.Request) {
-	if req.Response != nil {
-		req.Header.Del("Referer") // a redirect's is the URL before it, query and all
-	}
-	wire.DeleteHeaders(req.Header, func(name string) bool { return p.private[name] || wire.IsSecret(name) || name == "Cookie" })
-}
-
-func stripURL(u *url.URL) {
-	params := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(param string) bool {
-		name, _, _ := strings.Cut(param, "=")
-		return isOneOf(name, queryKeys[:]) || isOneOf(name, secretParams[:])
-	})
-	u.User, u.RawQuery = nil, strings.Join(params, "&")
 }
 
 // adapt readies t's response to req for an http.Client, which knows only the base URL. It

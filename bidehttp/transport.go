@@ -41,10 +41,9 @@ type Transport struct {
 	// BodyHint, if set, reads the bodies of a service that [hint.FromBody] does not
 	// know. It is given each response of 400 or over, with what came of the body's
 	// first 64 KiB within 500 ms, and each small GraphQL result or other error inside a 200.
-	// It must neither read resp.Body nor change body.
-	// Advice that is not zero replaces what the built-in
-	// readers find there. A Throttle is taken as proof that the request did not run.
-	// If it panics, the body has no advice.
+	// It must neither read resp.Body nor change body. Advice that is not zero replaces what
+	// the built-in readers find there. A Throttle is taken as proof that the request did not
+	// run. If it panics, the body has no advice.
 	BodyHint func(resp *http.Response, body []byte) hint.Advice
 
 	// ThrottleStatuses are taken as refusals for going too fast, besides the known
@@ -142,11 +141,7 @@ func (t *Transport) models() *wire.ModelAPI {
 }
 
 // CloseIdleConnections closes those of the base transport, if it can.
-func (t *Transport) CloseIdleConnections() {
-	if base, ok := t.base().(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
-}
+func (t *Transport) CloseIdleConnections() { wire.CloseIdle(t.base()) }
 
 func (t *Transport) base() http.RoundTripper {
 	if t.Base != nil {

@@ -24,33 +24,36 @@ import (
 // key. Steps with the same identity share a limit if they share a gate or its
 // store. If it is "", the step has an identity of its own.
 func Bearer(identity string, token func(context.Context) (string, error)) Step {
-	b := &bearer{tokens: tokenCache{source: token}}
-	s := Step{name: "bearer", stage: Auth, phase: authorizing, run: b.run, identity: cmp.Or(identity, rand.Text())}
+	tokens := &tokenCache{source: token}
+	s := Step{name: "bearer", stage: Auth, phase: authorizing, run: tokens.authorize, identity: cmp.Or(identity, rand.Text())}
 	if token == nil {
 		s.problem = noFunction
 	}
 	return s
 }
 
-type bearer struct{ tokens tokenCache }
-
-func (b *bearer) run(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-	token, err := b.tokens.get(req.Context(), nil)
+func (c *tokenCache) authorize(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	token, err := c.get(req.Context(), false)
 	if err != nil {
 		return nil, err
 	}
 	resp, err := send(clone(req), token, next)
-	if !unauthorized(resp, err) || callOf(req).renewed.Swap(true) {
+	if !unauthorized(resp, err) {
+		return resp, err
+	}
+	second := callOf(req).renewed.Swap(true)
+	if second {
 		return resp, err
 	}
 
-	b.tokens.reject(token)
+	c.reject(token)
 	again, replayErr := replay(req)
 	if replayErr != nil {
 		return resp, err
 	}
 	discard(resp) // first, as the token function may need the connection
-	if token, err = b.tokens.get(req.Context(), token); err != nil {
+	token, err = c.get(req.Context(), true)
+	if err != nil {
 		closeBody(again.Body)
 		return nil, err
 	}

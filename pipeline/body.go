@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // ErrNotReplayable is why [Outcome.Resend] refuses a request whose body it
@@ -17,16 +18,17 @@ var ErrNotReplayable = errors.New("pipeline: the request's body cannot be sent a
 // replay returns a copy of a request that has been sent, with its whole body.
 func replay(req *http.Request) (*http.Request, error) {
 	req = clone(req)
-	if req.Body == nil || req.Body == http.NoBody {
+	if !wire.HasBody(req) {
 		return req, nil
 	}
 	if req.GetBody == nil {
 		return nil, fmt.Errorf("%w: set GetBody, or put the step before Retry", ErrNotReplayable)
 	}
-	var err error
-	if req.Body, err = req.GetBody(); err != nil {
+	body, err := req.GetBody()
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrNotReplayable, err)
 	}
+	req.Body = body
 	return req, nil
 }
 
@@ -51,25 +53,12 @@ type onceBody struct {
 	once   sync.Once
 }
 
-// An upgradedBody is the connection of a 101 response, which must stay writable.
-type upgradedBody struct {
-	*onceBody
-	io.Writer
-}
-
 // closeOnce returns a body whose first Close closes body and others.
 func closeOnce(body io.ReadCloser, others ...io.ReadCloser) io.ReadCloser {
-	switch body.(type) {
-	case *onceBody, *upgradedBody:
-		if len(others) == 0 {
-			return body
-		}
+	if _, already := body.(*onceBody); already && len(others) == 0 {
+		return body
 	}
-	once := &onceBody{ReadCloser: body, others: others}
-	if w, ok := body.(io.Writer); ok {
-		return &upgradedBody{once, w}
-	}
-	return once
+	return wire.KeepWritable(&onceBody{ReadCloser: body, others: others}, body)
 }
 
 func (b *onceBody) Close() (err error) {

@@ -1,10 +1,11 @@
 package pipeline
 
 import (
-	"context"
 	"net/http"
 	"net/url"
 	"sync/atomic"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // A call is what the steps share of one RoundTrip. It travels in the context,
@@ -19,14 +20,25 @@ type call struct {
 
 type callKey struct{}
 
-func withCall(req *http.Request) context.Context {
-	return context.WithValue(req.Context(), callKey{}, &call{url: req.URL, strayed: strays(req)})
-}
-
 func callOf(req *http.Request) *call {
 	if c, ok := req.Context().Value(callKey{}).(*call); ok {
 		return c
 	}
 	// A step has cut the context off, and with it all knowledge of earlier hops.
 	return &call{url: req.URL, strayed: req.Response != nil}
+}
+
+// strays reports whether req follows redirects that have left the origin, or may
+// have. Coming back does not count, as a stranger then chose the URL.
+func strays(req *http.Request) bool {
+	if req.Response == nil {
+		return false
+	}
+	sent := req.Response.Request
+	if sent == nil || sent.URL == nil {
+		return true
+	}
+	// A step may have sent the last hop elsewhere than the caller said.
+	last := callOf(sent)
+	return last.strayed || !wire.SameOrigin(req.URL, last.url) && !wire.SameOrigin(req.URL, sent.URL)
 }

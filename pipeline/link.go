@@ -1,12 +1,12 @@
 package pipeline
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -28,13 +28,13 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	resp, err := l.step.run(req, rest)
 	if resp == nil && err == nil {
-		err = fmt.Errorf("pipeline: step %q returned neither a response nor an error", l.step.name)
+		return nil, fmt.Errorf("pipeline: step %q returned neither a response nor an error", l.step.name)
 	}
-	if resp, err = complete(req, resp, err); err != nil {
-		return nil, err
+	resp, err = complete(req, resp, err)
+	if err == nil {
+		rest.handOver(resp)
 	}
-	rest.handOver(resp)
-	return resp, nil
+	return resp, err
 }
 
 // A tracker is the rest of the chain for one run of one step. It notes what has
@@ -42,16 +42,13 @@ func (l *link) RoundTrip(req *http.Request) (*http.Response, error) {
 type tracker struct {
 	next http.RoundTripper
 
-	mu     sync.Mutex // a step may send from several goroutines
-	sent   bool
+	sent   atomic.Bool
+	mu     sync.Mutex      // a step may send from several goroutines
 	bodies []io.ReadCloser // of the responses given to the step; each closes once
 }
 
 func (t *tracker) RoundTrip(req *http.Request) (*http.Response, error) {
-	t.mu.Lock()
-	t.sent = true
-	t.mu.Unlock()
-
+	t.sent.Store(true)
 	resp, err := t.next.RoundTrip(req)
 	if err == nil && resp.Body != http.NoBody {
 		resp.Body = closeOnce(resp.Body)
@@ -78,13 +75,12 @@ func (t *tracker) handOver(resp *http.Response) {
 }
 
 func (t *tracker) closeLeftovers(req *http.Request) {
-	t.mu.Lock()
-	sent, bodies := t.sent, t.bodies
-	t.mu.Unlock()
-	if !sent {
+	if !t.sent.Load() {
 		closeBody(req.Body)
 	}
-	for _, body := range bodies {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, body := range t.bodies {
 		body.Close()
 	}
 }
@@ -103,25 +99,17 @@ type sender struct{ base http.RoundTripper }
 
 func (s sender) RoundTrip(req *http.Request) (*http.Response, error) {
 	if callOf(req).strayed {
-		req = withoutCredentials(req)
+		req = without(req, wire.IsSecret) // a step may have added one outside the Auth stage
 	}
 	resp, err := s.base.RoundTrip(wire.ForEnd(req))
-	if resp == nil && err == nil {
-		err = errors.New("pipeline: the base transport returned neither a response nor an error")
-	}
 	return complete(req, resp, err)
 }
 
 // complete fills in what a made-up response lacks, or closes one that came with an error.
 func complete(req *http.Request, resp *http.Response, err error) (*http.Response, error) {
+	resp, err = wire.Settle(resp, err)
 	if err != nil {
-		if resp != nil {
-			closeBody(resp.Body)
-		}
 		return nil, err
-	}
-	if resp.Body == nil {
-		resp.Body = http.NoBody
 	}
 	if resp.Header == nil {
 		resp.Header = http.Header{}
@@ -138,5 +126,12 @@ func clone(req *http.Request) *http.Request {
 	if req.Header == nil {
 		req.Header = http.Header{}
 	}
+	return req
+}
+
+// without returns a copy of req, less the headers that pass test.
+func without(req *http.Request, test func(name string) bool) *http.Request {
+	req = clone(req)
+	wire.DeleteHeaders(req.Header, test)
 	return req
 }

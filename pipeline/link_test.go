@@ -201,5 +201,5 @@ func TestAnUpgradedConnectionStaysWritable(t *testing.T) {
 func TestABaseThatReturnsNothingIsAnError(t *testing.T) {
 	base := roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, nil })
 	got := ending(staged(base, pipeline.CheckStatus()), request(t.Context(), http.MethodGet, nil))
-	equal(t, "ending", got, "pipeline: the base transport returned neither a response nor an error")
+	equal(t, "ending", got, "the base transport returned neither a response nor an error")
 }

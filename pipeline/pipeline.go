@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,7 +17,7 @@ import (
 // A Pipeline is an [http.RoundTripper] made of steps, by [NewStaged] or
 // [NewRecovering]. It is immutable and safe for concurrent use.
 type Pipeline struct {
-	style *style
+	style style
 	base  http.RoundTripper
 	steps []Step // in running order
 
@@ -25,15 +26,22 @@ type Pipeline struct {
 }
 
 // A style is a way to arrange steps.
-type style struct {
-	name string
-	// rank orders the steps. It is 0 for one that has no place in the style.
-	rank func(Step) int
-	// nest returns the ranked steps as they wrap one another, outermost first.
-	nest func([]Step) []Step
+type style string
+
+const (
+	stageBased    style = "stage-based"
+	recoveryAware style = "recovery-aware"
+)
+
+// rank orders the steps. It is 0 for one that has no place in the style.
+func (s style) rank(step Step) int {
+	if s == recoveryAware {
+		return int(step.phase)
+	}
+	return int(step.stage)
 }
 
-func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline, error) {
+func newPipeline(style style, base http.RoundTripper, steps []Step) (*Pipeline, error) {
 	if base == nil {
 		base = new(wire.Pool)
 	}
@@ -43,8 +51,12 @@ func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline,
 	p := &Pipeline{style: style, base: base, steps: slices.Clone(steps), chain: sender{base}}
 	slices.SortStableFunc(p.steps, func(a, b Step) int { return cmp.Compare(style.rank(a), style.rank(b)) })
 
+	nested := p.steps // outermost first
+	if style == recoveryAware {
+		nested = nestPhases(p.steps)
+	}
 	var identity string // of a step inside the retry step, so known by then
-	for _, step := range slices.Backward(style.nest(p.steps)) {
+	for _, step := range slices.Backward(nested) {
 		identity = cmp.Or(step.identity, identity)
 		if step.retry != nil {
 			p.retry = retryThrough(step.retry, &wire.Chain{RoundTripper: p.chain, End: base}, identity)
@@ -57,7 +69,7 @@ func newPipeline(style *style, base http.RoundTripper, steps []Step) (*Pipeline,
 }
 
 // check returns every mistake in a list of steps.
-func check(style *style, base http.RoundTripper, steps []Step) error {
+func check(style style, base http.RoundTripper, steps []Step) error {
 	var errs []error
 	_, baseRetries := base.(*bidehttp.Transport)
 	seen := map[string]bool{}
@@ -69,7 +81,7 @@ func check(style *style, base http.RoundTripper, steps []Step) error {
 		case step.problem != "":
 			problem = step.problem
 		case style.rank(step) == 0:
-			problem = "has no place in a " + style.name + " pipeline"
+			problem = "has no place in a " + string(style) + " pipeline"
 		case seen[step.name]:
 			problem = "is there twice"
 		case step.retry != nil && baseRetries:
@@ -98,20 +110,19 @@ func (p *Pipeline) RoundTrip(req *http.Request) (*http.Response, error) {
 		closeBody(req.Body)
 		return nil, errors.New("pipeline: nil Request.URL")
 	}
-	ctx := withCall(req)
+	c := &call{url: req.URL, strayed: strays(req)}
+	ctx := context.WithValue(req.Context(), callKey{}, c)
 	if p.retry != nil {
 		ctx = callstart.With(ctx, p.retry, time.Now())
 	}
 	req = req.WithContext(ctx)
-	if callOf(req).strayed {
-		req = withoutCallersHeaders(req)
+	if c.strayed {
+		// http.Client lets Authorization go to a subdomain, another port or plain http, and the
+		// other headers anywhere. Cookies are that client's to choose.
+		req = without(req, func(name string) bool { return !wire.Travels(name) && name != "Cookie" })
 	}
 	return p.chain.RoundTrip(req)
 }
 
 // CloseIdleConnections closes those of the base transport, if it can.
-func (p *Pipeline) CloseIdleConnections() {
-	if base, ok := p.base.(interface{ CloseIdleConnections() }); ok {
-		base.CloseIdleConnections()
-	}
-}
+func (p *Pipeline) CloseIdleConnections() { wire.CloseIdle(p.base) }

@@ -16,12 +16,6 @@ const (
 	recovering
 )
 
-var recoveryAware = &style{
-	name: "recovery-aware",
-	rank: func(s Step) int { return int(s.phase) },
-	nest: nestPhases,
-}
-
 // NewRecovering returns a recovery-aware pipeline that sends through base, or
 // through a copy of [http.DefaultTransport] if that is nil. Request steps run first, then
 // [Auth] steps around base, then response steps, then recovery steps, [Retry]
@@ -36,17 +30,37 @@ func OnRequest(name string, f func(*http.Request) (*http.Request, error)) Step {
 	if f == nil {
 		return Step{name: name, problem: noFunction}
 	}
-	return Step{name: name, phase: requesting, run: func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-		built, err := f(req)
-		switch {
-		case err != nil:
-			return nil, err
-		case built == nil || built.URL == nil:
-			return nil, fmt.Errorf("pipeline: step %q returned neither a request with a URL nor an error", name)
-		}
-		return next.RoundTrip(built)
-	}}
+	return Step{name: name, phase: requesting, build: f}.failingTo(nil)
 }
+
+// failingTo returns a request step whose own error goes to the given recovery steps. It passes
+// the retry step by, as there is no request to send.
+func (s Step) failingTo(recoveries []Step) Step {
+	s.run = func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		built, err := s.build(req)
+		if err == nil && built != nil && built.URL != nil {
+			return next.RoundTrip(built)
+		}
+		if err == nil {
+			err = fmt.Errorf("pipeline: step %q returned neither a request with a URL nor an error", s.name)
+		}
+		var chain http.RoundTripper = failure{err}
+		for _, recovery := range recoveries {
+			if recovery.retry == nil {
+				chain = &link{recovery, chain}
+			}
+		}
+		unsent := *req
+		unsent.Body = nil // the step's link closes it
+		return chain.RoundTrip(&unsent)
+	}
+	return s
+}
+
+// A failure stands in for the base when there is no request to send.
+type failure struct{ err error }
+
+func (f failure) RoundTrip(*http.Request) (*http.Response, error) { return nil, f.err }
 
 // OnResponse returns a response step. It is given each response, of any status,
 // unless an earlier step has failed, and returns it, another one or an error.
@@ -114,39 +128,9 @@ func nestPhases(steps []Step) []Step {
 	}
 	requests, recoveries := of(requesting), of(recovering)
 	for i := range requests {
-		requests[i] = divertFailure(requests[i], recoveries)
+		requests[i] = requests[i].failingTo(recoveries)
 	}
 	afterSend := slices.Concat(of(responding), recoveries)
 	slices.Reverse(afterSend)
 	return slices.Concat(requests, afterSend, of(authorizing))
 }
-
-// divertFailure makes a request step's own error reach the recovery steps. It
-// passes the retry step by, as there is no request to send.
-func divertFailure(step Step, recoveries []Step) Step {
-	run := step.run
-	step.run = func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-		var built bool
-		resp, err := run(req, roundTripFunc(func(req *http.Request) (*http.Response, error) {
-			built = true
-			return next.RoundTrip(req)
-		}))
-		if built {
-			return resp, err
-		}
-		var chain http.RoundTripper = roundTripFunc(func(*http.Request) (*http.Response, error) { return nil, err })
-		for _, s := range recoveries {
-			if s.retry == nil {
-				chain = &link{s, chain}
-			}
-		}
-		unsent := *req
-		unsent.Body = nil // the step's link closes it
-		return chain.RoundTrip(&unsent)
-	}
-	return step
-}
-
-type roundTripFunc func(*http.Request) (*http.Response, error)
-
-func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }

@@ -32,12 +32,15 @@ func retryThrough(settings *bidehttp.Transport, rest http.RoundTripper, identity
 	t := settings.WithBase(rest)
 	if identity != "" {
 		t.GateKey = keyedBy(identity, t.GateKey)
-		t.Retry = unlessTokenError(t.Retry)
+		if t.Retry == nil {
+			t.Retry = bidehttp.DefaultPredicate
+		}
+		t.Retry = bidehttp.Any(onTokenError, t.Retry)
 	}
 	return t
 }
 
-// keyedBy adds identity to a gate key's name. That leaves [bidehttp.WithGateKey]
+// keyedBy adds identity to a gate key's name. That leaves [bide.WithGateKey]
 // to the caller, who may divide one identity's calls further.
 func keyedBy(identity string, name func(*http.Request) string) func(*http.Request) string {
 	// A name shows in snapshots and stores, and an identity may be private.
@@ -53,16 +56,12 @@ func keyedBy(identity string, name func(*http.Request) string) func(*http.Reques
 	}
 }
 
-func unlessTokenError(retry bidehttp.Predicate) bidehttp.Predicate {
-	if retry == nil {
-		retry = bidehttp.DefaultPredicate
+// onTokenError leaves the retrying of a token to its function.
+func onTokenError(o bidehttp.Outcome) bidehttp.Decision {
+	if _, ok := errors.AsType[*TokenError](o.Err); ok {
+		return bidehttp.Forbid
 	}
-	return func(o bidehttp.Outcome) bidehttp.Decision {
-		if _, ok := errors.AsType[*TokenError](o.Err); ok {
-			return bidehttp.Forbid
-		}
-		return retry(o)
-	}
+	return bidehttp.NoRetry
 }
 
 // finalStatus keeps a [bide.Do] around the pipeline from retrying a StatusError
@@ -71,10 +70,9 @@ type finalStatus struct{ retry *bidehttp.Transport }
 
 func (f finalStatus) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := f.retry.RoundTrip(req)
-	if end, ok := errors.AsType[*bide.Error](err); ok && end.Reason == bide.NotRetryable {
-		if _, ok := errors.AsType[*bidehttp.StatusError](err); ok {
-			err = bide.Permanent(err)
-		}
+	_, isStatus := errors.AsType[*bidehttp.StatusError](err)
+	if end, ok := errors.AsType[*bide.Error](err); ok && isStatus && end.Reason == bide.NotRetryable {
+		err = bide.Permanent(err)
 	}
 	return resp, err
 }

@@ -17,17 +17,11 @@ const (
 	Logging                     // last, so it sees each request as it is sent
 )
 
-var staged = &style{
-	name: "stage-based",
-	rank: func(s Step) int { return int(s.stage) },
-	nest: func(steps []Step) []Step { return steps },
-}
-
 // NewStaged returns a stage-based pipeline that sends through base, or through
 // a copy of [http.DefaultTransport] if that is nil. Steps run by [Stage], and within a
 // stage in the order given. The error names every mistake among them.
 func NewStaged(base http.RoundTripper, steps ...Step) (*Pipeline, error) {
-	return newPipeline(staged, base, steps)
+	return newPipeline(stageBased, base, steps)
 }
 
 // Wrap returns a step that wraps next, the rest of a stage-based pipeline. One

@@ -18,6 +18,7 @@ type Step struct {
 	// A step has either run or retry.
 	run   func(req *http.Request, next http.RoundTripper) (*http.Response, error)
 	retry *bidehttp.Transport
+	build func(*http.Request) (*http.Request, error) // what a request step's run is made of
 
 	identity string // whose credential the step adds; "" if it does not say
 }

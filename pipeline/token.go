@@ -64,19 +64,19 @@ func (c *tokenCache) reject(token *fetch) {
 	}
 }
 
-// get returns the current token, which it may have to wait for. rejected is the
-// token that has just earned the caller a 401, or nil.
-func (c *tokenCache) get(ctx context.Context, rejected *fetch) (*fetch, error) {
+// get returns the current token, which it may have to wait for.
+func (c *tokenCache) get(ctx context.Context, after401 bool) (*fetch, error) {
 	if ctx.Value(fetchingKey{c}) != nil {
 		return nil, errors.New("pipeline: the token function sends through its own Bearer step; give it another client")
 	}
 	for ctx.Err() == nil {
-		f, keeps := c.join(rejected != nil)
+		f, keeps := c.join(after401)
 		select {
 		case <-f.done:
 		case <-ctx.Done():
 		}
-		if token, err := c.leave(f, keeps); token != nil || err != nil {
+		token, err := c.leave(f, keeps)
+		if token != nil || err != nil {
 			return token, err
 		}
 	}
@@ -88,7 +88,8 @@ func (c *tokenCache) join(after401 bool) (f *fetch, keeps bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// A 401 that comes late shares the refresh that the first one began, even if that failed.
-	if f = c.latest; f == nil || f.err != nil && (f.abandoned || !after401) {
+	f = c.latest
+	if f == nil || f.err != nil && (f.abandoned || !after401) {
 		ctx, cancel := context.WithCancel(context.WithValue(context.Background(), fetchingKey{c}, true))
 		f = &fetch{cancel: cancel, done: make(chan struct{})}
 		c.latest = f
@@ -111,7 +112,8 @@ func (c *tokenCache) leave(f *fetch, keeps bool) (*fetch, error) {
 		return nil, f.err
 	case keeps:
 		f.keepers--
-		if f.doubted, f.abandoned = true, f.keepers == 0; f.abandoned {
+		f.doubted, f.abandoned = true, f.keepers == 0
+		if f.abandoned {
 			f.cancel()
 		}
 	}
@@ -135,7 +137,8 @@ func (c *tokenCache) run(ctx context.Context, f *fetch) {
 		}
 		close(f.done)
 	}()
-	if value, err = c.source(ctx); err == nil {
+	value, err = c.source(ctx)
+	if err == nil {
 		value, err = cleanToken(value)
 	}
 }

@@ -3,6 +3,7 @@ package wire
 import (
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 )
@@ -43,8 +44,8 @@ var (
 	secretEndings = [...]string{"-Secret", "-Password", "Session-Token", "srf-Token"}
 )
 
-// IsVendorKey reports whether a canonical name looks like one vendor's header for a credential.
-func IsVendorKey(name string) bool {
+// isVendorKey reports whether a canonical name looks like one vendor's header for a credential.
+func isVendorKey(name string) bool {
 	return endsInOneOf(name, vendorEndings[:]) &&
 		!slices.ContainsFunc(notCredentials[:], func(word string) bool { return strings.Contains(name, word) })
 }
@@ -52,9 +53,29 @@ func IsVendorKey(name string) bool {
 // IsSecret reports whether a canonical name is known to carry a credential. It is for a
 // request that must keep its other headers; for a redirect, ask [Travels].
 func IsSecret(name string) bool {
-	return slices.Contains(CredentialHeaders[:], name) || IsVendorKey(name) || endsInOneOf(name, secretEndings[:])
+	return slices.Contains(CredentialHeaders[:], name) || isVendorKey(name) || endsInOneOf(name, secretEndings[:])
 }
 
 func endsInOneOf(name string, endings []string) bool {
 	return slices.ContainsFunc(endings, func(end string) bool { return strings.HasSuffix(name, end) })
+}
+
+// keyParams are the query parameters that tell who sends a request.
+var keyParams = [...]string{
+	"key", "api_key", "api-key", "apikey", "access_key", "access_token", "auth_token", "private_token", "api_token", "token",
+	"subscription-key", "appid", "app_id", "app_key", "client_id", "oauth_consumer_key", "oauth_token",
+	"AWSAccessKeyId", "X-Amz-Credential", "X-Goog-Credential",
+}
+
+// DeleteSecrets removes u's userinfo, and the query parameters that are known to carry a credential.
+func DeleteSecrets(u *url.URL) {
+	params := slices.DeleteFunc(strings.Split(u.RawQuery, "&"), func(param string) bool {
+		name, _, _ := strings.Cut(param, "=")
+		return isOneOf(name, keyParams[:]...) || isOneOf(name, "client_secret", "password")
+	})
+	u.User, u.RawQuery = nil, strings.Join(params, "&")
+}
+
+func isOneOf(word string, words ...string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return len(w) == len(word) && strings.EqualFold(w, word) })
 }

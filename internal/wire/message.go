@@ -1,12 +1,43 @@
 package wire
 
 import (
+	"cmp"
+	"errors"
+	"io"
 	"net/http"
 	"strings"
 )
 
+var errNoResponse = errors.New("the base transport returned neither a response nor an error")
+
 // HasBody reports whether req has a body to send.
 func HasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// Settle returns a response with a Body, or else an error, whatever a RoundTripper returned.
+func Settle(resp *http.Response, err error) (*http.Response, error) {
+	if resp == nil {
+		return nil, cmp.Or(err, errNoResponse)
+	}
+	if resp.Body == nil {
+		resp.Body = http.NoBody
+	}
+	if err != nil {
+		resp.Body.Close()
+		return nil, err
+	}
+	return resp, nil
+}
+
+// KeepWritable returns the wrapper of a body, which can be written to if that is an upgraded connection.
+func KeepWritable(wrapper, body io.ReadCloser) io.ReadCloser {
+	if conn, upgraded := body.(io.Writer); upgraded {
+		return &struct {
+			io.ReadCloser
+			io.Writer
+		}{wrapper, conn}
+	}
+	return wrapper
+}
 
 // First is [http.Header.Get] for a name that is already canonical.
 func First(h http.Header, name string) string {

@@ -35,10 +35,11 @@ func (b *Pool) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections closes the connections that are not in use.
 func (b *Pool) CloseIdleConnections() {
 	b.closeOld()
-	if pool, ok := b.current().(interface{ CloseIdleConnections() }); ok {
-		pool.CloseIdleConnections()
-	}
+	CloseIdle(b.current())
 }
+
+// CloseIdle closes the idle connections of a transport, if it can.
+func CloseIdle(t http.RoundTripper) { (&http.Client{Transport: t}).CloseIdleConnections() }
 
 func (b *Pool) current() http.RoundTripper {
 	for {

@@ -30,16 +30,11 @@ type Rest struct {
 	// decoded is set if the base transport undid a compression, so that these are
 	// not the server's offsets.
 	decoded bool
-	version
-}
 
-// A version is what the first reply said of its content. The caller may change
-// that reply's headers, so these are copies.
-type version struct {
-	kind, encoding string
-	validator      string // its ETag or else its Last-Modified, if it has one
-	dated          bool   // the validator is Last-Modified
-	strong         bool   // a reply with the same validator has the same bytes, and may be spliced on
+	// These are copies of what the first reply said of its content, as the caller may change its headers.
+	kind, encoding   string
+	field, validator string // as [Validator] returns them
+	strong           bool   // a reply with the same validator has the same bytes, and may be spliced on
 }
 
 // RestFrom returns the rest of a download of which the user has the first bytes, and no more is known.
@@ -52,9 +47,10 @@ func RestOf(req *http.Request, resp *http.Response) (r Rest, ok bool) {
 	if req.Method != http.MethodGet && req.Method != "" || HasBody(req) || resp.Body == http.NoBody {
 		return r, false
 	}
-	r = Rest{last: unknown, size: unknown, openEnded: true, decoded: resp.Uncompressed}
 	h := resp.Header
-	r.version = versionOf(h)
+	r = Rest{last: unknown, size: unknown, openEnded: true, decoded: resp.Uncompressed}
+	r.field, r.validator, r.strong = Validator(h)
+	r.strong = r.strong && !strings.EqualFold(First(h, "Accept-Ranges"), "none")
 	if !r.strong {
 		if resp.ContentLength == 0 {
 			return r, false // it has nothing to lose
@@ -69,27 +65,11 @@ func RestOf(req *http.Request, resp *http.Response) (r Rest, ok bool) {
 		return r, true
 	case http.StatusPartialContent:
 		asked := First(req.Header, "Range")
-		r.Next, r.last, r.size, ok = ParseContentRange(First(h, "Content-Range"))
+		r.Next, r.last, r.size, ok = parseContentRange(First(h, "Content-Range"))
 		r.openEnded = strings.HasSuffix(asked, "-") && r.last == r.size-1
 		return r, ok && !strings.Contains(asked, ",") && !r.decoded && r.strong
 	}
 	return r, false
-}
-
-// versionOf returns the validator in h.
-func versionOf(h http.Header) (v version) {
-	field, value, strong := Validator(h)
-	v.validator, v.dated, v.strong = value, field == "Last-Modified", strong
-	v.strong = v.strong && !strings.EqualFold(First(h, "Accept-Ranges"), "none")
-	return v
-}
-
-// validatorIn returns h's value of the header that v's validator came from.
-func (v *version) validatorIn(h http.Header) string {
-	if v.dated {
-		return First(h, "Last-Modified")
-	}
-	return First(h, "Etag")
 }
 
 // Resumable reports whether another reply can take over from here. Before the first
@@ -135,23 +115,23 @@ func (r *Rest) Join(resp *http.Response) error {
 func (r *Rest) joinPart(resp *http.Response) error {
 	h := resp.Header
 	if r.validator == "" { // r is trusted, and the first validator to show holds from here on
-		field, value, strong := Validator(h)
-		r.validator, r.dated, r.strong = value, field == "Last-Modified", strong
+		r.field, r.validator, r.strong = Validator(h)
 	}
-	from, last, size, ok := ParseContentRange(First(h, "Content-Range"))
-	validator, encoding := r.validatorIn(h), First(h, "Content-Encoding")
+	from, last, size, ok := parseContentRange(First(h, "Content-Range"))
+	validator, encoding := First(h, r.field), First(h, "Content-Encoding")
 	if encoding == "" && size == r.size && size != unknown {
 		encoding = r.encoding // the size shows that this is not the unencoded content
 	}
-	if validator != r.validator && (validator != "" || !r.dated) || encoding != r.encoding || resp.Uncompressed {
+	sameVersion := validator == r.validator || validator == "" && r.field == "Last-Modified"
+	if !sameVersion || encoding != r.encoding || resp.Uncompressed {
 		return errChanged
 	}
 	wantLast := r.last
 	if wantLast == unknown {
 		wantLast = size - 1
 	}
-	if !ok || from != r.Next || last != wantLast || size != r.size && size != unknown && r.size != unknown ||
-		resp.ContentLength > 0 && resp.ContentLength != last-from+1 {
+	sameSize := size == r.size || size == unknown || r.size == unknown
+	if !ok || from != r.Next || last != wantLast || !sameSize || resp.ContentLength > 0 && resp.ContentLength != last-from+1 {
 		return errWrongRange
 	}
 	r.last, r.size = last, max(r.size, size)
@@ -166,7 +146,7 @@ func (r *Rest) joinWhole(resp *http.Response) error {
 		encoding = r.encoding // it is decoded before it is used
 	}
 	switch {
-	case r.validator != "" && r.validatorIn(h) != r.validator,
+	case r.validator != "" && First(h, r.field) != r.validator,
 		r.kind != "" && First(h, "Content-Type") != r.kind,
 		encoding != r.encoding,
 		size != unknown && !r.decoded && (size < r.Next || size != r.size && r.size != unknown),
@@ -225,10 +205,11 @@ func (r *Rest) Within(whole io.ReadCloser) io.ReadCloser {
 	if !r.openEnded {
 		rest = io.LimitReader(rest, r.last+1-r.Next)
 	}
-	return readCloser{rest, whole}
+	return ReadCloser{rest, whole}
 }
 
-type readCloser struct {
+// A ReadCloser is a body that is read through one thing, and closed through another.
+type ReadCloser struct {
 	io.Reader
 	io.Closer
 }
@@ -253,8 +234,8 @@ func (s *skipper) Read(p []byte) (int, error) {
 	return s.src.Read(p)
 }
 
-// ParseContentRange reads "bytes 4-9/10" and "bytes 4-9/*".
-func ParseContentRange(value string) (from, last, size int64, ok bool) {
+// parseContentRange reads "bytes 4-9/10" and "bytes 4-9/*".
+func parseContentRange(value string) (from, last, size int64, ok bool) {
 	unit, rest, _ := strings.Cut(value, " ")
 	positions, total, _ := strings.Cut(rest, "/")
 	a, b, _ := strings.Cut(positions, "-")

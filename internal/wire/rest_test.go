@@ -37,7 +37,7 @@ func FuzzParseContentRange(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		got := "invalid"
-		if from, last, size, ok := ParseContentRange(value); ok {
+		if from, last, size, ok := parseContentRange(value); ok {
 			got = fmt.Sprint(from, last, size)
 		}
 		if want := model(value); got != want {
