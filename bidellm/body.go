@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // maxBody is the largest request that is read. It is what Anthropic accepts, and
@@ -57,17 +59,13 @@ func readAll(body io.Reader, size int64) ([]byte, error) {
 }
 
 func mayBePrompt(req *http.Request) bool {
-	if req.Method != http.MethodPost || req.Body == nil || req.Body == http.NoBody {
-		return false
-	}
-	if startsJob(req.URL.Path) {
+	if req.Method != http.MethodPost || !wire.HasBody(req) || startsJob(req.URL.Path) {
 		return false
 	}
 	if req.ContentLength > maxBody || req.Header.Get("Content-Encoding") != "" || req.Context().Err() != nil {
 		return false
 	}
-	kind := mediaType(req.Header)
-	switch kind {
+	switch kind := wire.MediaType(req.Header); kind {
 	case "", "text/plain", "application/x-www-form-urlencoded": // what fetch and curl say if not told
 		return true
 	default:

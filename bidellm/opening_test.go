@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"net/http"
 	"strings"
 	"testing"
 	"testing/iotest"
-	"time"
 )
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 func events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
 
@@ -109,10 +113,10 @@ func FuzzStream(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stream []byte, piece uint8) {
 		src := bytes.NewReader(stream)
 		inPieces := readerFunc(func(p []byte) (int, error) { return src.Read(p[:min(len(p), int(piece)+1)]) })
-		body := &heldBody{src: io.NopCloser(inPieces)}
-		got := errorInEvents(body.ahead(t.Context(), time.Hour))
+		resp := &http.Response{Header: http.Header{"Content-Type": {eventsType}}, Body: io.NopCloser(inPieces)}
+		_, got := readOpening(t.Context(), resp, prompt{})
 
-		if all, err := io.ReadAll(body); err != nil || !bytes.Equal(all, stream) {
+		if all, err := io.ReadAll(resp.Body); err != nil || !bytes.Equal(all, stream) {
 			t.Fatalf("the caller reads %q, %v", all, err)
 		}
 		if want := errorInEvents(bytes.NewReader(stream)); len(stream) < holdBytes && !bytes.Equal(got, want) {

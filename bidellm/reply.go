@@ -11,12 +11,22 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 const (
 	jsonType   = "application/json"
 	eventsType = "text/event-stream"
 	framesType = "application/vnd.amazon.eventstream"
+
+	// holdTime trades the errors that are retried unseen against how long a caller
+	// goes without the headers of a model that is slow to start.
+	holdTime = 15 * time.Second
+
+	// holdBytes has room for OpenAI's Responses, whose opening events repeat the
+	// request's instructions and tools.
+	holdBytes = 512 << 10
 
 	// smallReply is the most of a whole reply that is held. An error is far shorter.
 	smallReply = 16 << 10
@@ -26,10 +36,10 @@ const (
 )
 
 // readOpening reads a 200 until its answer begins, and leaves its body to be read from the
-// start. It returns the bytes that came, and the error that stands in the answer's place, if any.
+// start. It returns the text that it read, and the error that stands in the answer's place, if any.
 func readOpening(ctx context.Context, resp *http.Response, p prompt) (start []byte, reported value) {
 	var errorIn func(io.Reader) value
-	switch mediaType(resp.Header) {
+	switch wire.MediaType(resp.Header) {
 	case eventsType:
 		errorIn = errorInEvents
 	case framesType:
@@ -42,13 +52,25 @@ func readOpening(ctx context.Context, resp *http.Response, p prompt) (start []by
 	if errorIn == nil {
 		return nil, nil
 	}
-	body := &heldBody{src: resp.Body}
-	resp.Body = body
-	reported = errorIn(decoded(encodingOf(resp.Header), body.ahead(ctx, holdTime)))
+	holding, cancel := hold(ctx, holdTime)
+	defer cancel()
+	var text bytes.Buffer
+	reported = errorIn(io.TeeReader(decoded(encodingOf(resp.Header), wire.Ahead(holding, resp, holdBytes)), &text))
 	if reported != nil {
-		_, _ = io.Copy(io.Discard, body.ahead(ctx, endTime)) // which frees the connection
+		ending, cancel := hold(ctx, endTime)
+		defer cancel()
+		_, _ = io.Copy(io.Discard, wire.Ahead(ending, resp, holdBytes)) // which frees the connection
 	}
-	return body.held, reported
+	return text.Bytes(), reported
+}
+
+// hold bounds the time of reading ahead. The policy's timeouts run until the response is
+// returned, so it ends well before them.
+func hold(ctx context.Context, most time.Duration) (context.Context, context.CancelFunc) {
+	if left, ok := wire.TimeLeft(ctx); ok {
+		most = min(most, left/2)
+	}
+	return context.WithTimeout(ctx, most)
 }
 
 // errorInObject returns the error in a whole reply that has no answer. OpenRouter sends
@@ -79,23 +101,18 @@ func errorInObject(body io.Reader) value {
 // whole fails if resp is a little JSON that is cut, so that a request which is safe to
 // resend is retried, as Anthropic's SDK would have it.
 func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
-	small := mediaType(resp.Header) == jsonType && resp.ContentLength <= smallReply
+	small := wire.MediaType(resp.Header) == jsonType && resp.ContentLength <= smallReply
 	if !small || resp.StatusCode != http.StatusOK || resp.Body == nil || resp.Body == http.NoBody {
 		return resp, nil
 	}
-	body := &heldBody{src: resp.Body}
-	resp.Body = body
-	_, _ = io.CopyN(io.Discard, body.ahead(ctx, holdTime), smallReply) // body keeps its own error
-	if body.err != nil && !errors.Is(body.err, io.EOF) {
-		body.Close()
-		return nil, body.err
+	holding, cancel := hold(ctx, holdTime)
+	defer cancel()
+	_, err := io.Copy(io.Discard, wire.Ahead(holding, resp, smallReply))
+	if err != nil && !errors.Is(err, wire.ErrMore) {
+		resp.Body.Close()
+		return nil, err
 	}
 	return resp, nil
-}
-
-func mediaType(h http.Header) string {
-	kind, _, _ := strings.Cut(h.Get("Content-Type"), ";")
-	return strings.ToLower(strings.TrimSpace(kind))
 }
 
 // encodingOf returns "" for a body that is not encoded.

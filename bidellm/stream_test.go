@@ -16,6 +16,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 const hello = `{"model":"large","stream":true,"messages":[{"role":"user","content":"Hello"}]}`
@@ -110,7 +111,7 @@ func TestACallThatGivesUpGetsTheStreamAsItWasSent(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			script := bidetest.NewScript(c.reply)
 			resp := must(post(t.Context(), serve(t, c.transport, script), "/", c.body))
-			if got := text(t, resp); got != c.reply.Body || resp.Status != "200 OK" || mediaType(resp.Header) != eventsType {
+			if got := text(t, resp); got != c.reply.Body || resp.Status != "200 OK" || wire.MediaType(resp.Header) != eventsType {
 				t.Errorf("%s: got %s %v %q", name, resp.Status, resp.Header, got)
 			}
 			if report, _ := bidehttp.ReportOf(resp); report.Attempts != c.sends || len(script.Requests()) != c.sends || report.Reason == "" {

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"sync"
+
+	"github.com/bide-go/bide/internal/wire"
 )
 
 // tailBytes is how much of a reply's end is searched for its usage.
@@ -67,10 +69,10 @@ type meteredBody struct {
 	tail          []byte
 }
 
-// meter has resp teach h what p cost. The start of its body has come already.
+// meter has resp teach h what p cost. The start of its text has come already.
 func (h *history) meter(resp *http.Response, p prompt, input guess, start []byte) {
 	b := &meteredBody{
-		ReadCloser: resp.Body, encoding: encodingOf(resp.Header), events: mediaType(resp.Header) == eventsType,
+		ReadCloser: resp.Body, encoding: encodingOf(resp.Header), events: wire.MediaType(resp.Header) == eventsType,
 		tailSize: tailBytes, history: h, input: &input,
 	}
 	if b.encoding != "" {
@@ -109,14 +111,12 @@ func (b *meteredBody) Close() error {
 }
 
 func (b *meteredBody) finish() {
-	b.learn(b.tail)
+	text, _ := io.ReadAll(decoded(b.encoding, bytes.NewReader(b.tail))) // a part may be enough
+	b.learn(text)
 	b.input, b.output, b.tail = nil, nil, nil
 }
 
 func (b *meteredBody) learn(text []byte) {
-	if b.encoding != "" {
-		text, _ = io.ReadAll(decoded(b.encoding, bytes.NewReader(text))) // a part may be enough
-	}
 	u := usageIn(text)
 	if tokens, stated := u.input(); stated && b.input != nil {
 		b.history.learn(*b.input, tokens)
