@@ -3,6 +3,7 @@ package bide_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"regexp"
 	"testing"
 	"time"
@@ -85,10 +86,13 @@ func TestCallContextReachesAttemptsAndEvents(t *testing.T) {
 
 // Godoc shows these constants as the loop's, so only their comments can give their values.
 func TestEachWordIsQuotedInItsComment(t *testing.T) {
-	source := filesNamed(t, "error.go")["error.go"] + filesNamed(t, "event.go")["event.go"]
 	var quoted []any
-	for _, match := range regexp.MustCompile(`= loop\.\w+ +// "(.*?)"`).FindAllStringSubmatch(source, -1) {
-		quoted = append(quoted, match[1])
+	for _, file := range []string{"error.go", "event.go"} {
+		source, err := os.ReadFile(file)
+		expect(t, "error", err, nil)
+		for _, match := range regexp.MustCompile(`= loop\.\w+ +// "(.*?)"`).FindAllSubmatch(source, -1) {
+			quoted = append(quoted, string(match[1]))
+		}
 	}
 	expect(t, "the words", fmt.Sprintln(quoted...), fmt.Sprintln(
 		bide.AttemptsSpent, bide.NotRetryable, bide.UnsafeToResend, bide.BodyNotReplayable, bide.WaitTooLong,
