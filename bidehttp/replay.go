@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/redact"
+	"github.com/bide-go/bide/internal/spool"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -72,7 +73,7 @@ func cannotReplay(why error) error {
 	switch {
 	case errors.Is(why, errNoReplay):
 		return why
-	case errors.Is(why, wire.ErrTaken):
+	case errors.Is(why, spool.ErrTaken):
 		return fmt.Errorf("%w: it is a stream longer than ReplayBuffer; send a file, or set GetBody", errNoReplay)
 	}
 	return fmt.Errorf("%w: %w", errNoReplay, redact.Error(why))
@@ -113,7 +114,7 @@ func (r *replay) release() {
 type sharedBody struct {
 	reader func() (io.ReadCloser, error) // starts at the first byte
 	close  func() error
-	tape   *wire.Tape // nil for a file
+	tape   *spool.Tape // nil for a file
 
 	users atomic.Int32                 // the call, and each reader in use
 	lent  atomic.Pointer[sharedReader] // the latest that GetBody gave
@@ -128,7 +129,7 @@ func share(req *http.Request, limit int64) *sharedBody {
 	if limit < 0 || req.ContentLength > limit {
 		limit = 0
 	}
-	s.tape = wire.NewTape(req.Body)
+	s.tape = spool.NewTape(req.Body)
 	s.reader, s.close = func() (io.ReadCloser, error) { return s.tape.Open(limit) }, s.tape.Close
 	return s
 }

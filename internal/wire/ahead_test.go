@@ -44,14 +44,3 @@ func TestAReadAheadThatRunsOutOfTimeLosesNoByte(t *testing.T) {
 		wantRead(t, resp.Body, ten, nil)
 	})
 }
-
-func TestOnlyTheLatestReaderTakesAStreamOver(t *testing.T) {
-	tape := NewTape(io.NopCloser(strings.NewReader(ten)))
-	earlier, _ := tape.Open(4)
-	later, _ := tape.Open(4)
-	wantRead(t, earlier, "01234", ErrTaken)
-	wantRead(t, later, ten, nil)
-	if _, err := tape.Open(4); !errors.Is(err, ErrTaken) || tape.Whole() != nil {
-		t.Errorf("got %v and %q after the stream was taken", err, tape.Whole())
-	}
-}

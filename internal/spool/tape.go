@@ -1,4 +1,4 @@
-package wire
+package spool
 
 import (
 	"cmp"
@@ -51,6 +51,12 @@ func (t *Tape) Open(limit int64) (io.ReadCloser, error) {
 	return r, nil
 }
 
+// Ahead returns a reader from the first byte that never takes the stream over. It ends as the
+// stream does, or else with [ErrMore]: past limit bytes, or when ctx ends while it waits.
+func (t *Tape) Ahead(ctx context.Context, limit int64) io.Reader {
+	return &cursor{tape: t, ctx: ctx, limit: limit}
+}
+
 // Whole returns the stream if all of it has been recorded; else nil.
 func (t *Tape) Whole() []byte {
 	t.mu.Lock()
@@ -88,8 +94,7 @@ func (t *Tape) fill(limit int64) {
 	}()
 }
 
-// A cursor reads a tape, and has it record more as that is needed. It ends with [ErrMore]
-// once the recording is past limit, or if ctx ends while it waits.
+// A cursor reads a tape, and has it record more as that is needed.
 type cursor struct {
 	tape   *Tape
 	ctx    context.Context
@@ -163,30 +168,4 @@ func (r *tapeReader) Close() error {
 		return t.Close()
 	}
 	return nil
-}
-
-// A heldBody is a response's body that can be read ahead.
-type heldBody struct {
-	reader io.Reader
-	tape   *Tape
-	begun  bool // its reader has given some of it out
-}
-
-func (b *heldBody) Read(p []byte) (int, error) {
-	b.begun = true
-	return b.reader.Read(p)
-}
-
-func (b *heldBody) Close() error { return b.tape.Close() }
-
-// Ahead returns a reader of resp's body that leaves resp.Body whole. It ends as the body does,
-// or else with [ErrMore]: past limit bytes, or when ctx ends while it waits.
-func Ahead(ctx context.Context, resp *http.Response, limit int64) io.Reader {
-	body, held := resp.Body.(*heldBody)
-	if !held || body.begun {
-		body = &heldBody{tape: NewTape(resp.Body)}
-		body.reader, _ = body.tape.Open(0) // the first reader cannot fail
-		resp.Body = body
-	}
-	return &cursor{tape: body.tape, ctx: ctx, limit: limit}
 }
