@@ -40,12 +40,17 @@ func (e *marked) Unwrap() error { return e.error }
 //
 // It is neither a failure nor a throttle, and it starts the count of failures again, so
 // bound the polling with [TotalTimeout], [MaxAttempts] or the context. A wait that is over
-// [MaxWait] ends the call.
+// [MaxWait] ends the call. With [errors.Is], any two of these errors match.
 func NotReady(after time.Duration) error { return notReady(after) }
 
 type notReady time.Duration
 
 func (notReady) Error() string { return "not ready" }
+
+func (notReady) Is(target error) bool {
+	_, ok := target.(notReady)
+	return ok
+}
 
 // The methods by which other errors steer.
 type (

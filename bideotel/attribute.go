@@ -60,7 +60,7 @@ func outcome(reason bide.Reason) string {
 func failureType(e *bide.Event) string {
 	_, isNetwork := errors.AsType[net.Error](e.Err)
 	switch {
-	case e.Reason == bide.Cancelled:
+	case e.Reason == bide.Cancelled || errors.Is(e.Err, bide.NotReady(0)):
 		return ""
 	case e.Status >= http.StatusInternalServerError:
 		return "5xx"

@@ -160,6 +160,15 @@ func TestThrottlesAndFailuresAreEachCountedOnce(t *testing.T) {
 	})
 }
 
+func TestAPollIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tel := newTelemetry(t)
+		_ = bide.Do(t.Context(), tel.policy(bide.MaxAttempts(2)), failing(bide.NotReady(0), bide.NotReady(time.Second)))
+		tel.wantSeries("bide.calls", map[string]string{"bide.outcome=attempts_spent": "1"})
+		tel.wantSeries("bide.failures", nil)
+	})
+}
+
 func TestTheSeriesAreBounded(t *testing.T) {
 	tel := newTelemetry(t)
 	policy := tel.policy(bide.MaxAttempts(1))
