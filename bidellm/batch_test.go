@@ -19,6 +19,7 @@ import (
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/testkit/storetest"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 const (
@@ -108,7 +109,12 @@ func TestABatchFinishesWholeAndInTime(t *testing.T) {
 		"output is far under its most": {path: messagesPath, limits: bidetest.ModelLimits{Requests: 500, Tokens: 2e6, OutputTokens: 4000}, least: 1, most: 1, output: 5},
 	} {
 		for _, b.stream = range []bool{false, true} {
-			t.Run(fmt.Sprintf("%s, stream=%t", name, b.stream), func(t *testing.T) { synctest.Test(t, b.check) })
+			t.Run(fmt.Sprintf("%s, stream=%t", name, b.stream), func(t *testing.T) {
+				if !b.stream {
+					testserver.Slow(t)
+				}
+				synctest.Test(t, b.check)
+			})
 		}
 	}
 }

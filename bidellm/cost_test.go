@@ -15,6 +15,7 @@ import (
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func TestEachProviderIsChargedByItsRule(t *testing.T) {
@@ -152,6 +153,9 @@ func TestABatchThatThinksFinishesWholeAndInTime(t *testing.T) {
 	} {
 		for _, stream := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, stream=%t", name, stream), func(t *testing.T) {
+				if stream {
+					testserver.Slow(t)
+				}
 				synctest.Test(t, func(t *testing.T) {
 					models := bidetest.NewModelServer(bidetest.Models{
 						Limits: map[string]bidetest.ModelLimits{"large": {Requests: 1000, Tokens: 450_000, OutputTokens: perMinute}},

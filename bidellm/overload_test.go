@@ -29,6 +29,7 @@ func lostToOverloads(t *testing.T, overloaded func(p bidetest.Prompt, answer int
 	var calls sync.WaitGroup
 	for i := range 200 {
 		calls.Go(func() {
+			time.Sleep(time.Duration(i)) // for the same order in each run
 			body := fmt.Sprintf(`{"model":"large","stream":true,"messages":[{"content":"%d"}]}`, i)
 			if resp, err := post(t.Context(), client, chatPath, body); err != nil || !strings.Contains(text(t, resp), "[DONE]") {
 				lost.Add(1)

@@ -30,7 +30,7 @@ func pooled(t *testing.T, policy *bide.Policy, keys map[string]http.Handler, ord
 		targets = append(targets, bidehttp.Target{Name: key, Header: http.Header{"X-Api-Key": {key}}})
 	}
 	pool := must(bidehttp.NewOrderedPool(server.URL, targets...))
-	client := &http.Client{Transport: NewTransport(&bidehttp.Transport{Base: server.Transport, Policy: policy, Pool: pool})}
+	client := &http.Client{Transport: NewTransport(&bidehttp.Transport{Base: server.Transport, Policy: seeded(policy), Pool: pool})}
 	return func(ctx context.Context) *http.Response {
 		req := must(http.NewRequestWithContext(ctx, http.MethodPost, server.URL+"/v1/chat/completions", strings.NewReader(hello)))
 		req.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer placeholder"}}

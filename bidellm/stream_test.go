@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -16,6 +18,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -32,8 +35,21 @@ func must[T any](v T, err error) T {
 func serve(tb testing.TB, t *bidehttp.Transport, h http.Handler) *http.Client {
 	server := bidetest.NewMemoryServer(h)
 	tb.Cleanup(server.Close)
-	t.Base = server.Transport
+	t.Base, t.Policy = server.Transport, seeded(t.Policy)
 	return &http.Client{Transport: NewTransport(t)}
+}
+
+// seeded returns a policy like the given one, with the same jitter in each run.
+func seeded(policy *bide.Policy) *bide.Policy {
+	policy = must(policy.With())
+	var mu sync.Mutex
+	dice := rand.New(rand.NewPCG(1, 2))
+	front.Rules(policy).Random = func() float64 {
+		mu.Lock()
+		defer mu.Unlock()
+		return dice.Float64()
+	}
+	return policy
 }
 
 func post(ctx context.Context, client *http.Client, path, body string) (*http.Response, error) {

@@ -61,6 +61,9 @@ func TestExpressLimitsInEachHeaderMode(t *testing.T) {
 		testserver.NoHeaders: {},
 	} {
 		t.Run(string(mode), func(t *testing.T) {
+			if mode != testserver.Legacy {
+				testserver.Slow(t) // each starts Node
+			}
 			t.Parallel()
 			server := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 1, Window: time.Hour, Headers: mode})
 			server.Log() // costs no quota
@@ -112,6 +115,7 @@ func TestExpressForwardsWhatItAccepts(t *testing.T) {
 }
 
 func TestExpressTakesAHerd(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	server := testserver.StartExpress(t, testserver.ExpressConfig{Limit: 20, Window: time.Hour})
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: time.Minute}
