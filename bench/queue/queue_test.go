@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"runtime"
 	"sync"
 	"testing"
 	"time"
@@ -16,15 +15,8 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/testkit"
 )
-
-func heapInUse() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties the pools
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
 
 // crowd starts n goroutines, has each call wait, and once queued says that they
 // all wait, calls release. It returns the heap that each took while it waited,
@@ -42,7 +34,7 @@ func crowd(b *testing.B, n int, wait func(), queued func() bool, release func())
 		})
 	}
 	ready.Wait()
-	before := heapInUse()
+	before := testkit.HeapInUse()
 
 	b.StartTimer()
 	close(start)
@@ -50,7 +42,7 @@ func crowd(b *testing.B, n int, wait func(), queued func() bool, release func())
 		time.Sleep(time.Millisecond)
 	}
 	b.StopTimer()
-	bytes = (heapInUse() - before) / float64(n)
+	bytes = (testkit.HeapInUse() - before) / float64(n)
 	b.StartTimer()
 	release()
 	done.Wait()
