@@ -5,29 +5,27 @@ package main
 import (
 	"fmt"
 	"log"
+	"net/http"
 	"net/http/httptest"
-	"time"
 
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 )
 
 func main() {
-	// A stand-in for your API. It allows two requests a second.
-	limits := bidetest.Limits{Limit: 2, Window: time.Second}
-	server := httptest.NewServer(bidetest.NewLimiter(limits))
+	// A stand-in for your API.
+	server := httptest.NewServer(bidetest.NewScript(
+		bidetest.Reply{Status: 429, Header: http.Header{"Retry-After": {"1"}}},
+		bidetest.Reply{Status: 200},
+	))
 	defer server.Close()
 
 	client := bidehttp.NewClient(nil)
-	for call := 1; call <= 3; call++ {
-		resp, err := client.Get(server.URL)
-		if err != nil {
-			log.Panic(err)
-		}
-		resp.Body.Close()
-		fmt.Printf("call %d: %s\n", call, resp.Status)
-		if report, ok := bidehttp.ReportOf(resp); ok {
-			fmt.Println("it took", report.Attempts, "attempts")
-		}
+	resp, err := client.Get(server.URL)
+	if err != nil {
+		log.Panic(err)
 	}
+	defer resp.Body.Close()
+	report, _ := bidehttp.ReportOf(resp)
+	fmt.Println(resp.Status, "after", report.Attempts, "attempts")
 }

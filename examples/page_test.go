@@ -21,11 +21,7 @@ import (
 
 func Example() {
 	main()
-	// Output:
-	// call 1: 200 OK
-	// call 2: 200 OK
-	// call 3: 200 OK
-	// it took 2 attempts
+	// Output: 200 OK after 2 attempts
 }
 
 func TestThePagesCommandsRunInAnEmptyFolder(t *testing.T) {

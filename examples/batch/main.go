@@ -65,14 +65,10 @@ func run(ctx context.Context) error {
 
 // ask does what an SDK would, and drops the answer.
 func ask(ctx context.Context, client *http.Client, baseURL, model, prompt string) error {
-	type message struct {
-		Role    string `json:"role"`
-		Content string `json:"content"`
-	}
-	body, err := json.Marshal(struct {
-		Model    string    `json:"model"`
-		Messages []message `json:"messages"`
-	}{model, []message{{"user", prompt}}})
+	body, err := json.Marshal(map[string]any{
+		"model":    model,
+		"messages": []map[string]string{{"role": "user", "content": prompt}},
+	})
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bide-go/bide/bidehttp"
@@ -81,15 +82,15 @@ var archive = strings.Repeat("some code\n", 1000)
 // packages serves the archive under any name, and drops its first download halfway.
 func packages() http.Handler {
 	const etag = `"v1"`
-	cut := make(chan http.Handler, 1)
-	cut <- bidetest.NewScript(bidetest.Reply{Header: http.Header{"Etag": {etag}}, Body: archive, CutAt: len(archive) / 2})
+	cut := bidetest.NewScript(bidetest.Reply{Header: http.Header{"Etag": {etag}}, Body: archive, CutAt: len(archive) / 2})
+	var downloads atomic.Int64
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		select {
-		case first := <-cut:
-			first.ServeHTTP(w, r)
-		default:
-			w.Header().Set("Etag", etag)
-			http.ServeContent(w, r, "", time.Time{}, strings.NewReader(archive))
+		n := downloads.Add(1)
+		if n == 1 {
+			cut.ServeHTTP(w, r)
+			return
 		}
+		w.Header().Set("Etag", etag)
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(archive))
 	})
 }
