@@ -68,7 +68,8 @@ func (c *call) ready(ctx context.Context, try loop.Attempt) error {
 	if try.Number > 1 {
 		c.interceptor.reconnect(ctx, c.cc)
 	}
-	if c.bearer == nil || time.Since(c.began) < time.Millisecond { // a call that has not waited is not worth the parsing
+	const noWait = time.Millisecond // a call that has not waited is not worth the parsing
+	if c.bearer == nil || time.Since(c.began) < noWait {
 		return nil
 	}
 	if err := wire.CheckExpiry(c.bearer, c.began, "use grpc.PerRPCCredentials"); err != nil {

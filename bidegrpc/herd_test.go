@@ -119,6 +119,7 @@ func steady(t *testing.T, i *bidegrpc.Interceptor, call caller, refuse func(time
 
 // A call that cannot wait is sent all the same, so the gate saves few requests here.
 func TestSteadyTrafficWithDeadlinesUsesTheLimit(t *testing.T) {
+	testserver.Slow(t)
 	for name, refuse := range refusals {
 		bothWays(t, name, func(t *testing.T, call caller) {
 			share, requests := steady(t, new(bidegrpc.Interceptor), call, refuse)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 const chaosSeed, chaosCalls = 1, 10_000
@@ -202,6 +203,7 @@ func (c *chaos) call(client *http.Client, url string, call int, bodies *ledger) 
 
 // A quarter of the calls go over each protocol plainly, and a quarter hedged through a pool.
 func TestChaosRepeatsNoWriteAndCorruptsNoBody(t *testing.T) {
+	testserver.Slow(t)
 	const calls = chaosCalls / 4
 	c := &chaos{t: t, text: numbered(2 * chaosCalls)}
 	for part := range 4 {

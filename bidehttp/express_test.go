@@ -11,6 +11,7 @@ import (
 
 // The window outlasts the default backoffs, so only its headers get a call through.
 func TestTheDefaultsGetThroughExpressRateLimit(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	var modes sync.WaitGroup // they only wait, so they need no slot of -parallel each
 	defer modes.Wait()

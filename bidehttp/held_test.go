@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -81,10 +82,16 @@ func TestADrainRunsInsideTheWaitAndClosesBeforeIt(t *testing.T) {
 }
 
 func TestADrainedConnectionIsUsedAgain(t *testing.T) {
-	t.Parallel()
-	s := overHTTP1(t, bidetest.NewScript(bidetest.Reply{Status: 429, Body: numbered(20 << 10)}))
-	getFrom(t, s.client(&bidehttp.Transport{Policy: policyOf()}), s.url).want(t, 429, bide.AttemptsSpent, 3)
-	wantEqual(t, "connections", s.conns.Load(), 1)
+	synctest.Test(t, func(t *testing.T) {
+		s := inMemory(t, bidetest.NewScript(bidetest.Reply{Status: 429, Body: numbered(20 << 10)}, replyOf(200)))
+		dial, dials := s.base.DialContext, 0
+		s.base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+			dials++
+			return dial(ctx, network, address)
+		}
+		getFrom(t, s.client(&bidehttp.Transport{}), s.url).want(t, 200, "", 2)
+		wantEqual(t, "connections", dials, 1)
+	})
 }
 
 func TestADiscardedResponseCanStillBeReturned(t *testing.T) {

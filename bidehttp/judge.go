@@ -95,7 +95,8 @@ func (c *call) decide(o Outcome, unusable bool, v *loop.Verdict) {
 	}
 }
 
-// read looks up o's response, or the error inside it, with the Transport's settings.
+// read looks up o's response, or the error inside it, with the Transport's settings. It leaves
+// the wait in the headers as v's hint.
 func (c *call) read(o Outcome, v *loop.Verdict) dialect.Reading {
 	resp := o.Response
 	reply := dialect.Reply{Status: resp.StatusCode, Header: resp.Header}
@@ -126,7 +127,6 @@ func (c *call) read(o Outcome, v *loop.Verdict) dialect.Reading {
 	if slices.Contains(c.t.ThrottleStatuses, resp.StatusCode) {
 		r.Means |= dialect.Throttle
 	}
-	v.Hint = 0
 	return r
 }
 

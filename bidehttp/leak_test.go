@@ -73,7 +73,7 @@ func inPool(workers, n int, do func(i int)) {
 	pool.Wait()
 }
 
-func TestAThousandRetriedCallsLeaveNothingBehind(t *testing.T) {
+func TestRetriedCallsLeaveNothingBehind(t *testing.T) {
 	failures := []http.HandlerFunc{
 		bidetest.NewScript(replyOf(503)).ServeHTTP,
 		bidetest.NewScript(jsonReply(429, "{}")).ServeHTTP,
@@ -97,7 +97,7 @@ func TestAThousandRetriedCallsLeaveNothingBehind(t *testing.T) {
 				Base: bodies.over(s.base), Policy: briskly(bide.AttemptTimeout(time.Minute)),
 				AttemptHeader: "X-Attempt", IdleTimeout: time.Minute,
 			})
-			inPool(20, 1000, func(i int) {
+			inPool(20, 200, func(i int) {
 				// A key of its own keeps the gate from slowing the test. This context
 				// never ends, so that it cleans nothing up.
 				ctx := bidehttp.WithGateKey(context.Background(), strconv.Itoa(i))

@@ -19,6 +19,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
 func wantSends(t *testing.T, script *bidetest.Script, n int, body string) {
@@ -107,6 +108,7 @@ func TestAPipeIsAStreamAlthoughItIsAFile(t *testing.T) {
 
 // The count includes the server's allocations, so the test runs alone.
 func TestA256MiBFileIsRetriedWithoutACopy(t *testing.T) {
+	testserver.Slow(t)
 	const size = 256 << 20
 	f := fileOf(t, "")
 	for at := int64(size - 8); at > 0; at -= 1<<20 + 1 { // sparse, with marks that tell their place

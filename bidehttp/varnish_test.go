@@ -11,6 +11,7 @@ import (
 )
 
 func TestAPostBehindVarnishRunsOnce(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	origin := turns(staySilent)
 	url := testserver.StartVarnish(t, overHTTP1(t, origin).url, 500*time.Millisecond)

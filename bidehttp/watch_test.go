@@ -14,6 +14,7 @@ import (
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
+	"github.com/bide-go/bide/internal/wire"
 )
 
 func TestAnAttemptThatTimesOutIsRetried(t *testing.T) {
@@ -188,4 +189,21 @@ func TestABodyUnderMinSpeedIsResumedUntilTheAttemptsAreSpent(t *testing.T) {
 		wantEqual(t, "gave up", ok && e.GaveUp(), true)
 		wantEqual(t, "requests", server.served.Load(), 3)
 	})
+}
+
+func TestALiveStreamMayPauseForLongerThanIdleTimeout(t *testing.T) {
+	for live, want := range map[bool]string{true: "ab", false: "a"} {
+		inBubble(t, fmt.Sprint(live), func(t *testing.T) {
+			s := inMemory(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				flushed(w, "a")
+				time.Sleep(time.Minute)
+				flushed(w, "b")
+			}))
+			defer time.Sleep(time.Minute) // for the handler
+			base := &wire.Chain{RoundTripper: s.base, End: s.base, MayPause: func(*http.Request, *http.Response) bool { return live }}
+			got := getFrom(t, s.client(&bidehttp.Transport{Base: base, IdleTimeout: time.Second}), s.url)
+			wantEqual(t, "body", got.body, want)
+			wantEqual(t, "read to its end", got.readErr == nil, live)
+		})
+	}
 }
