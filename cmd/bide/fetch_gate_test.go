@@ -1,6 +1,7 @@
 package main
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -73,5 +74,17 @@ func TestFetchTestsAClosedWindowOnceAndSendsNoMore(t *testing.T) {
 	newShell(t).fetch(75, "-f", url, url, url, url, url, url).prints("ok\nok\n").says("before the first attempt", "try again in")
 	if _, refused := limiter.Totals(); refused != 1 {
 		t.Errorf("%d requests were refused, want the one test", refused)
+	}
+}
+
+func TestFetchAdvisesNoRateOverWhatTheServerAdmitted(t *testing.T) {
+	t.Parallel()
+	testserver.Slow(t)
+	// Ten requests pass for each pause of 250 ms, so a busy machine can only lower the rate.
+	round := append(slices.Repeat([]bidetest.Reply{{}}, 10), refusal("0.25"))
+	url, _ := scripted(t, append(slices.Repeat(round, 5), bidetest.Reply{})...)
+	s := newShell(t).fetch(0, append(slices.Repeat([]string{url}, 51), "--no-gate", "--jitter=0")...).says("would have saved 5 requests")
+	if over := regexp.MustCompile(`--rate (4[1-9]|[5-9]\d|\d{3,})/s`); over.MatchString(s.stderr.String()) {
+		t.Errorf("the server admitted at most 40 a second:\n%s", &s.stderr)
 	}
 }

@@ -79,18 +79,7 @@ func newRootCommand() *cobra.Command {
 // left to each command, since they do not all mean the same by them.
 func execute(root *cobra.Command) exit.Code {
 	started := false
-	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		// cobra checks these after this hook, but they are usage errors too.
-		if err := cmd.ValidateRequiredFlags(); err != nil {
-			return err
-		}
-		if err := cmd.ValidateFlagGroups(); err != nil {
-			return err
-		}
-		started = true
-		return nil
-	}
-
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	cmd, err := root.ExecuteC()
 	if err != nil && !started {
 		err = misuse(cmd, err)

@@ -46,15 +46,15 @@ type adviser struct {
 	syncs   sync.WaitGroup
 }
 
-// A throttling runs from a target's first refusal to the last success that had to wait. The server
-// had no room at either end, so what it admitted in between is its rate. The gate's pace would
-// not do, since that keeps rising to probe for more.
+// A throttling measures a target's rate between two reopenings, which are successes that had to
+// wait and that end a pause. A fixed window has then just begun at both ends. The gate's pace
+// would not do, since that keeps rising to probe for more.
 type throttling struct {
-	from, to time.Time
-	refused  int
-	admitted int  // from then on
-	within   int  // of those, up to the end
-	shared   bool // another process was held back meanwhile, so these are not all
+	refused          int
+	from, to, latest time.Time // the first and last reopenings, and the latest success
+	admitted         int       // since from
+	within           int       // of those, before to
+	shared           bool      // another process was held back meanwhile, so these are not all
 }
 
 func newAdviser(s store.Store) *adviser {
@@ -74,20 +74,23 @@ func (a *adviser) observe(_ context.Context, e bide.Event) {
 		a.targets[e.Target] = t
 		a.meet(e.Target, t, store.Fact{Name: a.id, Keep: presenceKeep}, store.Fact{Name: "latest", Keep: presenceKeep})
 	}
-	if t.from.IsZero() && e.Throttles > 0 {
-		t.from = time.Now()
+	if e.Kind == bide.EventEnd {
+		t.count(e, time.Now())
 	}
-	if t.from.IsZero() || e.Kind != bide.EventEnd {
+}
+
+func (t *throttling) count(end bide.Event, now time.Time) {
+	t.refused += end.Throttles
+	switch {
+	case end.Reason != "" || t.from.IsZero() && end.Throttles == 0:
 		return
-	}
-	t.refused += e.Throttles
-	if e.Reason != "" || e.Attempt == 1 && time.Since(t.from) < leastSpan/2 {
-		return // an early success is of the burst before the first refusal
+	case t.from.IsZero():
+		t.from = now
+	case end.Waited > 0 && now.Sub(t.latest) >= now.Sub(t.from)/time.Duration(t.admitted):
+		t.to, t.within = now, t.admitted
 	}
 	t.admitted++
-	if e.Waited > 0 {
-		t.to, t.within = time.Now(), t.admitted
-	}
+	t.latest = now
 }
 
 // meet signs facts about a target with this process's ID, and looks for another's. A process

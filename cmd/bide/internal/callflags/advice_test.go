@@ -34,8 +34,8 @@ func limited(perSecond rate.Limit, inWindows bool) func(context.Context) (int, e
 	}
 }
 
-// adviceAfter returns the last words of a command that makes n calls at once.
-func adviceAfter(t *testing.T, args string, op func(context.Context) (int, error), n int) string {
+// adviceAfter returns the last words of a command that does work.
+func adviceAfter(t *testing.T, args string, work func(bide.Retrier[int])) string {
 	set := pflag.NewFlagSet("test", pflag.ContinueOnError)
 	flags := callflags.Add(set, callflags.Defaults{})
 	var advice strings.Builder
@@ -46,14 +46,43 @@ func adviceAfter(t *testing.T, args string, op func(context.Context) (int, error
 		t.Error(err)
 		return ""
 	}
-	r := bide.Retrier[int]{Policy: policy, Gate: g, Key: "registry"}
-	var calls sync.WaitGroup
-	for range n {
-		calls.Go(func() { _, _ = r.Do(t.Context(), op) })
-	}
-	calls.Wait()
+	work(bide.Retrier[int]{Policy: policy, Gate: g, Key: "registry"})
 	release()
 	return advice.String()
+}
+
+func atOnce(n int, op func(context.Context) (int, error)) func(bide.Retrier[int]) {
+	return func(r bide.Retrier[int]) {
+		var calls sync.WaitGroup
+		for range n {
+			calls.Go(func() { _, _ = r.Do(context.Background(), op) })
+		}
+		calls.Wait()
+	}
+}
+
+func TestTheAdvisedRateDoesNotDependOnWhenInAWindowTheCommandStarts(t *testing.T) {
+	for _, into := range []time.Duration{0, 400 * time.Millisecond, 800 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			time.Sleep(into)
+			windows := rate.NewLimiter(20, 20)
+			advice := adviceAfter(t, "--store= --jitter=0 --initial-delay=1ms", func(r bide.Retrier[int]) {
+				r.Gate = nil
+				for range 120 {
+					_, _ = r.Do(t.Context(), func(context.Context) (int, error) {
+						start := time.Now().Truncate(time.Second)
+						if windows.AllowN(start, 1) {
+							return 0, nil
+						}
+						return 0, bide.RetryAfter(io.EOF, time.Until(start.Add(time.Second)))
+					})
+				}
+			})
+			if !strings.Contains(advice, "`--rate 20/s` would have saved 5 requests") {
+				t.Errorf("%v into a window: %s", into, advice)
+			}
+		})
+	}
 }
 
 func TestNoRateIsAdvisedFromOneCommandsShareOfALimit(t *testing.T) {
@@ -64,7 +93,7 @@ func TestNoRateIsAdvisedFromOneCommandsShareOfALimit(t *testing.T) {
 		for i, calls := range []int{300, 60} { // the second comes and goes while the first runs
 			commands.Go(func() {
 				time.Sleep(time.Duration(i) * 2 * time.Second)
-				advice := adviceAfter(t, store, server, calls)
+				advice := adviceAfter(t, store, atOnce(calls, server))
 				if !strings.Contains(advice, "while other commands used it too") && (i == 0 || advice != "") {
 					t.Errorf("command %d ends with %q", i+1, advice)
 				}
@@ -73,7 +102,7 @@ func TestNoRateIsAdvisedFromOneCommandsShareOfALimit(t *testing.T) {
 		commands.Wait()
 
 		time.Sleep(10 * time.Minute) // until the pace is forgotten
-		if advice := adviceAfter(t, store, server, 200); !strings.Contains(advice, "admitted about") {
+		if advice := adviceAfter(t, store, atOnce(200, server)); !strings.Contains(advice, "admitted about") {
 			t.Errorf("a later command, alone, ends with %q", advice)
 		}
 		time.Sleep(time.Minute) // for the store's last operations
@@ -94,7 +123,7 @@ func TestAThrottledCommandEndsWithAdvice(t *testing.T) {
 		{"--rate=20/s", 20, "^$", false},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			advice := adviceAfter(t, "--store= "+c.flag, limited(c.perSecond, c.inWindows), 200)
+			advice := adviceAfter(t, "--store= "+c.flag, atOnce(200, limited(c.perSecond, c.inWindows)))
 			if !regexp.MustCompile(c.want).MatchString(advice) {
 				t.Errorf("%v a second, %s: %q", c.perSecond, c.flag, advice)
 			}

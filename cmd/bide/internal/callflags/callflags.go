@@ -127,7 +127,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 	if f.adviceTo != nil {
 		extra = append(extra, bide.OnEvent(adviser.observe))
 	}
-	policy, err = f.policy.build(f.set, extra)
+	policy, err = f.Policy(extra...)
 	if err != nil {
 		shared.Close()
 		return nil, nil, nil, exit.Usagef("%w", err)

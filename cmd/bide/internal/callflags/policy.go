@@ -36,7 +36,10 @@ func (p *policyFlags) add(set *pflag.FlagSet, d Defaults, usual persistence) {
 	Group(set, PolicyGroup, "max-failures", "max-attempts", "total-timeout", "attempt-timeout", "max-wait", "initial-delay", "max-delay", "multiplier", "jitter", "cap-hints")
 }
 
-func (p *policyFlags) build(set *pflag.FlagSet, extra []bide.Option) (*bide.Policy, error) {
+// Policy returns the policy that the parsed flags describe, with extra added. It has none
+// of the hooks that [Flags.Open] adds.
+func (f *Flags) Policy(extra ...bide.Option) (*bide.Policy, error) {
+	p, set := &f.policy, f.set
 	const count, duration = "at least 1", "from 0 to 365 days"
 	// As in the library, a default count or delay yields to one that was given.
 	options := []bide.Option{bide.MaxWait(p.maxWait)}

@@ -56,8 +56,10 @@ var ErrInterrupted = errors.New("interrupted")
 // DieOf ends the process by sig, which nothing may be catching any longer. It
 // returns only where a process cannot signal itself, or ignores the signal.
 func DieOf(sig syscall.Signal) error {
-	if self, err := os.FindProcess(os.Getpid()); err == nil && self.Signal(sig) == nil {
-		time.Sleep(100 * time.Millisecond) // another thread may be the one to take it
+	const delivery = 100 * time.Millisecond // another thread may be the one to take it
+	self, _ := os.FindProcess(os.Getpid())  // which always finds this one
+	if err := self.Signal(sig); err == nil {
+		time.Sleep(delivery)
 	}
 	return Silently(OfSignal(sig))
 }

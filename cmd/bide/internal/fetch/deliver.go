@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -32,12 +33,10 @@ func (t *transfer) refused(ctx context.Context, resp *http.Response) error {
 	case t.flags.noFail && !t.flags.failWithBody && mayStandIn:
 		return t.deliver(ctx, resp)
 	case t.flags.failWithBody && t.place.kind != toStdout && mayStandIn:
-		if t.deliver(ctx, resp) == nil {
-			if err := t.out.finish(); err != nil {
-				return err
-			}
+		if err := t.deliver(ctx, resp); err != nil {
+			return f
 		}
-		return f
+		return cmp.Or(t.out.finish(), error(f))
 	case t.flags.json:
 		w = &t.body
 	case t.place.kind == toStdout && t.sum == "":
@@ -45,7 +44,7 @@ func (t *transfer) refused(ctx context.Context, resp *http.Response) error {
 	default:
 		return f
 	}
-	if t.putHeads(w) == nil {
+	if err := t.putHeads(w); err == nil {
 		t.copyBody(ctx, w, resp) //nolint:errcheck // The status is the failure to report.
 	}
 	return f

@@ -46,7 +46,7 @@ func (j *job) openDestination() (destination, error) {
 		s = stream{Writer: j.stdout}
 	}
 	if j.sum != "" {
-		return &checkedStream{out: s, held: &spool.Buffer{Memory: spoolMemory}}, nil
+		return &checkedStream{&spool.Buffer{Memory: spoolMemory}, s}, nil
 	}
 	return s, nil
 }
@@ -58,38 +58,31 @@ type stream struct {
 }
 
 func (s stream) finish() error { return nil }
-
-func (s stream) close() {
-	if s.device != nil {
-		s.device.Close()
-	}
-}
+func (s stream) close()        { s.device.Close() }
 
 // A checkedStream holds a body back until its checksum is known to match, so that
 // a shell that reads the stream runs no byte of a wrong one.
 type checkedStream struct {
-	out  stream
-	held *spool.Buffer
+	*spool.Buffer
+	out stream
 }
-
-func (s *checkedStream) Write(p []byte) (int, error) { return s.held.Write(p) }
 
 // rewind is only ever to the start, as a checksum is of one transfer.
-func (s *checkedStream) rewind(int64) error { //nolint:unparam // It is a rewinder.
-	s.held.Close()
-	s.held = &spool.Buffer{Memory: spoolMemory}
-	return nil
+func (s *checkedStream) rewind(int64) error {
+	wrong := s.Buffer
+	s.Buffer = &spool.Buffer{Memory: spoolMemory}
+	return wrong.Close()
 }
 
-func (s *checkedStream) contents() io.Reader { return s.held.Reader() }
+func (s *checkedStream) contents() io.Reader { return s.Reader() }
 
 func (s *checkedStream) finish() error {
-	_, err := s.held.WriteTo(s.out)
+	_, err := s.WriteTo(s.out)
 	return err
 }
 
 func (s *checkedStream) close() {
-	s.held.Close()
+	s.Close()
 	s.out.close()
 }
 

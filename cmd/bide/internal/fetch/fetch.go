@@ -29,9 +29,9 @@ import (
 // listGCPercent trades some memory for fewer collections of a heap that is mostly tiny.
 const listGCPercent = 300
 
-// gravity lists the exit codes by how little a plain rerun would help. So "try later"
+// bySeverity lists the exit codes by how little a plain rerun would help. So "try later"
 // is the answer only if that is all that went wrong.
-var gravity = []exit.Code{exit.OK, exit.RateLimited, exit.Network, exit.HTTP, exit.Failure}
+var bySeverity = []exit.Code{exit.OK, exit.RateLimited, exit.Network, exit.HTTP, exit.Failure}
 
 // A batch is one run.
 type batch struct {
@@ -121,7 +121,7 @@ func (b *batch) run(ctx context.Context) error {
 		return err
 	}
 
-	code := slices.MaxFunc(codes, func(a, b exit.Code) int { return slices.Index(gravity, a) - slices.Index(gravity, b) })
+	code := slices.MaxFunc(codes, func(a, b exit.Code) int { return slices.Index(bySeverity, a) - slices.Index(bySeverity, b) })
 	failed := len(slices.DeleteFunc(codes, func(c exit.Code) bool { return c == exit.OK }))
 	if failed > 0 && len(b.list) > 1 {
 		summary := fmt.Sprintf("%d of %d URLs failed", failed, len(b.list))

@@ -34,9 +34,10 @@ func (b *batch) readForm() (form body, err error) {
 		}
 		content := textPiece(p.content)
 		if p.inFile {
-			if content, err = b.wholeFile(p.content); err != nil {
-				return nil, err
-			}
+			content, err = b.wholeFile(p.content)
+		}
+		if err != nil {
+			return nil, err
 		}
 		if _, err := w.CreatePart(p.header()); err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -76,7 +77,13 @@ func (b *batch) planRetries() (err error) {
 		t.Retry = bidehttp.Any(t.Retry, f.onAnyError)
 	}
 
-	b.restarts, err = t.Policy.With(bide.TotalTimeout(0), bide.AttemptTimeout(0))
+	// A try is no request, so it must count neither as an attempt nor toward the closing advice.
+	showWaits := bide.OnEvent(func(ctx context.Context, e bide.Event) {
+		if e.Kind != bide.EventAttempt {
+			b.display.Observe(ctx, e)
+		}
+	})
+	b.restarts, err = f.call.Policy(bide.TotalTimeout(0), bide.AttemptTimeout(0), showWaits)
 	if err != nil || f.wait == 0 {
 		return err
 	}

@@ -40,8 +40,8 @@ func (r request) follow(resp *http.Response) (next request, redirects bool) {
 		next.method, next.body = http.MethodGet, nil
 	}
 	next.header = r.header.Clone()
-	abroad := !wire.SameOrigin(r.url, next.url)
-	wire.DeleteHeaders(next.header, func(name string) bool { return abroad && !wire.Travels(name) || toGet && describesBody(name) })
+	elsewhere := !wire.SameOrigin(r.url, next.url)
+	wire.DeleteHeaders(next.header, func(name string) bool { return elsewhere && !wire.Travels(name) || toGet && describesBody(name) })
 	return next.withUserinfo(), true
 }
 

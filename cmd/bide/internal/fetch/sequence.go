@@ -51,7 +51,7 @@ func (b *batch) newSequence() *sequence {
 
 // next waits for room, and returns nil if ctx ends first.
 func (s *sequence) next(ctx context.Context) *turn {
-	if s.room.Acquire(ctx, 1) != nil {
+	if err := s.room.Acquire(ctx, 1); err != nil {
 		return nil
 	}
 	t := &turn{sequence: s}
@@ -88,7 +88,8 @@ func (t *turn) Close() error {
 	for s.err == nil && len(s.turns) > 0 && s.turns[0].closed {
 		s.turns = s.turns[1:]
 		s.room.Release(1)
-		if s.err = s.endTurn(); s.err == nil && len(s.turns) > 0 {
+		s.err = s.endTurn()
+		if s.err == nil && len(s.turns) > 0 {
 			s.err = s.turns[0].drain()
 		}
 	}
@@ -99,11 +100,11 @@ func (t *turn) Close() error {
 func (t *turn) drain() (err error) {
 	defer t.held.Close()
 	if t.closed && t.file != nil {
-		if t.file, err = os.Open(t.file.Name()); err != nil {
-			return err
-		}
+		t.file, err = os.Open(t.file.Name())
 	}
-	_, err = t.held.WriteTo(t.sequence.out)
+	if err == nil {
+		_, err = t.held.WriteTo(t.sequence.out)
+	}
 	return err
 }
 

@@ -62,7 +62,7 @@ func (j *job) transfer(ctx context.Context, req request) error {
 
 	var last *failure
 	loop := bide.Retrier[struct{}]{Policy: j.restarts, Key: req.url.Host}
-	_, err := loop.Do(progress.Around(ctx), func(context.Context) (none struct{}, _ error) {
+	_, err := loop.Do(ctx, func(context.Context) (none struct{}, _ error) {
 		failed := t.try(ctx)
 		// A poll that the end of --wait cut short says less than the one before it.
 		if failed == nil || failed.reason != bide.Cancelled || last == nil {
@@ -135,7 +135,8 @@ func (t *transfer) receive(ctx context.Context) error {
 	case t.unchanged():
 		return nil
 	}
-	if t.waitTimer != nil && t.waitTimer.Stop() { // a healthy body may take longer than --wait
+	if t.waitTimer != nil { // a healthy body may take longer than --wait
+		t.waitTimer.Stop()
 		defer func() { t.waitTimer.Reset(time.Until(t.waitEnds)) }()
 	}
 	return t.deliver(ctx, resp)

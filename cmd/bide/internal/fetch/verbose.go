@@ -36,7 +36,7 @@ func newVerboseBase(display *progress.Display) http.RoundTripper {
 func (v verbose) RoundTrip(req *http.Request) (*http.Response, error) {
 	sent := req.Header.Clone()
 	sent.Set("Host", cmp.Or(req.Host, req.URL.Host))
-	// Any header of the user's may hold a credential, but those that may go abroad.
+	// Any header of the user's may hold a credential, but those that may go to another origin.
 	v.show("> ", req.Method+" "+redact.URL(req.URL.String()), sent, func(name string) bool { return name != "Host" && !wire.Travels(name) })
 
 	resp, err := v.pool.RoundTrip(wire.ForEnd(req))

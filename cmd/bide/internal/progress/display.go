@@ -83,7 +83,7 @@ func (d *Display) Print(text string) {
 // Observe is the hook for [bide.OnEvent]. It announces a wait before it starts.
 func (d *Display) Observe(ctx context.Context, e bide.Event) {
 	now := time.Now()
-	if task, ok := ctx.Value(taskKey{}).(*Task); ok && (e.Kind != bide.EventAttempt || ctx.Value(aroundKey{}) == nil) {
+	if task, ok := ctx.Value(taskKey{}).(*Task); ok {
 		task.observe(e, now)
 	}
 	if e.Kind != bide.EventWait {

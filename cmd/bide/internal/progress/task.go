@@ -29,10 +29,7 @@ type Task struct {
 	moved, size int64     // of the body in transfer; size is not positive if unknown
 }
 
-type (
-	taskKey   struct{}
-	aroundKey struct{}
-)
+type taskKey struct{}
 
 // Expect says how many tasks there will be.
 func (d *Display) Expect(tasks int) {
@@ -49,10 +46,6 @@ func (d *Display) Begin(ctx context.Context) (context.Context, *Task) {
 	d.tally.active[t] = struct{}{}
 	return context.WithValue(ctx, taskKey{}, t), t
 }
-
-// Around returns the context for a loop around a task's requests. Its waits are the
-// task's, but its attempts are not counted, as the requests count their own.
-func Around(ctx context.Context) context.Context { return context.WithValue(ctx, aroundKey{}, true) }
 
 // Attempted returns when the task's latest attempt began.
 func (t *Task) Attempted() time.Time {

@@ -68,12 +68,13 @@ func (a *attempt) run(ctx context.Context, in input, signals *relay) {
 }
 
 func (a *attempt) execute(ctx context.Context, cmd *exec.Cmd, signals *relay) {
-	var err error
-	if a.group, err = signals.start(cmd); err != nil {
+	group, err := signals.start(cmd)
+	if err != nil {
 		e := exit.NotStarted(cmd, err)
 		a.code, a.fault = e.Code, e.Err
 		return
 	}
+	a.group = group
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)

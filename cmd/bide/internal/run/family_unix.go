@@ -18,9 +18,9 @@ type process struct{ id, parent, group int }
 type family struct {
 	leader int // the command
 	id     int // of the process group that it starts in, and of its guard; 0 for bide's own
-	// strangers are the children that bide had before, such as the tee of "> >(tee log)".
+	// olderChildren are those that bide had before, such as the tee of "> >(tee log)".
 	// Any other is an orphan of the family. It is nil where bide cannot adopt orphans.
-	strangers map[int]bool
+	olderChildren map[int]bool
 
 	mu   sync.Mutex
 	seen map[int]bool // the latest members, whose parents may have died since
@@ -38,7 +38,7 @@ func (f *family) members() []int {
 	var queue []int
 	for _, p := range table {
 		children[p.parent] = append(children[p.parent], p.id)
-		adopted := f.strangers != nil && p.parent == self && !f.strangers[p.id]
+		adopted := f.olderChildren != nil && p.parent == self && !f.olderChildren[p.id]
 		if adopted || p.id == f.leader || f.seen[p.id] || f.id != 0 && p.group == f.id {
 			queue = append(queue, p.id)
 		}

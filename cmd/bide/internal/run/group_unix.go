@@ -40,7 +40,7 @@ type group struct {
 }
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
-	g := &group{family: family{strangers: adoptOrphans()}}
+	g := &group{family: family{olderChildren: adoptOrphans()}}
 	cmd.SysProcAttr = new(syscall.SysProcAttr)
 	if !stdio.InForeground() {
 		g.startGuard()

@@ -35,7 +35,8 @@ func (o *output) attach(cmd *exec.Cmd, isLast bool) (err error) {
 		o.held = &hold{to: j.Stdout, kept: spool.Buffer{Memory: keptInMemory, Limit: keptAtMost}, mention: j.mentionHold}
 		to = o.held
 	}
-	if cmd.Stdout, err = o.open(j.Stdout, to); err != nil {
+	cmd.Stdout, err = o.open(j.Stdout, to)
+	if err != nil {
 		return err
 	}
 	if stdio.SameFile(j.Stdout, j.Stderr) { // two pipes would lose the lines' order
