@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/signal"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/bide-go/bide/cmd/bide/internal/exit"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
-	"github.com/bide-go/bide/cmd/bide/internal/proxy/admin"
 )
 
 func newProxyCommand() *cobra.Command {
@@ -43,30 +43,20 @@ Each flag can also be set in the environment: --cache-dir is BIDE_CACHE_DIR.`,
 }
 
 func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
-	if err := flags.readEnvironment(); err != nil {
-		return exit.Usagef("%w", err)
-	}
-	plan, err := flags.plan(command, cmd.ArgsLenAtDash())
+	p, err := flags.plan(command, cmd.ArgsLenAtDash())
 	if err != nil {
 		return exit.Usagef("%w", err)
 	}
-	log := proxy.NewLog(cmd.ErrOrStderr())
-	log.Style = flags.logStyle
-	defer log.Close()
+	p.Log = proxy.NewLog(cmd.ErrOrStderr(), p.logStyle)
+	defer p.Log.Close()
 	if len(command) > 0 {
-		flags.call.Advise(log.Writer())
+		p.call.Advise(p.Log.Writer())
 	}
-	transport, release, err := flags.transport(log.Warnings.Writer())
-	if err != nil {
+	var release func()
+	if p.Transport, release, err = p.transport(p.Log.Warnings.Writer()); err != nil {
 		return err
 	}
 	defer release()
-	var view *admin.Admin
-	if plan.admin != "" {
-		if view, transport.Policy, err = admin.New(transport.Policy); err != nil {
-			return err
-		}
-	}
 
 	// The clients must not lose the proxy because its log has lost its reader. To
 	// ignore the signal instead would pass that on to the command.
@@ -79,33 +69,39 @@ func runProxy(cmd *cobra.Command, flags *proxyFlags, command []string) error {
 		defer signal.Stop(stop)
 	}
 
-	plan.Transport, plan.Log = transport, log
-	s, err := startServing(plan, view)
+	served, ports, err := p.serve()
 	if err != nil {
 		return err
 	}
-	defer s.close()
-	for _, hint := range plan.hints(s.urls, flags.env) {
-		log.Print(hint)
-	}
-	defer s.proxy.Summarize()
-
+	defer served.Close()
+	defer served.Summarize(p.forwards)
+	p.logHints(ports)
 	if len(command) > 0 {
-		log.Flush() // before the command's own lines
-		return plan.run(cmd, s)
+		return p.runCommand(cmd, served, ports)
 	}
-	select {
-	case err = <-s.failed:
-	case <-stop:
-		if view != nil {
-			view.Draining()
-		}
-		log.Print("stopping once the requests in flight have finished; a second signal cuts them")
-		err = s.drain(stop, flags.drainTimeout)
-	}
-	if err != nil {
-		log.Warnings.Print(err) // and not by main, which a full pipe would block
+	if err := p.runService(served, stop); err != nil {
+		p.Log.Warnings.Print(err) // and not by main, which a full pipe would block
 		return exit.Silently(exit.Failure)
+	}
+	return nil
+}
+
+// runService waits for a signal, and then for the requests in flight, until the timeout or
+// another signal.
+func (p *proxyPlan) runService(served *proxy.Proxy, stop <-chan os.Signal) error {
+	select {
+	case err := <-served.Failed():
+		return err
+	case <-stop:
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), p.drainTimeout)
+	defer cancel()
+	go func() {
+		<-stop
+		cancel()
+	}()
+	if err := served.Drain(ctx); err != nil {
+		return errors.New("stopped with requests still in flight")
 	}
 	return nil
 }

@@ -31,30 +31,30 @@ const (
 )
 
 type proxyFlags struct {
-	set                       *pflag.FlagSet
-	upstreams, listen         []string
-	tools, env, sameContent   []string
-	passThrough               []string
-	credentialCommands        []string
-	rewriteLinks, open        bool
-	access                    access.Rules
-	logFormat                 string
-	logStyle                  proxy.LogStyle
-	admin                     string
-	tlsCert, tlsKey           string
-	roots, certs, privateKeys []string
-	drainTimeout              time.Duration
-	config                    proxy.Config
-	call                      *callflags.Flags
+	proxy.Config
+	set                         *pflag.FlagSet
+	upstreams, listen           []string
+	toolNames, env, sameContent []string
+	passThrough                 []string
+	credentialCommands          []string
+	rewriteLinks, open          bool
+	access                      access.Rules
+	logFormat                   string
+	logStyle                    proxy.LogStyle
+	adminAddress                string
+	tlsCert, tlsKey             string
+	roots, certs, privateKeys   []string
+	drainTimeout                time.Duration
+	call                        *callflags.Flags
 }
 
 func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set := cmd.Flags()
 	f := &proxyFlags{set: set}
-	c := &f.config
+	c := &f.Config
 
 	set.StringSliceVar(&f.passThrough, "pass-through", nil, "leave `HOST` unread, with no retries or cache; written as in NO_PROXY")
-	set.StringSliceVar(&f.tools, "for", nil, "take `TOOL`'s hosts for registries, or point it at --upstream: "+strings.Join(recipe.Names, ", ")+"; repeatable")
+	set.StringSliceVar(&f.toolNames, "for", nil, "take `TOOL`'s hosts for registries, or point it at --upstream: "+recipe.Names+"; repeatable")
 	set.BoolVar(&c.LLM, "llm", false, "for a model API: pace each model by tokens, and retry errors that open a stream")
 	callflags.Group(set, "Tools", "pass-through", "for", "llm")
 
@@ -70,7 +70,7 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	callflags.Group(set, cacheGroup, "same-content")
 
 	set.StringArrayVar(&f.listen, "listen", nil, "serve on `[NAME=]ADDR` (default "+serviceAddress+" and the next ports, or free ports with a command)")
-	set.StringVar(&f.admin, "admin", "", "serve /healthz, /gate and /metrics on `ADDR`")
+	set.StringVar(&f.adminAddress, "admin", "", "serve /healthz, /gate and /metrics on `ADDR`")
 	set.IntVar(&c.MaxWaiting, "max-waiting", proxy.DefaultMaxWaiting, "answer 503 at once while `N` requests are waiting, by default "+humanize.Comma(proxy.DefaultPromptsWaiting)+" with --llm")
 	set.DurationVar(&f.drainTimeout, "drain-timeout", defaultDrainTimeout, "how long requests in flight have after SIGTERM")
 	callflags.Group(set, "Serving", "listen", "admin", "max-waiting", "drain-timeout")
@@ -129,11 +129,9 @@ func (f *proxyFlags) readEnvironment() error {
 }
 
 // checkValues also settles the defaults that depend on another flag.
-func (f *proxyFlags) checkValues(forwards bool) error {
-	if err := f.checkForm(forwards); err != nil {
-		return err
-	}
-	c := &f.config
+func (f *proxyFlags) checkValues() error {
+	c := &f.Config
+	c.Limits, c.Admin = f.call.Limits(), f.adminAddress != ""
 	if err := settleCacheFlags(f.set, &c.Cache); err != nil {
 		return err
 	}
@@ -163,22 +161,6 @@ func (f *proxyFlags) checkValues(forwards bool) error {
 	return nil
 }
 
-// checkForm refuses a flag that the proxy, in this form, would have to ignore.
-func (f *proxyFlags) checkForm(forwards bool) error {
-	if !forwards && len(f.passThrough) > 0 {
-		return errors.New("--pass-through is for a command without --upstream")
-	}
-	if forwards && f.access.ReadOnly {
-		return errors.New("--read-only needs --upstream, and no --for with a command: a forward proxy cannot see all that passes")
-	}
-	for _, name := range []string{"env", "rewrite-links", "credential-command", "client-token", "open", "tls-cert", "tls-key", "upstream-cert", "upstream-key"} {
-		if len(f.upstreams) == 0 && f.set.Changed(name) {
-			return fmt.Errorf("--%s needs --upstream", name)
-		}
-	}
-	return nil
-}
-
 // transport is that of the shared flags. With --llm and no --max-wait, its MaxWait counts
 // as a default, which bidellm lets a prompt exceed while its queue is moving.
 func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), error) {
@@ -187,7 +169,7 @@ func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), 
 		return nil, nil, err
 	}
 	rules := *loop.RulesOf(t.Policy, nil)
-	rules.HasMaxWait = f.set.Changed("max-wait") || !f.config.LLM
+	rules.HasMaxWait = f.set.Changed("max-wait") || !f.LLM
 	t.Policy = loop.NewPolicy[bide.Policy](&rules)
 	return t, release, nil
 }

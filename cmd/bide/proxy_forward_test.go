@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -145,7 +146,7 @@ func connectThrough(t *testing.T, n *internet) (func(address string) net.Conn, *
 		req := &http.Request{Method: http.MethodConnect, Header: http.Header{}}
 		req.SetBasicAuth("bide", password)
 		fmt.Fprintf(raw, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\nProxy-Authorization: %s\r\n\r\n", address, req.Header.Get("Authorization"))
-		conn := onward.Buffer(raw)
+		conn := onward.Replay(raw, nil)
 		if resp, err := http.ReadResponse(conn.Reader, req); err != nil || resp.StatusCode != http.StatusOK {
 			t.Fatalf("CONNECT gave %v and %v", resp, err)
 		}
@@ -238,6 +239,42 @@ func TestProxyLetsAToolThatRejectsItsCertificateThroughNextTime(t *testing.T) {
 			sh.write("told", "")
 			s.exits(0).says("$SSL_CERT_FILE", "--pass-through a.example.test").hides("passed through\n")
 		})
+	}
+}
+
+func TestProxyTakesNoTimeoutInTheHandshakeForARejection(t *testing.T) {
+	t.Parallel()
+	n := newInternet(t)
+	asked, left := make(chan struct{}, 1), make(chan struct{})
+	slow := n.secure.Clone()
+	slow.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		select {
+		case asked <- struct{}{}:
+		default:
+		}
+		<-left
+		return nil, nil
+	}
+	n.siteWith("slow", slow, says("ok"))
+	connect, secure := connectThrough(t, n)
+	secure.ServerName = "slow.example.test"
+
+	// The client stops sending while the proxy waits for the host, and the proxy then hangs up.
+	first := connect("slow.example.test:443")
+	go func() {
+		<-asked
+		_ = onward.CloseWrite(first)
+	}()
+	err := tls.Client(first, secure).Handshake()
+	close(left)
+	if !errors.Is(err, io.EOF) {
+		t.Errorf("the first handshake ended with %v", err)
+	}
+
+	second := tls.Client(connect("slow.example.test:443"), secure)
+	noError(t, second.Handshake())
+	if issuer := second.ConnectionState().PeerCertificates[0].Issuer.CommonName; !strings.HasPrefix(issuer, "bide proxy") {
+		t.Errorf("the next try was passed through, to a certificate from %s", issuer)
 	}
 }
 

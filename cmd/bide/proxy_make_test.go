@@ -177,3 +177,15 @@ func TestProxyKeepsTheAuthorityInAToolsOwnSettings(t *testing.T) {
 	sh.env = append(sh.env, "npm_config_userconfig=", "PIP_CONFIG_FILE="+os.DevNull, "CARGO_HOME=")
 	sh.proxy(`git clone -q https://git.example.test/app again`).says("git.example.test is passed through")
 }
+
+func TestProxyKeepsTheAuthorityOnPipsCommandLine(t *testing.T) {
+	testserver.Slow(t)
+	t.Parallel()
+	n := newInternet(t)
+	index, files := pythonRegistry(t, "https://wheels.example.test", true)
+	n.site("pypi", http.FileServerFS(index).ServeHTTP)
+	n.site("wheels", http.FileServerFS(files).ServeHTTP)
+	sh := n.shell("python3")
+	sh.env = append(sh.env, "SSL_CERT_FILE=", "CA="+n.ca)
+	sh.proxy(`python3 -m pip download -q --no-cache-dir --cert "$CA" -i https://pypi.example.test/simple p0`).says("wheels.example.test: ").hides("passed through")
+}

@@ -1,18 +1,19 @@
 package main
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
-	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/child"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/forward"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/recipe"
 )
 
@@ -23,22 +24,27 @@ const (
 	everyUpstream = "true"
 )
 
-// A proxyPlan is what the proxy's flags ask for.
+// A proxyPlan is the proxy's flags, with all that follows from them.
 type proxyPlan struct {
-	proxy.Config // still without its Transport and Log
-	command      []string
-	forward      *forwardPlan // nil if only the upstreams are served
-	addresses    []string
-	admin        string
-	tls          *tls.Config
-	access       access.Rules
-	open         bool
-	tools        []*recipe.Tool
-	variables    []child.Variable
+	*proxyFlags
+	command   []string
+	tools     []*recipe.Tool
+	variables []child.Variable
+	tls       *tls.Config // nil to serve plain HTTP
+	// addresses has one for each upstream, and then the forward proxy's.
+	addresses []string
+
+	// The rest is for a command that gets a forward proxy.
+	forwards bool
+	forward  forward.Config
+	trust    *child.Trust
 }
 
 // plan reads the flags. dash is the place of "--" among the arguments, or -1.
 func (f *proxyFlags) plan(command []string, dash int) (*proxyPlan, error) {
+	if err := f.readEnvironment(); err != nil {
+		return nil, err
+	}
 	switch {
 	case len(command) > 0 && dash > 0 && slices.Contains(f.sameContent, everyUpstream):
 		return nil, errors.New("an upstream's name goes after an equals sign, as in --same-content=NAME")
@@ -49,29 +55,41 @@ func (f *proxyFlags) plan(command []string, dash int) (*proxyPlan, error) {
 	case len(command) == 0 && len(f.upstreams) == 0:
 		return nil, errors.New("needs a command to run after --, or an --upstream to serve")
 	}
-	p := &proxyPlan{command: command, access: f.access, open: f.open}
-	if len(command) > 0 && (len(f.upstreams) == 0 || len(f.tools) > 0) {
-		p.forward = &forwardPlan{address: freeAddress}
-	}
-	if err := f.checkValues(p.forward != nil); err != nil {
-		return nil, err
-	}
-	p.Config = f.config
-	p.Limits = f.call.Limits()
-	for _, step := range []func(*proxyFlags) error{
-		p.addUpstreams, p.addLogins, p.addTools, p.addForward, p.addSameContent, p.addVariables, p.addTLS, p.addAddresses,
+	p := &proxyPlan{proxyFlags: f, command: command}
+	p.forwards = len(command) > 0 && (len(f.upstreams) == 0 || len(f.toolNames) > 0)
+	for _, step := range []func() error{
+		p.checkForm, p.checkValues, p.addUpstreams, p.addLogins, p.addTools, p.addSameContent,
+		p.addVariables, p.addForward, p.addTLS, p.addAddresses,
 	} {
-		if err := step(f); err != nil {
+		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	return p, nil
 }
 
+// checkForm refuses a flag that the proxy, in this form, would have to ignore.
+func (p *proxyPlan) checkForm() error {
+	if !p.forwards && len(p.passThrough) > 0 {
+		return errors.New("--pass-through is for a command without --upstream")
+	}
+	if p.forwards && p.access.ReadOnly {
+		return errors.New("--read-only needs --upstream, and no --for with a command: a forward proxy cannot see all that passes")
+	}
+	for _, name := range []string{"env", "rewrite-links", "credential-command", "client-token", "open", "tls-cert", "tls-key", "upstream-cert", "upstream-key"} {
+		if len(p.upstreams) == 0 && p.set.Changed(name) {
+			return fmt.Errorf("--%s needs --upstream", name)
+		}
+	}
+	return nil
+}
+
+var namedValue = lazy.Regexp(`(?s)^([A-Za-z][\w-]*) *= *(.*)$`)
+
 // cutName splits NAME=VALUE. The name is empty if there is none.
 func cutName(text string) (name, value string) {
 	text = strings.TrimSpace(text)
-	if m := regexp.MustCompile(`(?s)^([A-Za-z][\w-]*) *= *(.*)$`).FindStringSubmatch(text); m != nil {
+	if m := namedValue().FindStringSubmatch(text); m != nil {
 		return m[1], m[2]
 	}
 	return "", text
@@ -82,27 +100,26 @@ func (p *proxyPlan) named(name string) int {
 	return slices.IndexFunc(p.Upstreams, func(u *proxy.Upstream) bool { return strings.EqualFold(u.Name, name) })
 }
 
-// byUpstream reads the values of a flag that takes [NAME=]VALUE, with the first
-// upstream for no name. The result has an element for each upstream.
-func (p *proxyPlan) byUpstream(flag string, texts []string) ([]string, error) {
-	values := make([]string, len(p.Upstreams))
+// byUpstream reads the values of a flag that takes [NAME=]VALUE, by the index of their
+// upstream. One without a name is the first's.
+func (p *proxyPlan) byUpstream(flag string, texts []string) (map[int]string, error) {
+	values := map[int]string{}
 	for _, text := range texts {
 		name, value := cutName(text)
-		i := 0
-		if name != "" {
-			if i = p.named(name); i < 0 {
-				return nil, fmt.Errorf("%s: no upstream is named %s", flag, name)
-			}
-		}
-		if i < len(values) {
+		switch i := p.named(name); {
+		case name == "":
+			values[0] = value
+		case i >= 0:
 			values[i] = value
+		default:
+			return nil, fmt.Errorf("%s: no upstream is named %s", flag, name)
 		}
 	}
 	return values, nil
 }
 
-func (p *proxyPlan) addUpstreams(f *proxyFlags) error {
-	for _, text := range f.upstreams {
+func (p *proxyPlan) addUpstreams() error {
+	for _, text := range p.upstreams {
 		name, raw := cutName(text)
 		u, err := proxy.ParseUpstream(raw)
 		switch {
@@ -113,7 +130,7 @@ func (p *proxyPlan) addUpstreams(f *proxyFlags) error {
 		case name == child.First && len(p.Upstreams) > 0:
 			return errors.New("--upstream: the name url stands for the first upstream")
 		}
-		u.Name = name
+		u.Name, u.RewriteLinks = name, p.rewriteLinks
 		p.Upstreams = append(p.Upstreams, u)
 	}
 	return nil
@@ -121,8 +138,8 @@ func (p *proxyPlan) addUpstreams(f *proxyFlags) error {
 
 // addLogins runs each --credential-command for the first time. One that starts by setting a
 // variable looks as if it named an upstream, so only the names of upstreams count.
-func (p *proxyPlan) addLogins(f *proxyFlags) (err error) {
-	for _, text := range f.credentialCommands {
+func (p *proxyPlan) addLogins() (err error) {
+	for _, text := range p.credentialCommands {
 		u := p.Upstreams[0]
 		if name, line := cutName(text); name != "" && p.named(name) >= 0 {
 			u, text = p.Upstreams[p.named(name)], line
@@ -139,42 +156,31 @@ func (p *proxyPlan) addLogins(f *proxyFlags) (err error) {
 
 // addTools points each tool at the upstream that has its name. A lone tool takes the
 // first upstream, and any other keeps its own registry.
-func (p *proxyPlan) addTools(f *proxyFlags) error {
-	for _, name := range f.tools {
+func (p *proxyPlan) addTools() error {
+	for _, name := range p.toolNames {
 		name = strings.ToLower(strings.TrimSpace(name))
 		var registry *proxy.Upstream
-		if i := p.named(name); i >= 0 || len(f.tools) == 1 && len(p.Upstreams) > 0 {
+		if i := p.named(name); i >= 0 || len(p.toolNames) == 1 && len(p.Upstreams) > 0 {
 			registry = p.Upstreams[max(i, 0)]
 		} else if p.named("") >= 0 {
 			return errors.New("--for: with several tools, name each one's upstream after it, as in --upstream npm=URL")
 		}
-		tool, err := recipe.For(name, registry, p.forward != nil)
+		tool, err := recipe.For(name, registry, p.forwards)
 		if err != nil {
 			return fmt.Errorf("--for %s: %w", name, err)
 		}
-		for _, u := range []*proxy.Upstream{tool.Registry, tool.Files()} {
-			isKnown := func(other *proxy.Upstream) bool { return other == u || u != tool.Registry && *other.URL() == *u.URL() }
-			if u != nil && !slices.ContainsFunc(p.Upstreams, isKnown) {
-				p.Upstreams = append(p.Upstreams, u)
-			}
-		}
-		p.tools = append(p.tools, tool)
-	}
-	for _, u := range p.Upstreams {
-		u.RewriteLinks = u.RewriteLinks || f.rewriteLinks
+		p.tools, p.Upstreams = append(p.tools, tool), tool.AddUpstreams(p.Upstreams)
 	}
 	return nil
 }
 
-func (p *proxyPlan) addSameContent(f *proxyFlags) error {
-	for _, name := range f.sameContent {
+func (p *proxyPlan) addSameContent() error {
+	for _, name := range p.sameContent {
 		switch i := p.named(strings.TrimSpace(name)); {
 		case name == everyUpstream:
+			p.forward.SameContent = true
 			for _, u := range p.Upstreams {
 				u.SameContent = true
-			}
-			if p.forward != nil {
-				p.forward.sameContent = true
 			}
 		case i >= 0 && name != "":
 			p.Upstreams[i].SameContent = true
@@ -185,12 +191,12 @@ func (p *proxyPlan) addSameContent(f *proxyFlags) error {
 	return nil
 }
 
-func (p *proxyPlan) addVariables(f *proxyFlags) error {
+func (p *proxyPlan) addVariables() error {
 	var names []string
 	for _, u := range p.Upstreams {
 		names = append(names, u.Name)
 	}
-	for _, text := range f.env {
+	for _, text := range p.env {
 		v, err := child.ParseVariable(text, names)
 		if err != nil {
 			return fmt.Errorf("--env: %w", err)
@@ -200,62 +206,48 @@ func (p *proxyPlan) addVariables(f *proxyFlags) error {
 	return nil
 }
 
-// addAddresses gives an upstream without an address the port after that of the one
-// before it, or a free port if that one has.
-func (p *proxyPlan) addAddresses(f *proxyFlags) (err error) {
-	if p.addresses, err = p.byUpstream("--listen", f.listen); err != nil {
+// addAddresses gives an upstream without an address the port after that of the one before it,
+// or a free port if that one has. The forward proxy takes --listen only if there is no upstream.
+func (p *proxyPlan) addAddresses() error {
+	given, err := p.byUpstream("--listen", p.listen)
+	if err != nil {
 		return err
 	}
 	next := serviceAddress
 	if len(p.command) > 0 {
 		next = freeAddress
 	}
-	for i, given := range p.addresses {
-		if given != "" {
-			next = given
-		}
-		host, port, err := listenAddress(next)
-		if err != nil {
+	for i := range max(len(p.Upstreams), 1) {
+		var address string
+		if address, next, err = listenAddress(cmp.Or(given[i], next)); err != nil {
 			return fmt.Errorf("--listen: %w", err)
 		}
-		p.addresses[i] = joinHostPort(host, port)
-		if port > 0 {
-			port++
-		}
-		next = joinHostPort(host, port)
+		p.addresses = append(p.addresses, address)
 	}
-	if len(p.Upstreams) == 0 && len(f.listen) > 0 {
-		host, port, err := listenAddress(f.listen[len(f.listen)-1])
-		if err != nil {
-			return fmt.Errorf("--listen: %w", err)
-		}
-		p.forward.address = joinHostPort(host, port)
+	if p.forwards && len(p.Upstreams) > 0 {
+		p.addresses = append(p.addresses, freeAddress)
 	}
-	if f.admin != "" {
-		host, port, err := listenAddress(f.admin)
-		if err != nil {
+	if p.Admin {
+		if p.adminAddress, _, err = listenAddress(p.adminAddress); err != nil {
 			return fmt.Errorf("--admin: %w", err)
 		}
-		p.admin = joinHostPort(host, port)
 	}
 	return nil
 }
 
 // listenAddress puts a bare port on loopback. As everywhere, ":8080" is every interface.
-func listenAddress(addr string) (host string, port uint64, err error) {
-	if addr = strings.TrimSpace(addr); !strings.Contains(addr, ":") {
-		addr = "127.0.0.1:" + addr
+func listenAddress(text string) (address, next string, err error) {
+	address = strings.TrimSpace(text)
+	if !strings.Contains(address, ":") {
+		address = "127.0.0.1:" + address
 	}
-	host, digits, err := net.SplitHostPort(addr)
-	if err == nil {
-		port, err = strconv.ParseUint(digits, 10, 16)
+	host, digits, _ := net.SplitHostPort(address) // it then has no port
+	port, err := strconv.ParseUint(digits, 10, 16)
+	switch {
+	case err != nil:
+		return "", "", errors.New("needs a port or HOST:PORT, such as 8080 or 0.0.0.0:8080")
+	case port == 0:
+		return address, address, nil
 	}
-	if err != nil {
-		return "", 0, errors.New("needs a port or HOST:PORT, such as 8080 or 0.0.0.0:8080")
-	}
-	return host, port, nil
-}
-
-func joinHostPort(host string, port uint64) string {
-	return net.JoinHostPort(host, strconv.FormatUint(port, 10))
+	return address, net.JoinHostPort(host, fmt.Sprint(port+1)), nil
 }

@@ -55,9 +55,9 @@ func TestProxyCountsPortsOnFromTheLastThatIsGiven(t *testing.T) {
 		"B=[::1]:70 1": "127.0.0.1:1 [::1]:70 [::1]:71",
 	} {
 		flags := &proxyFlags{upstreams: []string{"http://a.test", "b=http://b.test", "c=http://c.test"}, listen: strings.Fields(listen)}
-		var plan proxyPlan
-		noError(t, plan.addUpstreams(flags))
-		noError(t, plan.addAddresses(flags))
+		plan := proxyPlan{proxyFlags: flags}
+		noError(t, plan.addUpstreams())
+		noError(t, plan.addAddresses())
 		if got := strings.Join(plan.addresses, " "); got != want {
 			t.Errorf("with %q, the addresses are %s", listen, got)
 		}

@@ -4,37 +4,54 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
+	"strings"
 )
 
-func (p *proxyPlan) addTLS(f *proxyFlags) error {
-	own, err := loadCertificate("--tls", f.tlsCert, f.tlsKey)
-	if err != nil {
-		return err
-	}
+func (p *proxyPlan) addTLS() error {
+	own, err := loadCertificate("--tls", p.tlsCert, p.tlsKey)
 	if own != nil {
 		p.tls = &tls.Config{Certificates: own}
 	}
-
-	certs, err1 := p.byUpstream("--upstream-cert", f.certs)
-	keys, err2 := p.byUpstream("--upstream-key", f.privateKeys)
-	_, err3 := p.byUpstream("--upstream-ca", f.roots)
-	if err := cmp.Or(err1, err2, err3); err != nil {
+	certs, certErr := p.byUpstream("--upstream-cert", p.certs)
+	keys, keyErr := p.byUpstream("--upstream-key", p.privateKeys)
+	_, rootErr := p.byUpstream("--upstream-ca", p.roots)
+	if err := cmp.Or(err, certErr, keyErr, rootErr); err != nil {
+		return err
+	}
+	forAll := &tls.Config{RootCAs: p.forward.Roots}
+	if err := p.addRoots(forAll, ""); err != nil {
 		return err
 	}
 	for i, u := range p.Upstreams {
-		u.TLS = new(tls.Config)
+		u.TLS = forAll.Clone()
 		if u.TLS.Certificates, err = loadCertificate("--upstream", certs[i], keys[i]); err != nil {
 			return err
 		}
-		if p.forward != nil {
-			u.TLS.RootCAs = p.forward.Roots.Clone()
+		if err := p.addRoots(u.TLS, u.Name); err != nil {
+			return err
 		}
-		for _, text := range f.roots {
-			if name, file := cutName(text); name == "" || p.named(name) == i {
-				if err := trust(u.TLS, file); err != nil {
-					return fmt.Errorf("--upstream-ca: %w", err)
-				}
-			}
+	}
+	return nil
+}
+
+// rootsOf returns the files of --upstream-ca that have this name.
+func (p *proxyPlan) rootsOf(upstream string) (files []string) {
+	for _, text := range p.roots {
+		if name, file := cutName(text); strings.EqualFold(name, upstream) {
+			files = append(files, file)
+		}
+	}
+	return files
+}
+
+// addRoots gives c roots of its own, with those files.
+func (p *proxyPlan) addRoots(c *tls.Config, upstream string) error {
+	if c.RootCAs != nil {
+		c.RootCAs = c.RootCAs.Clone()
+	}
+	for _, file := range p.rootsOf(upstream) {
+		if err := trust(c, file); err != nil {
+			return fmt.Errorf("--upstream-ca: %w", err)
 		}
 	}
 	return nil

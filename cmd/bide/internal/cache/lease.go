@@ -90,4 +90,3 @@ func (d *Dir) beat(file string, progressing func() bool, released <-chan struct{
 		}
 	}
 }
-

@@ -1,16 +1,55 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
+	"path"
 	"time"
+
+	"github.com/felixge/httpsnoop"
 
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/cmd/bide/internal/progress"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
+	"github.com/bide-go/bide/internal/redact"
+	"github.com/bide-go/bide/internal/wire"
 )
+
+// Requests returns h, with a line for each of its requests if the access log is on.
+// The status in the line is 0 if the client got no response.
+func (l *Log) Requests(h http.Handler) http.Handler {
+	if !l.style.Access {
+		return h
+	}
+	return http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		var m httpsnoop.Metrics
+		began := time.Now()
+		defer func() { // a handler cuts a response with a panic
+			took, target, source := time.Since(began), loggedURL(in), w.Header().Get(SourceHeader)
+			message := fmt.Sprintf("%s %s %s %d %s %d %v", in.RemoteAddr, in.Method, target, m.Code, cmp.Or(source, "-"), m.Written, took.Round(time.Millisecond))
+			l.add(slog.LevelInfo, message,
+				slog.String("client", in.RemoteAddr), slog.String("method", in.Method), slog.String("url", target), slog.Int("status", m.Code),
+				slog.String("cache", source), slog.Int64("bytes", m.Written), slog.Float64("seconds", took.Seconds()))
+		}()
+		m.CaptureMetrics(w, func(w http.ResponseWriter) { h.ServeHTTP(w, in) })
+	})
+}
+
+// loggedURL names the client's request, as the upstream's URL may hold a secret. So may the
+// path of a request to just any host, as a webhook's does.
+func loggedURL(in *http.Request) string {
+	switch {
+	case !in.URL.IsAbs():
+		return redact.URL(in.URL.RequestURI())
+	case share.IsPackage(in.URL.Path):
+		return wire.Origin(in.URL) + "/…/" + path.Base(in.URL.EscapedPath())
+	}
+	return wire.Origin(in.URL)
+}
 
 func (r *route) logRequest(ctx context.Context, level slog.Level, what string) {
 	in := exchangeOf(ctx).in
@@ -23,7 +62,7 @@ func (r *route) logRequest(ctx context.Context, level slog.Level, what string) {
 
 // observe counts each event, and logs each wait, since the client only looks hung.
 func (r *route) observe(ctx context.Context, e bide.Event) {
-	r.tally.observe(e)
+	r.count(func(c *Counts) { c.observe(e) })
 	switch e.Kind {
 	case bide.EventWait:
 		r.proxy.heldUntil.Store(new(time.Now().Add(e.Wait)))
@@ -35,12 +74,6 @@ func (r *route) observe(ctx context.Context, e bide.Event) {
 
 func (r *route) logStale(req *http.Request, age time.Duration, why string) {
 	r.logRequest(req.Context(), slog.LevelWarn, fmt.Sprintf("served a copy from %v ago, as %s", progress.Round(age), why))
-}
-
-// cacheFault logs a fault a minute at most, as a full disk fails every entry.
-func (p *Proxy) cacheFault(err error) {
-	p.cacheFaults.Add(1)
-	p.faultLog.Do(func() { p.config.Log.Warnings.Printf("cache: %v", err) })
 }
 
 func describeWait(e bide.Event) string {

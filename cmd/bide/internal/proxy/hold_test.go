@@ -45,7 +45,7 @@ func TestAHerdGetsThroughWithOneRequestAFile(t *testing.T) {
 				r.want(<-done, 200)
 			}
 			accepted, refused := limiter.Totals()
-			totals := r.Totals()
+			totals, _ := r.Totals()
 			if accepted != files || totals.Responses["fetched"] != files || totals.Responses["merged"] != (jobs-1)*files || totals.Sent != int64(accepted+refused) || totals.Held == 0 {
 				t.Errorf("%d accepted and %d refused; totals %+v", accepted, refused, totals)
 			}
@@ -166,7 +166,7 @@ func TestAProxyThatIsStoppingServesNewcomersButDoesNotHoldThem(t *testing.T) {
 		began, held := time.Now(), r.startGet("/held")
 		finished := make(chan time.Duration)
 		go func() {
-			r.Finish(t.Context())
+			_ = r.Drain(t.Context())
 			finished <- time.Since(began)
 		}()
 		synctest.Wait()
@@ -296,12 +296,12 @@ func TestAClientThatHangsUpLeavesTheQueue(t *testing.T) {
 			r.get("/first")
 			ctx, hangUp := context.WithCancel(t.Context())
 			r.start(r.request(ctx, method, "/a", body))
-			if n := r.Totals().Waiting; n != 1 {
+			if n := r.Waiting(); n != 1 {
 				t.Errorf("%d are waiting, want 1", n)
 			}
 			hangUp()
 			time.Sleep(time.Hour)
-			if n := r.Totals().Waiting; n != 0 || len(script.Requests()) != 1 {
+			if n := r.Waiting(); n != 0 || len(script.Requests()) != 1 {
 				t.Errorf("%d are waiting, and the upstream got %v", n, script.Requests())
 			}
 		})

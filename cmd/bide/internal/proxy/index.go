@@ -3,6 +3,7 @@ package proxy
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"io"
 	"mime"
@@ -10,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
@@ -54,7 +56,7 @@ func rewriteIndex(resp *http.Response, req *http.Request, edit func(string) stri
 		return
 	}
 	if req.Method != http.MethodHead {
-		resp.Body = &indexBody{source: resp.Body, zipped: encoding == "gzip", edit: edit}
+		resp.Body = editedIndex(resp.Body, encoding == "gzip", edit)
 	}
 	resp.ContentLength = -1
 	// These describe the bytes that the upstream sent.
@@ -63,45 +65,46 @@ func rewriteIndex(resp *http.Response, req *http.Request, edit func(string) stri
 	}
 }
 
-// An indexBody edits links as they stream by.
-type indexBody struct {
-	source io.ReadCloser
-	zipped bool
-	edit   func(string) string
-
-	parts *bufio.Scanner
-	ready bytes.Buffer
+// editedIndex returns source with its links edited as they stream by, and closes source.
+func editedIndex(source io.ReadCloser, zipped bool, edit func(string) string) io.ReadCloser {
+	edited, w := io.Pipe()
+	go func() {
+		defer source.Close()
+		w.CloseWithError(copyIndex(w, source, zipped, edit))
+	}()
+	return edited
 }
 
-func (b *indexBody) Read(p []byte) (int, error) {
-	if b.parts == nil {
-		var text io.Reader = b.source
-		if b.zipped {
-			var err error
-			if text, err = gzip.NewReader(b.source); err != nil {
-				return 0, err
-			}
+func copyIndex(w io.Writer, text io.Reader, zipped bool, edit func(string) string) (err error) {
+	if zipped {
+		if text, err = gzip.NewReader(text); err != nil {
+			return err
 		}
-		b.parts = bufio.NewScanner(text)
-		b.parts.Buffer(make([]byte, 2*longestLink), 2*longestLink)
-		b.parts.Split(splitOutsideLinks)
 	}
-	if b.ready.Len() == 0 {
-		if !b.parts.Scan() {
-			if err := b.parts.Err(); err != nil {
-				return 0, err
-			}
-			return 0, io.EOF
+	editLink := func(link string) string {
+		plain := jsonEscapes.Replace(link)
+		if edited := edit(plain); edited != plain {
+			return edited
 		}
-		b.rewrite(b.parts.Bytes())
+		return link
 	}
-	return b.ready.Read(p)
+	parts := bufio.NewScanner(text)
+	parts.Buffer(make([]byte, 2*longestLink), 2*longestLink)
+	parts.Split(splitOutsideLinks)
+	for err == nil && parts.Scan() {
+		_, err = io.WriteString(w, absoluteLink().ReplaceAllStringFunc(parts.Text(), editLink))
+	}
+	return cmp.Or(err, parts.Err())
 }
-
-func (b *indexBody) Close() error { return b.source.Close() }
 
 // linkEnds are the bytes that end a link in JSON or HTML.
 const linkEnds = "\"'<> \t\r\n"
+
+var (
+	absoluteLink = lazy.Regexp("http[^" + linkEnds + "]*")
+	// JSON may escape a slash or an ampersand, and needs neither escaped.
+	jsonEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, "/", `\u0026`, "&")
+)
 
 // splitOutsideLinks is a [bufio.SplitFunc] that takes as much text as cannot end within a link.
 func splitOutsideLinks(text []byte, atEOF bool) (int, []byte, error) {
@@ -114,28 +117,3 @@ func splitOutsideLinks(text []byte, atEOF bool) (int, []byte, error) {
 	}
 	return n, text[:n], nil
 }
-
-func (b *indexBody) rewrite(text []byte) {
-	for {
-		start := bytes.Index(text, []byte("http"))
-		if start < 0 {
-			b.ready.Write(text)
-			return
-		}
-		end := len(text)
-		if n := bytes.IndexAny(text[start:], linkEnds); n >= 0 {
-			end = start + n
-		}
-		b.ready.Write(text[:start])
-		// JSON may escape a slash or an ampersand, and needs neither escaped.
-		link := string(text[start:end])
-		plain := jsonEscapes.Replace(link)
-		if edited := b.edit(plain); edited != plain {
-			link = edited
-		}
-		b.ready.WriteString(link)
-		text = text[end:]
-	}
-}
-
-var jsonEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, "/", `\u0026`, "&")

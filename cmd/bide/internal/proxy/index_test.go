@@ -14,7 +14,7 @@ func FuzzAnIndexComesOutTheSameHoweverItArrives(f *testing.F) {
 			return
 		}
 		rewritten := func(source io.Reader, edit func(string) string) string {
-			text, err := io.ReadAll(&indexBody{source: io.NopCloser(source), edit: edit})
+			text, err := io.ReadAll(editedIndex(io.NopCloser(source), false, edit))
 			if err != nil {
 				t.Fatal(err)
 			}

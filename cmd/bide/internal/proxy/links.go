@@ -4,11 +4,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -23,7 +22,8 @@ func (p *Proxy) find(link string, r *route) (to *route, rest string) {
 	}
 	for _, other := range p.routes {
 		below, ok := other.below(after[end:])
-		if ok && wire.SameOrigin(origin, other.url) && (to == nil || len(below) < len(rest) || len(below) == len(rest) && other == r) {
+		better := to == nil || len(below) < len(rest) || len(below) == len(rest) && other == r
+		if ok && better && wire.SameOrigin(origin, other.url) {
 			to, rest = other, below
 		}
 	}
@@ -53,7 +53,9 @@ func (r *route) localize(resp *http.Response, req, in *http.Request) {
 		delete(resp.Header, "Set-Cookie")
 	}
 	relocate := func(link string) string {
-		if ref, err := url.Parse(link); err != nil || r.url.Path == "" && r.url.RawQuery == "" && ref.Scheme == "" && ref.Host == "" {
+		ref, err := url.Parse(link)
+		wholeHost := r.url.Path == "" && r.url.RawQuery == ""
+		if err != nil || wholeHost && ref.Scheme == "" && ref.Host == "" {
 			return link // it means the same on both sides
 		}
 		return r.local(absolute(link, req.URL), in)
@@ -78,7 +80,7 @@ func absolute(link string, asked *url.URL) string {
 	return base.ResolveReference(ref).String()
 }
 
-var linkTarget = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`<[^<>]*>`) })
+var linkTarget = lazy.Regexp(`<[^<>]*>`)
 
 // editLinks applies edit to each link in h.
 func editLinks(h http.Header, edit func(string) string) {
@@ -123,16 +125,18 @@ func (u *Upstream) withoutQuery(link string) string {
 func (u *Upstream) repeatsQuery(parameter string) bool {
 	parts := "&" + decoded(strings.TrimPrefix(parameter, "amp;")) + "&"
 	for own := range strings.SplitSeq(u.url.RawQuery, "&") {
-		if own = decoded(own); own != "" && (strings.Contains(parts, "&"+own+"&") || strings.Contains(parts, "?"+own+"&")) {
+		own = decoded(own)
+		if own != "" && (strings.Contains(parts, "&"+own+"&") || strings.Contains(parts, "?"+own+"&")) {
 			return true
 		}
 	}
 	return false
 }
 
-// decoded undoes up to three rounds of escaping, and spells a space and a plus alike.
+// decoded undoes escaping, and spells a space and a plus alike.
 func decoded(text string) string {
-	for range 3 {
+	const rounds = 3 // for a URL inside a URL inside a link
+	for range rounds {
 		if plain, err := url.PathUnescape(text); err == nil {
 			text = plain
 		}

@@ -21,16 +21,16 @@ const (
 )
 
 // A Log writes lines without secrets or control characters, and never makes a request
-// wait for its reader. It is safe for concurrent use once its style is set.
+// wait for its reader. It is safe for concurrent use.
 type Log struct {
 	// Logger takes the news that a quiet log leaves out.
 	*log.Logger
 	// Warnings takes what went wrong.
 	Warnings *log.Logger
-	Style    LogStyle
 
-	queue   chan logItem
-	closed  chan struct{}
+	style   LogStyle
+	out     io.Writer
+	queue   chan func() // a nil ends it
 	dropped atomic.Int64
 }
 
@@ -41,18 +41,19 @@ type LogStyle struct {
 	Access bool // a line for each request
 }
 
-// A logItem is a record, or else a channel to close when it is reached.
-type logItem struct {
-	record  slog.Record
-	reached chan struct{}
-}
-
 // NewLog returns a Log that gives w each line in one Write. The caller must close it.
-func NewLog(w io.Writer) *Log {
-	l := &Log{queue: make(chan logItem, queuedLines), closed: make(chan struct{})}
+func NewLog(w io.Writer, style LogStyle) *Log {
+	l := &Log{style: style, out: w, queue: make(chan func(), queuedLines)}
 	l.Logger = log.New(levelWriter{l, slog.LevelInfo}, "", 0)
 	l.Warnings = log.New(levelWriter{l, slog.LevelWarn}, "", 0)
-	go l.drain(w)
+	go func() {
+		for job := <-l.queue; job != nil; job = <-l.queue {
+			job()
+			if n := l.dropped.Swap(0); n > 0 {
+				l.write(slog.NewRecord(time.Now(), slog.LevelWarn, fmt.Sprintf("dropped %d lines while nothing read this log", n), 0))
+			}
+		}
+	}()
 	return l
 }
 
@@ -70,7 +71,7 @@ func (w levelWriter) Write(line []byte) (int, error) {
 
 // note logs a message that stands alone. Its fields repeat parts of it, for JSON.
 func (l *Log) note(level slog.Level, message string, fields ...slog.Attr) {
-	if level >= slog.LevelWarn || !l.Style.Quiet {
+	if level >= slog.LevelWarn || !l.style.Quiet {
 		l.add(level, message, fields...)
 	}
 }
@@ -79,53 +80,36 @@ func (l *Log) add(level slog.Level, message string, fields ...slog.Attr) {
 	record := slog.NewRecord(time.Now(), level, termtext.Line(message), 0)
 	record.AddAttrs(fields...)
 	select {
-	case l.queue <- logItem{record: record}:
+	case l.queue <- func() { l.write(record) }:
 	default:
 		l.dropped.Add(1)
 	}
 }
 
-func (l *Log) drain(w io.Writer) {
-	asJSON := slog.NewJSONHandler(w, nil)
-	write := func(r slog.Record) {
-		if l.Style.JSON {
-			_ = asJSON.Handle(context.Background(), r) // there is nowhere to report it
-			return
-		}
-		fmt.Fprintln(w, r.Time.Format("2006/01/02 15:04:05"), "bide proxy:", r.Message)
+func (l *Log) write(r slog.Record) {
+	if l.style.JSON {
+		_ = slog.NewJSONHandler(l.out, nil).Handle(context.Background(), r) // there is nowhere to report it
+		return
 	}
-	for {
-		select {
-		case <-l.closed:
-			return
-		case item := <-l.queue:
-			if item.reached != nil {
-				close(item.reached)
-				continue
-			}
-			write(item.record)
-			if n := l.dropped.Swap(0); n > 0 {
-				write(slog.NewRecord(time.Now(), slog.LevelWarn, fmt.Sprintf("dropped %d lines while nothing read this log", n), 0))
-			}
-		}
-	}
+	fmt.Fprintln(l.out, r.Time.Format("2006/01/02 15:04:05"), "bide proxy:", r.Message)
 }
 
 // Flush waits for the lines so far to be written, for a second at most.
 func (l *Log) Flush() {
-	reached, timeout := make(chan struct{}), time.After(flushTimeout)
+	ctx, reached := context.WithTimeout(context.Background(), flushTimeout)
+	defer reached()
 	select {
-	case l.queue <- logItem{reached: reached}:
-		select {
-		case <-reached:
-		case <-timeout:
-		}
-	case <-timeout:
+	case l.queue <- reached:
+	case <-ctx.Done():
 	}
+	<-ctx.Done()
 }
 
 // Close flushes l. Later lines are lost.
 func (l *Log) Close() {
 	l.Flush()
-	close(l.closed)
+	select {
+	case l.queue <- nil:
+	default: // nothing reads the log, so its goroutine is stuck anyway
+	}
 }

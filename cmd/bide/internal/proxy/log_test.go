@@ -12,7 +12,7 @@ import (
 func TestALogThatIsNotReadDropsLinesAndSaysSo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		reader, pipe := io.Pipe()
-		log := proxy.NewLog(pipe)
+		log := proxy.NewLog(pipe, proxy.LogStyle{})
 		log.Print("first")
 		synctest.Wait()
 		for range 5000 {

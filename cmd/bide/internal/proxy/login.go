@@ -99,7 +99,10 @@ func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
 		s.log.Warnings.Print("the credential could not be renewed: ", err)
 	}
 	again, _ := s.login.sign(req)
-	if maps.EqualFunc(again.Header, signed.Header, slices.Equal) || !rewind(again) {
+	if maps.EqualFunc(again.Header, signed.Header, slices.Equal) {
+		return resp, nil
+	}
+	if ok := rewind(again); !ok {
 		return resp, nil
 	}
 	resp.Body.Close()

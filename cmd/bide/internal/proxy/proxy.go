@@ -5,9 +5,7 @@ package proxy
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -36,8 +34,6 @@ const (
 type Config struct {
 	// Upstreams are the servers that the user has named.
 	Upstreams []*Upstream
-	// Forwarding is nil if the proxy reaches no others.
-	Forwarding *Forwarding
 
 	// Transport gives the policy and the gate, and is not changed. Its Base is not used.
 	Transport *bidehttp.Transport
@@ -53,14 +49,13 @@ type Config struct {
 	LLM bool
 	// IdleTimeout is how long a GET may be silent before it is sent again or resumed; 0 is for ever.
 	IdleTimeout time.Duration
+	// MaxWaiting bounds the requests that have no response yet; 0 means DefaultMaxWaiting.
+	MaxWaiting int
+	// Admin measures the calls, for [Proxy.ServeAdmin].
+	Admin bool
 
 	Cache share.Limits
-
-	// MaxWaiting bounds the requests that have no response yet; 0 means
-	// DefaultMaxWaiting.
-	MaxWaiting int
-
-	Log *Log
+	Log   *Log
 }
 
 // A Proxy serves one handler for each upstream. It is safe for concurrent use.
@@ -69,24 +64,38 @@ type Proxy struct {
 	routes  []*route // of the upstreams
 	cache   *share.Cache
 	buffers bufferPool
-	shift   shift
+	tally   tally
+	admin   http.Handler // nil unless it is configured
 
-	mu      sync.Mutex
-	hosts   map[hostKey]*route
-	tallies map[string]*tally
+	servers     []*http.Server // of the upstreams
+	adminServer *http.Server
+	failed      chan error
+	stopping    atomic.Bool
+	early       atomic.Int64 // the requests in flight that came before it was stopping
 
-	waiting, refused         atomic.Int64
-	cachedBytes, cacheFaults atomic.Int64
-	heldUntil                atomic.Pointer[time.Time] // when the latest wait is to end
-	faultLog                 rate.Sometimes
+	mu    sync.Mutex
+	hosts map[hostKey]*route // of a forward proxy
+
+	waiting   atomic.Int64
+	heldUntil atomic.Pointer[time.Time] // when the latest wait is to end
 }
 
 // New returns a Proxy, which the caller must close.
 func New(c Config) (p *Proxy, err error) {
-	c.MaxWaiting, c.Limits.ReplayBuffer = cmp.Or(c.MaxWaiting, DefaultMaxWaiting), bidehttp.DefaultReplayBuffer
-	p = &Proxy{config: c, hosts: map[hostKey]*route{}, tallies: map[string]*tally{}}
-	p.faultLog.Interval = time.Minute
-	if p.cache, err = share.NewCache(c.Cache, p.cacheFault); err != nil {
+	c.MaxWaiting = cmp.Or(c.MaxWaiting, DefaultMaxWaiting)
+	c.Limits.ReplayBuffer = bidehttp.DefaultReplayBuffer
+	p = &Proxy{config: c, hosts: map[hostKey]*route{}, tally: tally{hosts: map[string]*Counts{allHosts: newCounts()}}, failed: make(chan error, 1)}
+	if c.Admin {
+		if err := p.instrument(); err != nil {
+			return nil, err
+		}
+	}
+	faultLog := onceAMinute() // a full disk fails every entry
+	p.cache, err = share.NewCache(c.Cache, func(err error) {
+		p.tally.add(allHosts, func(all *Counts) { all.CacheFaults++ })
+		faultLog.Do(func() { c.Log.Warnings.Printf("cache: %v", err) })
+	})
+	if err != nil {
 		return nil, fmt.Errorf("--cache-dir: %w", err)
 	}
 	for _, u := range c.Upstreams {
@@ -95,15 +104,25 @@ func New(c Config) (p *Proxy, err error) {
 	return p, nil
 }
 
+func onceAMinute() *rate.Sometimes { return &rate.Sometimes{Interval: time.Minute} }
+
 // Handler serves the upstream that has this index in the Config.
 func (p *Proxy) Handler(upstream int) http.Handler { return p.routes[upstream] }
 
-// Close lets go of the cache and of idle connections to the upstreams.
+// Close cuts every client, and lets go of the cache and of idle connections to the upstreams.
 func (p *Proxy) Close() {
+	for _, server := range append(p.servers, p.adminServer) {
+		if server != nil {
+			server.Close()
+		}
+	}
 	p.cache.Close()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, r := range slices.AppendSeq(slices.Clone(p.routes), maps.Values(p.hosts)) {
-		r.wire.pool.CloseIdleConnections()
+	for _, r := range p.routes {
+		r.pool.CloseIdleConnections()
+	}
+	for _, r := range p.hosts {
+		r.pool.CloseIdleConnections()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"net/http/cookiejar"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
@@ -13,28 +14,26 @@ import (
 
 const maxRedirects = 10
 
-// fetch is a [share.Send]. It runs once, however many clients are merged on it. It follows
-// a redirect to a file on another host, so that the file is kept under req's URL.
+var redirects = []int{http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect}
+
+// fetch runs once, however many clients are merged on it. It follows a redirect
+// to a file on another host, so that the file is kept under req's URL.
 func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error) {
-	began := since
-	if began.IsZero() {
-		began = time.Now()
-	}
 	first, err := r.send(req, since)
 	if err != nil || !reads(req) {
 		return first, err
 	}
 
 	resp, at, asked := first, r, req
-	var redirects []http.Header
-	for err == nil && len(redirects) < maxRedirects {
+	var followed []http.Header
+	for err == nil && len(followed) < maxRedirects {
 		next, hop := r.next(req, asked.URL, resp)
 		if next == nil {
 			break
 		}
 		resp.Body.Close()
-		redirects = append(redirects, resp.Header)
-		resp, err = next.send(hop, began)
+		followed = append(followed, resp.Header)
+		resp, err = next.send(hop, since)
 		at, asked = next, hop
 	}
 	switch {
@@ -54,7 +53,7 @@ func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error
 		delete(resp.Header, "Set-Cookie") // the client would send it to r's upstream
 	}
 	editLinks(resp.Header, func(link string) string { return absolute(link, asked.URL) })
-	for _, redirect := range redirects {
+	for _, redirect := range followed {
 		r.proxy.cache.Inherit(resp.Header, req.URL.Path, redirect)
 	}
 	return resp, nil
@@ -63,7 +62,7 @@ func (r *route) fetch(req *http.Request, since time.Time) (*http.Response, error
 // clientFollows reports whether the client of req must get the first redirect after all,
 // given the response that it led to on another route, or nil for none.
 func (r *route) clientFollows(req *http.Request, at *route, resp *http.Response) bool {
-	if exchangeOf(req.Context()).forwarded {
+	if exchangeOf(req.Context()).forwarded() {
 		// The client may have a credential or a certificate for that host, and so get no login page.
 		return resp == nil || resp.StatusCode/100 != 2 || share.IsPage(resp.Header)
 	}
@@ -72,23 +71,23 @@ func (r *route) clientFollows(req *http.Request, at *route, resp *http.Response)
 }
 
 // next returns the request that follows a redirect, and the route to send it on. It
-// returns nil if the proxy is not to follow resp.
+// returns nil if the proxy is not to follow resp, which came from asked.
 func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (*route, *http.Request) {
-	switch resp.StatusCode {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-	default:
-		return nil, nil
-	}
 	location := resp.Header.Get("Location")
-	if location == "" {
+	if location == "" || !slices.Contains(redirects, resp.StatusCode) {
 		return nil, nil
 	}
-	find, aim := r.findUpstream, (*Upstream).aim
-	if exchangeOf(first.Context()).forwarded {
-		find, aim = r.findHost, (*Upstream).aimAsSent
+	link := absolute(location, asked)
+	var to *route
+	var target *url.URL
+	aim := (*Upstream).aim
+	if f := exchangeOf(first.Context()).forwarding; f == nil {
+		to, target = r.findUpstream(link, asked == first.URL)
+	} else if share.IsPackage(first.URL.Path) { // whose signed address on a CDN is never the same twice
+		to, target = r.findHost(link, f, asked, resp)
+		aim = (*Upstream).aimAsSent
 	}
-	to, target := find(first, asked, absolute(location, asked))
-	if to == nil || exchangeOf(first.Context()).forwarded && setsCookieFor(target, asked, resp) {
+	if to == nil {
 		return nil, nil
 	}
 	target.Fragment = ""
@@ -101,34 +100,28 @@ func (r *route) next(first *http.Request, asked *url.URL, resp *http.Response) (
 	return to, hop
 }
 
-// setsCookieFor reports whether resp, which came from asked, has a cookie that a client
-// would show to target.
-func setsCookieFor(target, asked *url.URL, resp *http.Response) bool {
-	jar, _ := cookiejar.New(nil) // it cannot fail
-	jar.SetCookies(asked, resp.Cookies())
-	return len(jar.Cookies(target)) > 0
-}
-
 // findUpstream returns the route that a link leads to, and what a client would ask it for.
 // A first redirect within r is left to the client, who comes back with it.
-func (r *route) findUpstream(first *http.Request, asked *url.URL, link string) (*route, *url.URL) {
+func (r *route) findUpstream(link string, isFirst bool) (*route, *url.URL) {
 	to, rest := r.proxy.find(link, r)
 	target, err := url.Parse("http://proxy" + rest)
-	if to == nil || err != nil || climbs(target.Path) || to == r && asked == first.URL {
+	if err != nil || climbs(target.Path) || to == r && isFirst {
 		return nil, nil
 	}
 	return to, target
 }
 
-// findHost is findUpstream for a forward proxy. That follows only for a package's file,
-// whose signed address on a CDN is never the same twice.
-func (r *route) findHost(first *http.Request, asked *url.URL, link string) (*route, *url.URL) {
+// findHost is findUpstream for a forward proxy. A redirect is left to the client if it gives up
+// TLS, or sets a cookie that the client would show to its target.
+func (r *route) findHost(link string, f *Forwarding, asked *url.URL, resp *http.Response) (*route, *url.URL) {
 	target, err := url.Parse(link)
-	if err != nil || target.User != nil || !share.IsPackage(first.URL.Path) {
+	if err != nil || target.User != nil || target.Scheme != "https" && target.Scheme != asked.Scheme {
 		return nil, nil
 	}
-	if target.Scheme != "https" && target.Scheme != asked.Scheme || !r.proxy.config.Forwarding.Reaches(target) {
+	jar, _ := cookiejar.New(nil) // it cannot fail
+	jar.SetCookies(asked, resp.Cookies())
+	if len(jar.Cookies(target)) > 0 || !f.Reaches(target) {
 		return nil, nil
 	}
-	return r.proxy.routeTo(target, !r.unnamed), target
+	return r.proxy.routeTo(target, f, !r.unnamed), target
 }

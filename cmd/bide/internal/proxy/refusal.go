@@ -7,10 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -27,15 +24,6 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.why }
 
-// Guard returns h behind the rules, and with the access log.
-func (p *Proxy) Guard(h http.Handler, rules access.Rules) http.Handler {
-	log, spaced := p.config.Log, &rate.Sometimes{Interval: time.Minute}
-	return log.Requests(rules.Guard(h, func(req *http.Request, why string) {
-		p.refused.Add(1)
-		spaced.Do(func() { log.Warnings.Printf("refused %s: %s", req.RemoteAddr, why) })
-	}))
-}
-
 // busy refuses a request for which there is no room.
 func (p *Proxy) busy() error {
 	// There should be room when the latest hold ends.
@@ -49,27 +37,25 @@ func (p *Proxy) busy() error {
 
 // fail answers a request that has no response from the upstream.
 func (r *route) fail(x *exchange, err error) {
-	status, h := http.StatusBadGateway, x.w.Header()
-	if e, ok := errors.AsType[*refusal](err); ok {
-		status, err = e.status, e
-		setRetryAfter(h, e.retryAt)
-		r.proxy.refused.Add(1)
-	} else if x.in.Context().Err() != nil {
+	status, h := statusOf(err), x.w.Header()
+	refused, isRefusal := errors.AsType[*refusal](err)
+	switch {
+	case isRefusal:
+		status, err = refused.status, refused
+		setRetryAfter(h, refused.retryAt)
+		r.count(func(c *Counts) { c.Refused++ })
+	case x.in.Context().Err() != nil:
 		panic(http.ErrAbortHandler) // the client has left; to return would send a 200
-	} else {
+	default:
 		if e, ok := errors.AsType[*bide.Error](err); ok {
 			explain(h, e.Reason, e.RetryAt)
-			status = statusOf(e)
 		}
-		if errors.Is(err, wire.ErrExpired) {
-			status = http.StatusServiceUnavailable // at which an SDK signs the request anew
-		}
-		r.tally.update(func(h *HostTotals) {
-			h.GaveUp++
-			h.Unanswered++
+		r.count(func(c *Counts) {
+			c.GaveUp++
+			c.Unanswered++
 		})
 	}
-	if x.forwarded && status == http.StatusBadGateway {
+	if x.forwarded() && status == http.StatusBadGateway {
 		x.unanswered = err
 		return
 	}
@@ -77,8 +63,12 @@ func (r *route) fail(x *exchange, err error) {
 	http.Error(x.w, "bide proxy: "+termtext.Line(r.proxy.config.Limits.Explain(err)), status)
 }
 
-func statusOf(e *bide.Error) int {
-	if e.Reason == bide.WaitTooLong || e.Reason == bide.Deadline && !e.RetryAt.IsZero() {
+func statusOf(err error) int {
+	e, gaveUp := errors.AsType[*bide.Error](err)
+	switch {
+	case errors.Is(err, wire.ErrExpired):
+		return http.StatusServiceUnavailable // at which an SDK signs the request anew
+	case gaveUp && (e.Reason == bide.WaitTooLong || e.Reason == bide.Deadline && !e.RetryAt.IsZero()):
 		return http.StatusTooManyRequests
 	}
 	return http.StatusBadGateway

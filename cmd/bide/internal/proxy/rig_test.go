@@ -38,7 +38,7 @@ func config(t *testing.T, upstream string, log io.Writer) proxy.Config {
 		Limits:      callflags.Limits{MaxWait: proxy.DefaultMaxWait},
 		IdleTimeout: proxy.DefaultIdleTimeout,
 		Cache:       share.DefaultLimits(),
-		Log:         proxy.NewLog(log),
+		Log:         proxy.NewLog(log, proxy.LogStyle{}),
 	}
 	t.Cleanup(c.Log.Close)
 	return c

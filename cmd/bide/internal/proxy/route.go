@@ -30,22 +30,20 @@ const flushAfter = 100 * time.Millisecond
 type route struct {
 	*Upstream
 	proxy   *Proxy
+	label   string // in the counts
 	reverse *httputil.ReverseProxy
 	group   *share.Group
-	tally   *tally
 	// rejectionLog spaces the warnings about the upstream's credential.
-	rejectionLog rate.Sometimes
+	rejectionLog *rate.Sometimes
 
 	policy    *bide.Policy
 	forReads  *bide.Policy
 	transport http.RoundTripper // the gate and the retry loop
-	wire      *connections
+	pool      *wire.Pool
 }
 
-// newRoute needs p.mu held, once p is in use.
 func (p *Proxy) newRoute(u *Upstream) *route {
-	r := &route{Upstream: u, proxy: p, tally: p.tallyOf(cmp.Or(u.Name, wire.Host(u.url)))}
-	r.rejectionLog.Interval = time.Minute
+	r := &route{Upstream: u, proxy: p, label: cmp.Or(u.Name, wire.Host(u.url)), rejectionLog: onceAMinute()}
 	r.group = p.cache.Group(share.Upstream{
 		Send: r.fetch, Identity: u.identity(), Secrets: p.secrets(), SameContent: u.SameContent, Unnamed: u.unnamed,
 		MaxWait: p.config.Limits.MaxWait, IdleTimeout: p.config.IdleTimeout, OnStale: r.logStale,
@@ -62,13 +60,16 @@ func (p *Proxy) newRoute(u *Upstream) *route {
 	return r
 }
 
+func (r *route) count(change func(*Counts)) { r.proxy.tally.add(r.label, change) }
+
 // An exchange is one client's request, on its way through ReverseProxy.
 type exchange struct {
 	w  http.ResponseWriter
 	in *http.Request
-	// forwarded is set if the client named the host itself, and late if it came
-	// after the proxy was told to stop.
-	forwarded, late bool
+	// forwarding is set if the client named the host itself.
+	forwarding *Forwarding
+	// late is set if the request came after the proxy was told to stop.
+	late bool
 	// unanswered is why a forwarded request has no response.
 	unanswered error
 	// whole is a body from the cache, which goes past ReverseProxy's copy loop so
@@ -76,27 +77,29 @@ type exchange struct {
 	whole io.ReadCloser
 }
 
+func (x *exchange) forwarded() bool { return x.forwarding != nil }
+
 type exchangeKey struct{}
 
 func exchangeOf(ctx context.Context) *exchange { return ctx.Value(exchangeKey{}).(*exchange) }
 
 func (r *route) ServeHTTP(w http.ResponseWriter, in *http.Request) {
-	x := &exchange{w: w, in: in}
-	if err := r.check(in); err != nil {
-		r.fail(x, err)
-		return
-	}
-	x.late = !r.proxy.shift.join()
+	x := &exchange{w: w, in: in, late: r.proxy.stopping.Load()}
 	if !x.late {
-		defer r.proxy.shift.leave()
+		r.proxy.early.Add(1)
+		defer r.proxy.early.Add(-1)
 	}
 	r.serve(x)
 }
 
 func (r *route) serve(x *exchange) {
+	if err := r.check(x); err != nil {
+		r.fail(x, err)
+		return
+	}
 	w, in := x.w, x.in.WithContext(context.WithValue(x.in.Context(), exchangeKey{}, x))
 	// A forward proxy's one client is trusted to take its time.
-	if in.ContentLength != 0 && !x.forwarded {
+	if in.ContentLength != 0 && !x.forwarded() {
 		in.Body = newTimedBody(w, in.Body)
 	}
 	w.Header()["Content-Type"] = nil // or net/http would guess one that the upstream left out
@@ -104,7 +107,7 @@ func (r *route) serve(x *exchange) {
 	if x.whole != nil {
 		defer x.whole.Close()
 		n, err := io.Copy(w, x.whole)
-		r.proxy.cachedBytes.Add(n)
+		r.count(func(c *Counts) { c.CachedBytes += n })
 		if err != nil {
 			panic(http.ErrAbortHandler)
 		}
@@ -119,7 +122,7 @@ func (r *route) rewrite(pr *httputil.ProxyRequest) {
 		delete(h, "Connection")
 		delete(h, "Http2-Settings")
 	}
-	if exchangeOf(pr.In.Context()).forwarded {
+	if exchangeOf(pr.In.Context()).forwarded() {
 		r.aimAsSent(pr)
 		return
 	}
@@ -153,14 +156,10 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 	report, _ := bidehttp.ReportOf(resp)
 	if report.GaveUp() {
 		explain(resp.Header, report.Reason, report.RetryAt)
+		r.count(func(c *Counts) { c.GaveUp++ })
 	}
-	r.tally.update(func(h *HostTotals) {
-		h.Responses[source]++
-		if report.GaveUp() {
-			h.GaveUp++
-		}
-	})
-	if !x.forwarded {
+	r.count(func(c *Counts) { c.Responses[source]++ })
+	if !x.forwarded() {
 		r.localize(resp, req, x.in)
 	}
 	fromCache := source == share.Hit || source == share.Stale || source == share.Revalidated
@@ -173,20 +172,20 @@ func (r *route) RoundTrip(req *http.Request) (*http.Response, error) {
 // answer counts req among the waiting until it has a response.
 func (r *route) answer(req *http.Request) (*http.Response, share.Source, error) {
 	p := r.proxy
-	if p.waiting.Add(1) > int64(p.config.MaxWaiting) {
-		p.waiting.Add(-1)
+	waiting := p.waiting.Add(1)
+	defer p.waiting.Add(-1)
+	if waiting > int64(p.config.MaxWaiting) {
 		if resp := r.group.Cached(req); resp != nil {
 			return resp, share.Hit, nil
 		}
 		return nil, "", p.busy()
 	}
-	defer p.waiting.Add(-1)
 	req, err := withBodyRead(req)
 	if err != nil {
 		return nil, "", err
 	}
-	if x := exchangeOf(req.Context()); p.config.LLM {
-		stop := keepWaiting(x.w, x.in)
+	if p.config.LLM {
+		stop := keepWaiting(exchangeOf(req.Context()))
 		defer stop()
 	}
 	return r.group.Do(req)

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"time"
@@ -8,20 +9,29 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidellm"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 	"github.com/bide-go/bide/internal/wire"
+)
+
+const (
+	// lateWait is the longest hold for a request that came after the proxy was told to stop.
+	lateWait = time.Second
+	// negligibleWait spares most requests a policy of their own.
+	negligibleWait = 50 * time.Millisecond
 )
 
 // connect makes the way to r's upstream. It sets no deadline of its own: the policy's
 // MaxWait bounds a hold, and an attempt lasts for as long as a client waits for it.
 func (r *route) connect() {
 	c := r.proxy.config
-	r.wire = newConnections(c.Base, r.Upstream, c.IdleTimeout, r.tally)
-	var attempts http.RoundTripper = r.wire
+	r.pool = wire.NewPool(cmp.Or(c.Base, onward.Transport(r.TLS)))
+	var attempts http.RoundTripper = counter{r}
 	if r.Login != nil {
-		attempts = signer{r.Login, r.wire, c.Log}
+		attempts = signer{r.Login, attempts, c.Log}
 	}
-	t := c.Transport.WithBase(&wire.Chain{RoundTripper: attempts, End: r.wire.pool})
+	t := c.Transport.WithBase(&wire.Chain{RoundTripper: attempts, End: r.pool, MayPause: r.mayPause})
+	t.IdleTimeout = c.IdleTimeout
 	if c.OneLimit {
 		origin := r.url.Scheme + "://" + r.url.Host
 		t.GateKey = func(*http.Request) string { return origin }
@@ -33,6 +43,19 @@ func (r *route) connect() {
 	if c.LLM {
 		r.transport = bidellm.NewTransport(t)
 	}
+}
+
+// mayPause tells a live stream, in which a pause is no fault, from a file. A download from a host
+// that nobody named is left alone too, if to cut it could only fail it.
+func (r *route) mayPause(req *http.Request, resp *http.Response) bool {
+	_, validator, strong := wire.Validator(resp.Header)
+	switch {
+	case req.Method != http.MethodGet:
+		return true
+	case r.unnamed:
+		return !strong || resp.Header.Get("Accept-Ranges") != "bytes"
+	}
+	return resp.ContentLength <= 0 && validator == ""
 }
 
 // with adds options that are known to be valid.
@@ -58,7 +81,7 @@ func (r *route) policyFor(req *http.Request, since time.Time) *bide.Policy {
 		return with(policy, bide.MaxWait(lateWait), bide.MaxFailures(1))
 	}
 	limits, spent := r.proxy.config.Limits, time.Since(since)
-	if spent < 50*time.Millisecond {
+	if !reads(req) || spent < negligibleWait { // only a read waits for another's fetch
 		return policy
 	}
 	left := []bide.Option{bide.MaxWait(max(limits.MaxWait-spent, 0))}
@@ -68,8 +91,7 @@ func (r *route) policyFor(req *http.Request, since time.Time) *bide.Policy {
 	return with(policy, left...)
 }
 
-// send makes one call to r's upstream, for a client that has waited since the given
-// time, if that is not zero.
+// send makes one call to r's upstream, for a client that has waited since the given time.
 func (r *route) send(req *http.Request, since time.Time) (*http.Response, error) {
 	req = req.WithContext(bidehttp.WithPolicy(req.Context(), r.policyFor(req, since)))
 	resp, err := r.transport.RoundTrip(req)

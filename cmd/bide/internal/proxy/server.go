@@ -3,14 +3,16 @@ package proxy
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"io"
 	"math"
 	"net"
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 )
 
 // No timeout covers a whole exchange, since a hold or a download may take any time.
@@ -20,38 +22,61 @@ const (
 	idleTimeout   = 2 * time.Minute  // between requests; longer than clients keep a connection
 )
 
-// A Server serves a handler with timeouts for slow clients.
-type Server struct{ server *http.Server }
+// stopPoll trades the delay of a stop for wake-ups.
+const stopPoll = 10 * time.Millisecond
 
-// Serve starts to serve h on l, with TLS unless secure is nil, and logs to p's log.
-// The error that stops it from accepting connections goes to failed, if that has room.
-func (p *Proxy) Serve(l net.Listener, h http.Handler, secure *tls.Config, failed chan<- error) *Server {
+// Serve starts to serve h on l behind the rules, with TLS unless secure is nil. Like the other
+// methods that start and stop servers, it is for one goroutine.
+func (p *Proxy) Serve(l net.Listener, h http.Handler, secure *tls.Config, rules access.Rules) {
+	log, refusalLog := p.config.Log, onceAMinute()
+	h = rules.Guard(h, func(req *http.Request, why string) {
+		p.tally.add(allHosts, func(c *Counts) { c.Refused++ })
+		refusalLog.Do(func() { log.Warnings.Printf("refused %s: %s", req.RemoteAddr, why) })
+	})
+	l = timedListener{l}
+	if secure != nil {
+		// Only HTTP/1.1 is offered, as a stalled HTTP/2 stream would escape the timeouts.
+		l = tls.NewListener(l, secure)
+	}
+	p.servers = append(p.servers, p.start(l, log.Requests(h)))
+}
+
+// ServeAdmin starts to serve /healthz, /gate and /metrics on l, until p is closed.
+func (p *Proxy) ServeAdmin(l net.Listener, rules access.Rules) {
+	p.adminServer = p.start(timedListener{l}, rules.Guard(p.admin, func(*http.Request, string) {}))
+}
+
+func (p *Proxy) start(l net.Listener, h http.Handler) *http.Server {
 	server := &http.Server{
 		Handler: h, ConnContext: access.WithPeer, ErrorLog: p.config.Log.Warnings,
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout,
 	}
-	if l = (timedListener{l}); secure != nil {
-		// Only HTTP/1.1 is offered, as a stalled HTTP/2 stream would escape the timeouts.
-		l = tls.NewListener(l, secure)
-	}
 	go func() {
 		select {
-		case failed <- server.Serve(l):
+		case p.failed <- server.Serve(l):
 		default:
 		}
 	}()
-	return &Server{server}
+	return server
 }
 
-// Drain closes the listener and waits for the requests in flight. It cuts those
-// that are left when ctx ends, and then returns ctx's error.
-func (s *Server) Drain(ctx context.Context) error {
-	defer s.Close()
-	return s.server.Shutdown(ctx)
-}
+// Failed gives the error that has stopped a server from accepting connections.
+func (p *Proxy) Failed() <-chan error { return p.failed }
 
-// Close cuts every connection.
-func (s *Server) Close() { s.server.Close() }
+// Drain waits for the requests in flight, or fails when ctx ends. The ports stay open meanwhile,
+// as no other process can take them before this one ends. Later requests are hardly held.
+func (p *Proxy) Drain(ctx context.Context) error {
+	p.stopping.Store(true)
+	p.config.Log.Print("stopping once the requests in flight have finished; a second signal cuts them")
+	for p.early.Load() > 0 && ctx.Err() == nil {
+		time.Sleep(stopPoll)
+	}
+	var servers errgroup.Group
+	for _, server := range p.servers {
+		servers.Go(func() error { return server.Shutdown(ctx) })
+	}
+	return servers.Wait()
+}
 
 type timedListener struct{ net.Listener }
 
@@ -67,9 +92,7 @@ func (l timedListener) Accept() (net.Conn, error) {
 type timedConn struct{ net.Conn }
 
 func (c timedConn) Write(p []byte) (int, error) {
-	if err := c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
-		return 0, err
-	}
+	_ = c.SetWriteDeadline(time.Now().Add(stallTimeout)) // if the connection is closed, so says the write
 	return c.Conn.Write(p)
 }
 
@@ -83,18 +106,11 @@ func (c timedConn) ReadFrom(r io.Reader) (sent int64, err error) {
 		defer func() { limited.N -= sent }()
 	}
 	for n := int64(part); n == part && err == nil; sent += n {
-		if err = c.SetWriteDeadline(time.Now().Add(stallTimeout)); err != nil {
-			break
-		}
+		_ = c.SetWriteDeadline(time.Now().Add(stallTimeout))
 		n, err = io.Copy(c.Conn, io.LimitReader(r, min(part, left-sent)))
 	}
 	return sent, err
 }
 
 // CloseWrite lets net/http deliver a response before it drops an unread request.
-func (c timedConn) CloseWrite() error {
-	if conn, ok := c.Conn.(interface{ CloseWrite() error }); ok {
-		return conn.CloseWrite()
-	}
-	return errors.ErrUnsupported
-}
+func (c timedConn) CloseWrite() error { return onward.CloseWrite(c.Conn) }

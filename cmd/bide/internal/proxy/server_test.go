@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/bidetest"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 )
 
 // oneConn is a listener with a single connection in memory.
@@ -40,7 +41,7 @@ func (r *rig) dial(h http.Handler, text string) net.Conn {
 	client, server := net.Pipe()
 	l := &oneConn{conns: make(chan net.Conn, 1)}
 	l.conns <- server
-	r.t.Cleanup(r.Serve(l, h, nil, nil).Close)
+	r.Serve(l, h, nil, access.Rules{})
 	must(io.WriteString(client, text))
 	return client
 }

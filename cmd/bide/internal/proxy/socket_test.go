@@ -19,6 +19,7 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -36,12 +37,9 @@ func onSockets(t *testing.T, upstream *httptest.Server, changes ...func(*proxy.C
 	p := must(proxy.New(c))
 	t.Cleanup(p.Close)
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	server := p.Serve(l, p.Handler(0), nil, nil)
+	p.Serve(l, p.Handler(0), nil, access.Rules{})
 	client := &http.Transport{DisableCompression: true}
-	t.Cleanup(func() {
-		client.CloseIdleConnections()
-		server.Close()
-	})
+	t.Cleanup(client.CloseIdleConnections)
 	return "http://" + l.Addr().String(), client
 }
 

@@ -13,61 +13,21 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
-// Totals count what a proxy has done since it started.
-type Totals struct {
-	Counts
-	// Refused counts the requests that were not passed on, and Waiting those that have
-	// no response yet.
-	Refused, Waiting int64
-
-	// CachedBytes were served from the cache, which now takes CacheSize.
-	CachedBytes, CacheSize int64
-	// CacheFaults counts damaged entries and failed writes.
-	CacheFaults int64
-
-	Hosts []HostTotals // by name
-}
-
-// Totals returns the counts so far.
-func (p *Proxy) Totals() Totals {
-	t := Totals{
-		Counts:  Counts{Responses: map[share.Source]int64{}},
-		Refused: p.refused.Load(), Waiting: p.waiting.Load(),
-		CachedBytes: p.cachedBytes.Load(), CacheSize: p.cache.Size(), CacheFaults: p.cacheFaults.Load(),
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, name := range slices.Sorted(maps.Keys(p.tallies)) {
-		h := p.tallies[name].read()
-		t.Hosts = append(t.Hosts, h)
-		for _, source := range share.Sources {
-			t.Responses[source] += h.Responses[source]
-		}
-		t.GaveUp += h.GaveUp
-		t.Unanswered += h.Unanswered
-		t.Passed += h.Passed
-		t.Sent += h.Sent
-		t.Throttled += h.Throttled
-		t.Held += h.Held
-		t.LongestHold = max(t.LongestHold, h.LongestHold)
-	}
-	return t
-}
-
 // Summarize logs the totals, after a line for each host if there can be several.
-func (p *Proxy) Summarize() {
-	t, log := p.Totals(), p.config.Log
-	forwards := p.config.Forwarding != nil
-	if forwards && t.requests()+t.Passed+t.Refused+t.Sent == 0 {
+func (p *Proxy) Summarize(forwards bool) {
+	log := p.config.Log
+	all, hosts := p.Totals()
+	if forwards && all.requests()+all.Passed+all.Refused+all.Sent == 0 {
 		log.Print("the command sent nothing through the proxy; a tool that ignores HTTPS_PROXY, or a host in NO_PROXY, needs --upstream")
 		return
 	}
-	for _, h := range t.Hosts {
-		if (forwards || len(t.Hosts) > 1) && h.requests()+h.Passed+h.Sent > 0 {
-			log.note(slog.LevelInfo, h.String(), append(h.fields(), slog.String("host", h.Name), slog.Float64("held_seconds", h.TimeHeld.Seconds()))...)
+	for _, name := range slices.Sorted(maps.Keys(hosts)) {
+		if h := hosts[name]; (forwards || len(p.routes) > 1) && h.requests()+h.Passed+h.Sent > 0 {
+			fields := append(h.fields(), slog.String("host", name), slog.Float64("held_seconds", h.TimeHeld.Seconds()))
+			log.note(slog.LevelInfo, name+": "+h.ofHost(), fields...)
 		}
 	}
-	log.note(slog.LevelInfo, t.String(), t.fields()...)
+	log.note(slog.LevelInfo, all.ofAll(), all.fields()...)
 }
 
 func (c Counts) responses() (n int64) {
@@ -91,41 +51,31 @@ func (c Counts) fields() []slog.Attr {
 
 func plural(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 
-// String sums h up in one line.
-func (h HostTotals) String() string {
-	var parts []string
-	if h.requests()+h.Sent > 0 {
-		parts = append(parts, plural(h.requests(), "request"), plural(h.hits(), "hit"), plural(h.Throttled, "refusal"), fmt.Sprint("held ", progress.Round(h.TimeHeld)))
+// ifAny words a count that is left out when it is 0.
+func ifAny(format string, n int64) string {
+	if n == 0 {
+		return ""
 	}
-	ifAny := func(n int64, what string) {
-		if n > 0 {
-			parts = append(parts, fmt.Sprint(n, " ", what))
-		}
-	}
-	ifAny(h.Responses[share.Merged], "merged")
-	ifAny(h.Responses[share.Stale], "stale")
-	ifAny(h.GaveUp, "given up")
-	ifAny(h.Passed, "passed through")
-	return h.Name + ": " + strings.Join(parts, ", ")
+	return fmt.Sprintf(format, n)
 }
 
-// String sums t up in one line.
-func (t Totals) String() string {
-	var sources []string
-	for _, source := range share.Sources {
-		if n := t.Responses[source]; n > 0 || source != share.Revalidated && source != share.Stale {
-			sources = append(sources, fmt.Sprint(n, " ", source))
-		}
+func (c Counts) ofHost() string {
+	var text string
+	if c.requests()+c.Sent > 0 {
+		text = fmt.Sprintf("%s, %s, %s, held %v", plural(c.requests(), "request"), plural(c.hits(), "hit"), plural(c.Throttled, "refusal"), progress.Round(c.TimeHeld))
 	}
-	text := fmt.Sprintf("%s (%s) for %s", plural(t.responses(), "response"), strings.Join(sources, ", "), plural(t.Sent, "upstream request"))
-	if t.Held > 0 {
-		text += fmt.Sprintf("; held %d, for up to %v", t.Held, progress.Round(t.LongestHold))
+	text += ifAny(", %d merged", c.Responses[share.Merged]) + ifAny(", %d stale", c.Responses[share.Stale])
+	text += ifAny(", %d given up", c.GaveUp) + ifAny(", %d passed through", c.Passed)
+	return strings.TrimPrefix(text, ", ")
+}
+
+func (c Counts) ofAll() string {
+	from := c.Responses
+	sources := fmt.Sprintf("%d fetched, %d merged, %d hit", from[share.Fetched], from[share.Merged], from[share.Hit])
+	sources += ifAny(", %d revalidated", from[share.Revalidated]) + ifAny(", %d stale", from[share.Stale])
+	text := fmt.Sprintf("%s (%s) for %s", plural(c.responses(), "response"), sources, plural(c.Sent, "upstream request"))
+	if c.Held > 0 {
+		text += fmt.Sprintf("; held %d, for up to %v", c.Held, progress.Round(c.LongestHold))
 	}
-	if t.GaveUp > 0 {
-		text += fmt.Sprintf("; gave up on %d", t.GaveUp)
-	}
-	if t.Refused > 0 {
-		text += fmt.Sprintf("; refused %d", t.Refused)
-	}
-	return text
+	return text + ifAny("; gave up on %d", c.GaveUp) + ifAny("; refused %d", c.Refused)
 }

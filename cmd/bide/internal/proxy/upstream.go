@@ -4,12 +4,10 @@ import (
 	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/base64"
 	"errors"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -64,18 +62,13 @@ func ParseUpstream(raw string) (*Upstream, error) {
 	up := &Upstream{url: u}
 	if u.User != nil {
 		password, _ := u.User.Password()
-		up.Authorization = Basic(u.User.Username(), password)
+		up.Authorization = onward.Basic(u.User.Username(), password)
 		u.User = nil
 	}
 	wire.KeepEscapes(u)
 	setPath(u, strings.TrimRight(u.EscapedPath(), "/"))
 	u.RawQuery = strings.ReplaceAll(u.RawQuery, " ", "%20")
 	return up, nil
-}
-
-// Basic returns the Authorization for a name and a password.
-func Basic(name, password string) string {
-	return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+password))
 }
 
 // String returns the URL without its secrets.
@@ -134,24 +127,19 @@ func (p *Proxy) secrets() (secrets []string) {
 			secrets = append(secrets, u.credentials())
 		}
 	}
-	slices.Sort(secrets)
-	return slices.Compact(secrets)
+	return secrets
 }
 
 // check refuses a request that aims at anything but the upstream.
-func (u *Upstream) check(r *http.Request) error {
-	switch {
-	case r.Method == http.MethodConnect || r.URL.IsAbs() || !strings.HasPrefix(r.URL.Path, "/"):
-		return &refusal{status: http.StatusBadRequest, why: "this is not a forward proxy: give the tool this address as its base URL, not as HTTP_PROXY"}
-	case u.url.Path != "" && climbs(r.URL.Path):
-		return &refusal{status: http.StatusBadRequest, why: `a path with ".." could leave the upstream's path`}
-	}
-	return u.checkMethod(r)
-}
-
-func (u *Upstream) checkMethod(r *http.Request) error {
-	if strings.EqualFold(r.Method, http.MethodTrace) && u.HasCredential() {
+func (u *Upstream) check(x *exchange) error {
+	switch in := x.in; {
+	case strings.EqualFold(in.Method, http.MethodTrace) && u.HasCredential():
 		return &refusal{status: http.StatusMethodNotAllowed, why: "TRACE would show the upstream's credential"}
+	case x.forwarded():
+	case in.Method == http.MethodConnect || in.URL.IsAbs() || !strings.HasPrefix(in.URL.Path, "/"):
+		return &refusal{status: http.StatusBadRequest, why: "this is not a forward proxy: give the tool this address as its base URL, not as HTTP_PROXY"}
+	case u.url.Path != "" && climbs(in.URL.Path):
+		return &refusal{status: http.StatusBadRequest, why: `a path with ".." could leave the upstream's path`}
 	}
 	return nil
 }

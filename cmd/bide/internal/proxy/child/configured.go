@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 )
 
 // configuredFiles returns the authorities that a tool's usual files name, if it is the tool
@@ -26,7 +28,7 @@ func configuredFiles(variable string) (named []string) {
 	for _, file := range files {
 		for line := range strings.Lines(strings.TrimPrefix(string(readRegular(file)), "\ufeff")) {
 			name, value, _ := strings.Cut(line, "=")
-			if name = strings.TrimSpace(name); name != key && name != "http."+key {
+			if strings.TrimPrefix(strings.TrimSpace(name), "http.") != key {
 				continue
 			}
 			value, _, _ = strings.Cut(value, " #")
@@ -41,6 +43,18 @@ func configuredFiles(variable string) (named []string) {
 		}
 	}
 	return named
+}
+
+// pipCert finds the file in "pip --cert FILE". curl's flag of that name is for another thing.
+var pipCert = lazy.Regexp(`\bpip[\d.]*\s[^;&|\n]*--cert[=\s]+["']?([^\s"';&|]+)`)
+
+// givenToPip returns the authorities that a command, or its line of shell, names to pip. pip puts
+// REQUESTS_CA_BUNDLE before that flag, so the variable must hold them as well.
+func givenToPip(command []string) (files []string) {
+	for _, found := range pipCert().FindAllStringSubmatch(strings.Join(command, " "), -1) {
+		files = append(files, os.ExpandEnv(found[1]))
+	}
+	return files
 }
 
 // globalNpmrc returns the file that "npm config set --global" writes. Unless a variable

@@ -31,3 +31,17 @@ func TestNpmsGlobalSettingsAreFoundBesideNode(t *testing.T) {
 		t.Errorf("got %q, want %q", got, ca)
 	}
 }
+
+func TestOnlyPipsCertIsTakenForAnAuthority(t *testing.T) {
+	for line, want := range map[string]string{
+		"pip install --cert ca.pem a":                             "ca.pem",
+		"python3 -m pip --cert='/a/ca.pem' install a":             "/a/ca.pem",
+		"venv/bin/pip3.12 install --cert a.pem && pip x --cert b": "a.pem b",
+		"pip install --client-cert me.pem a":                      "",
+		"pip install a; curl --cert me.pem https://a.test":        "",
+	} {
+		if got := strings.Join(givenToPip([]string{"sh", "-c", line}), " "); got != want {
+			t.Errorf("%s gives %q", line, got)
+		}
+	}
+}

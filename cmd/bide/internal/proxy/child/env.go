@@ -1,10 +1,8 @@
 package child
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 )
@@ -38,23 +36,4 @@ func (v Variable) For(urls map[string]string) string {
 		pairs = append(pairs, "{"+name+"}", url)
 	}
 	return v.name + "=" + strings.NewReplacer(pairs...).Replace(v.value)
-}
-
-// Bypass returns the variables that keep a command's requests for hosts away from the
-// forward proxy in the environment, which could not reach this machine's loopback.
-// Without such a proxy it returns none, since on macOS and Windows NO_PROXY alone
-// makes Python ignore the system's settings.
-func Bypass(hosts []string) (env []string) {
-	either := func(name string) string { return cmp.Or(os.Getenv(name), os.Getenv(strings.ToUpper(name))) }
-	if either("http_proxy")+either("https_proxy")+either("all_proxy") == "" {
-		return nil
-	}
-	for _, name := range []string{"no_proxy", "NO_PROXY"} {
-		list := strings.TrimSpace(cmp.Or(os.Getenv(name), either("no_proxy")))
-		if list != "*" { // which means all hosts only if it stands alone
-			list = strings.TrimPrefix(list+","+strings.Join(hosts, ","), ",")
-		}
-		env = append(env, name+"="+list)
-	}
-	return env
 }

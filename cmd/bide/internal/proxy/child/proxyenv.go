@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 )
 
 // Through returns the variables that send a command's requests through a proxy, but for
@@ -22,6 +24,24 @@ func Through(proxyURL string, direct []string) (env []string) {
 	}
 	// Node's own fetch takes a proxy only when it is told to.
 	return append(env, "no_proxy="+list, "NO_PROXY="+list, "NODE_USE_ENV_PROXY="+cmp.Or(os.Getenv("NODE_USE_ENV_PROXY"), "1"))
+}
+
+// Bypass returns the variables that keep a command's requests for hosts away from the
+// forward proxy in the environment, which could not reach this machine's loopback.
+// Without such a proxy it returns none, since on macOS and Windows NO_PROXY alone
+// makes Python ignore the system's settings.
+func Bypass(hosts []string) (env []string) {
+	if !onward.HasProxy() {
+		return nil
+	}
+	for _, name := range []string{"no_proxy", "NO_PROXY"} {
+		list := strings.TrimSpace(cmp.Or(os.Getenv(name), onward.Setting("no_proxy")))
+		if list != "*" { // which means all hosts only if it stands alone
+			list = strings.TrimPrefix(list+","+strings.Join(hosts, ","), ",")
+		}
+		env = append(env, name+"="+list)
+	}
+	return env
 }
 
 // NoProxy returns the hosts in this process's NO_PROXY, in both its spellings.

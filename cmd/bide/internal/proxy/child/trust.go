@@ -48,14 +48,18 @@ type Trust struct {
 	variables []string // to point at all
 }
 
-// FindTrust reads what the environment and the tools' usual files name, and the given files.
-func FindTrust(files []string) (*Trust, error) {
+// FindTrust reads what the environment, the tools' usual files and a command's own arguments
+// name, and the given files.
+func FindTrust(command, files []string) (*Trust, error) {
 	t := &Trust{variables: slices.Clone(bundleVariables[:alwaysSet])}
 	for _, file := range files {
 		t.private.read(file)
 	}
 	t.all.add(t.private.text)
 	t.all.add(systemRoots())
+	for _, file := range givenToPip(command) {
+		t.all.read(file)
+	}
 	for _, name := range slices.Concat(bundleVariables, extraVariables) {
 		named := configuredFiles(name)
 		if file := setting(name); file != "" {

@@ -34,83 +34,71 @@ type Config struct {
 	Excluded []string
 	// Agents start the User-Agent of each package tool that the user has named.
 	Agents []string
-	Log    *proxy.Log
+	// SameContent says that every credential gets the same content from a host.
+	SameContent bool
 }
 
 // A Proxy serves the clients that have its password. It is safe for concurrent use.
 type Proxy struct {
 	Config
-	password string
-	isListed func(*url.URL) bool
-	served   *proxy.Proxy
-	relay    *httputil.ReverseProxy
-	direct   *http.Transport
+	Password string
 
-	outer, inner *http.Server // for what comes to the port, and for what comes in a tunnel
-	tunnels      *handoff
-	open         context.Context
-	close        context.CancelFunc
+	log        *proxy.Log
+	served     *proxy.Proxy
+	forwarding proxy.Forwarding
+	isListed   func(*url.URL) bool
+	relay      *httputil.ReverseProxy
+	server     *http.Server
+	open       context.Context
+	close      context.CancelFunc
 
 	mu    sync.Mutex
 	hosts map[string]*host
 	tools map[string]*tool
 }
 
-// New returns a Proxy with a new password. The caller must close it once it serves.
-func New(c Config) *Proxy {
-	f := &Proxy{Config: c, password: rand.Text(), isListed: matcher(c.Excluded), hosts: map[string]*host{}, tools: map[string]*tool{}}
+// Serve starts a Proxy with a new password on l, whose requests served answers. The caller
+// must close it.
+func Serve(l net.Listener, c Config, served *proxy.Proxy, log *proxy.Log) *Proxy {
+	f := &Proxy{
+		Config: c, Password: rand.Text(), log: log, served: served, isListed: matcher(c.Excluded),
+		hosts: map[string]*host{}, tools: map[string]*tool{},
+	}
 	f.open, f.close = context.WithCancel(context.Background())
-	f.direct = onward.Transport(&tls.Config{RootCAs: c.Roots})
-	f.direct.ForceAttemptHTTP2, f.direct.HTTP2 = false, nil // which could not be upgraded
+	f.forwarding = proxy.Forwarding{TLS: f.secure(), SameContent: c.SameContent, Reaches: func(u *url.URL) bool { return f.serves(u, false) }}
+
+	direct := onward.Transport(&tls.Config{RootCAs: c.Roots})
+	direct.ForceAttemptHTTP2, direct.HTTP2 = false, nil // which could not be upgraded
 	f.relay = &httputil.ReverseProxy{
-		Rewrite: onward.AsSent, Transport: f.direct, FlushInterval: -1, ErrorLog: c.Log.Logger,
+		Rewrite: onward.AsSent, Transport: direct, FlushInterval: -1, ErrorLog: log.Logger,
 		ErrorHandler: func(w http.ResponseWriter, req *http.Request, err error) {
 			if req.Context().Err() == nil && !f.hostOf(req.URL).local() {
-				f.Log.Printf("%s: %v", wire.Host(req.URL), err)
+				log.Printf("%s: %v", wire.Host(req.URL), err)
 			}
 			f.fail(w, req, err)
 		},
 	}
+	f.server = &http.Server{Handler: http.HandlerFunc(f.admit), ReadHeaderTimeout: headerTimeout, ErrorLog: log.Logger}
+	go f.server.Serve(l) //nolint:errcheck // it ends with Close
 	return f
 }
 
-// Forwarding returns the settings of the proxy that is to answer f's requests.
-func (f *Proxy) Forwarding(sameContent bool) *proxy.Forwarding {
-	return &proxy.Forwarding{TLS: f.secure(), SameContent: sameContent, FromTool: f.fromTool, Reaches: func(u *url.URL) bool { return f.serves(u, false) }}
-}
-
-// Serve starts to serve on l, with served answering the requests. It returns the login
-// that a client must have.
-func (f *Proxy) Serve(l net.Listener, served *proxy.Proxy) *url.Userinfo {
-	f.served, f.tunnels = served, newHandoff(l.Addr())
-	f.outer = &http.Server{Handler: http.HandlerFunc(f.admit), ReadHeaderTimeout: headerTimeout, ErrorLog: f.Log.Logger}
-	f.inner = &http.Server{Handler: http.HandlerFunc(f.serveTunnelled), ConnContext: withTunnel, Protocols: new(http.Protocols), ErrorLog: f.Log.Logger}
-	// A tunnel's TLS has been taken off by the time that it gets here.
-	f.inner.Protocols.SetHTTP1(true)
-	f.inner.Protocols.SetUnencryptedHTTP2(true)
-	go f.outer.Serve(l)         //nolint:errcheck // it ends with Close
-	go f.inner.Serve(f.tunnels) //nolint:errcheck // likewise
-	return url.UserPassword("bide", f.password)
-}
-
-// Close cuts every connection.
+// Close ends every request.
 func (f *Proxy) Close() {
+	f.close()
+	f.server.Close()
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, t := range f.tools {
 		t.tellIfRejected()
 	}
-	f.mu.Unlock()
-	f.close()
-	f.outer.Close()
-	f.inner.Close()
-	f.direct.CloseIdleConnections()
 }
 
 func (f *Proxy) admit(w http.ResponseWriter, req *http.Request) {
 	login := http.Request{Header: http.Header{"Authorization": req.Header["Proxy-Authorization"]}}
 	_, password, _ := login.BasicAuth()
 	switch {
-	case subtle.ConstantTimeCompare([]byte(password), []byte(f.password)) != 1:
+	case subtle.ConstantTimeCompare([]byte(password), []byte(f.Password)) != 1:
 		w.Header().Set("Proxy-Authenticate", `Basic realm="bide"`)
 		http.Error(w, "bide proxy: this proxy serves only its own command, which has the password in HTTPS_PROXY", http.StatusProxyAuthRequired)
 	case req.Method == http.MethodConnect && req.URL.Port() != "":
@@ -122,22 +110,9 @@ func (f *Proxy) admit(w http.ResponseWriter, req *http.Request) {
 	}
 }
 
-// serveTunnelled sends a request where its tunnel leads, whatever host it names itself.
-func (f *Proxy) serveTunnelled(w http.ResponseWriter, req *http.Request) {
-	origin := tunnelOf(req.Context()).origin
-	req = req.Clone(req.Context())
-	req.URL.Scheme, req.URL.Host = origin.Scheme, origin.Host
-	if origin.Scheme == "https" && f.isPassed(origin) {
-		// We have learned that since this tunnel was opened. The client must open another.
-		tunnelOf(req.Context()).Close()
-		return
-	}
-	f.serve(w, req)
-}
-
 // serve answers a request whose URL is absolute.
 func (f *Proxy) serve(w http.ResponseWriter, req *http.Request) {
-	f.Log.Requests(http.HandlerFunc(f.answer)).ServeHTTP(w, req)
+	f.log.Requests(http.HandlerFunc(f.answer)).ServeHTTP(w, req)
 }
 
 func (f *Proxy) answer(w http.ResponseWriter, req *http.Request) {
@@ -146,13 +121,14 @@ func (f *Proxy) answer(w http.ResponseWriter, req *http.Request) {
 		// A stream may be answered while it is still being sent.
 		_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is
 	}
-	if !f.serves(req.URL, f.fromTool(req)) || !isPlain(req) {
+	fromTool := slices.ContainsFunc(f.Agents, func(agent string) bool { return strings.HasPrefix(req.UserAgent(), agent) })
+	if !f.serves(req.URL, fromTool) || !isPlain(req) {
 		f.served.Passed(req.URL)
 		w.Header()["Content-Type"] = nil // or net/http would guess one that the host left out
 		f.relay.ServeHTTP(w, req)
 		return
 	}
-	if err := f.served.Forward(w, req); err != nil {
+	if err := f.served.Forward(w, req, &f.forwarding, fromTool); err != nil {
 		f.fail(w, req, err)
 	}
 }
@@ -162,10 +138,6 @@ func isPlain(req *http.Request) bool {
 	upgrade := req.Header.Get("Upgrade")
 	named := &url.URL{Scheme: req.URL.Scheme, Host: req.Host}
 	return (upgrade == "" || strings.EqualFold(upgrade, "h2c")) && wire.SameOrigin(named, req.URL)
-}
-
-func (f *Proxy) fromTool(req *http.Request) bool {
-	return slices.ContainsFunc(f.Agents, func(agent string) bool { return strings.HasPrefix(req.UserAgent(), agent) })
 }
 
 // fail answers for a host that has given no response. The 502 lets a tool retry as it would

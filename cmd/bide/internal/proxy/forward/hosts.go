@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/http/httpproxy"
@@ -35,14 +36,21 @@ var errWantsCertificate = errors.New("it asks for a client certificate")
 
 // A host is what is known of one origin.
 type host struct {
-	local func() bool
+	local  func() bool
+	passed atomic.Bool // its TLS is not one that we can speak for the client
+	onlyH1 atomic.Bool
 
-	// The Proxy's lock covers the rest.
-	passed   bool // its TLS is not one that we can speak for the client
-	verified bool
-	onlyH1   bool
-	probe    context.Context // of the latest probe; done once that has ended or is late
-	probing  bool
+	// probed is done once the latest handshake of our own has ended or is late. It is nil if the
+	// next client is to start one. The Proxy's lock covers it.
+	probed context.Context
+}
+
+// protocols are those to offer a client.
+func (h *host) protocols() []string {
+	if h.onlyH1.Load() {
+		return []string{"http/1.1"}
+	}
+	return bothProtocols
 }
 
 func (f *Proxy) hostOf(u *url.URL) *host {
@@ -59,7 +67,7 @@ func (f *Proxy) hostOf(u *url.URL) *host {
 // do not, unless one is an upstream or a named tool's registry.
 func (f *Proxy) serves(u *url.URL, forTool bool) bool {
 	switch {
-	case f.served.Names(u):
+	case f.served.UpstreamAt(u) != nil:
 		return true
 	case f.hostOf(u).local():
 		return forTool
@@ -117,49 +125,40 @@ func (f *Proxy) secure() *tls.Config {
 	}
 }
 
-// readable reports whether the proxy can speak TLS to u's host in the client's place, and
-// which protocols to offer the client. It finds out with a handshake of its own.
-func (f *Proxy) readable(u *url.URL) (ok bool, protocols []string) {
-	if f.served.Names(u) {
-		return true, bothProtocols
-	}
+// probe finds out, with a handshake of its own, whether the proxy can speak TLS to u's host in
+// the client's place. The context is done when the host's fields say so, or a client should go on.
+func (f *Proxy) probe(u *url.URL) context.Context {
 	h := f.hostOf(u)
 	f.mu.Lock()
-	if !h.passed && !h.verified && !h.probing {
-		var ended context.CancelFunc
-		h.probe, ended = context.WithTimeout(f.open, probeWait)
-		h.probing = true
-		go func() {
-			defer ended()
-			f.probe(u, h)
-		}()
-	}
-	probe := h.probe
-	f.mu.Unlock()
-	if probe != nil {
-		<-probe.Done()
-	}
-
-	f.mu.Lock()
 	defer f.mu.Unlock()
-	if h.onlyH1 {
-		return !h.passed, []string{"http/1.1"}
+	if h.probed != nil {
+		return h.probed
 	}
-	return !h.passed, bothProtocols
+	probed, ended := context.WithTimeout(f.open, probeWait)
+	h.probed = probed
+	go func() {
+		defer ended()
+		if f.served.UpstreamAt(u) == nil {
+			f.shakeHands(u, h)
+		}
+	}()
+	return probed
 }
 
-func (f *Proxy) probe(u *url.URL, h *host) {
+func (f *Proxy) shakeHands(u *url.URL, h *host) {
 	ctx, cancel := context.WithTimeout(f.open, probeTimeout)
 	defer cancel()
 	conn, err := f.dialTLS(ctx, u, bothProtocols)
+	if err == nil {
+		h.onlyH1.Store(conn.ConnectionState().NegotiatedProtocol != "h2")
+		go conn.Close()
+		return
+	}
 	f.learn(u, err)
-
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	h.probing = false
-	if err == nil {
-		h.verified, h.onlyH1 = true, conn.ConnectionState().NegotiatedProtocol != "h2"
-		go conn.Close()
+	if !h.passed.Load() {
+		h.probed = nil
 	}
 }
 
@@ -181,23 +180,12 @@ func (f *Proxy) dialTLS(ctx context.Context, u *url.URL, protocols []string) (*t
 // learn passes u's host through from now on, if err shows that we cannot speak its TLS.
 func (f *Proxy) learn(u *url.URL, err error) {
 	why := tlsFault(err)
-	if why == "" || f.served.Names(u) {
+	if why == "" || f.served.UpstreamAt(u) != nil {
 		return
 	}
-	h := f.hostOf(u)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if !h.passed {
-		f.Log.Printf("%s is passed through, without retries or the cache: %s", wire.Host(u), why)
+	if known := f.hostOf(u).passed.Swap(true); !known {
+		f.log.Printf("%s is passed through, without retries or the cache: %s", wire.Host(u), why)
 	}
-	h.passed = true
-}
-
-func (f *Proxy) isPassed(u *url.URL) bool {
-	h := f.hostOf(u)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return h.passed
 }
 
 // tlsFault words an error in which a host's TLS and ours disagree. It is empty for any other.

@@ -1,12 +1,14 @@
 package forward
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
@@ -16,50 +18,70 @@ import (
 // first, as in SMTP. Less would cost a slow client's host a connection for nothing.
 const greetingWait = time.Second
 
-type dialFunc func(context.Context) (net.Conn, error)
+// peek waits until n bytes have come on c, or c or ctx ends. It leaves them to be read.
+func peek(ctx context.Context, c *onward.Conn, n int) error {
+	interrupted := make(chan struct{})
+	stop := context.AfterFunc(ctx, func() {
+		_ = c.SetReadDeadline(time.Now()) // if it is closed, the Peek has ended anyway
+		close(interrupted)
+	})
+	_, err := c.Reader.Peek(n)
+	if inTime := stop(); !inTime {
+		<-interrupted
+		_ = c.SetReadDeadline(time.Time{})
+	}
+	return err
+}
 
-// awaitFirstWord returns nil once the client has spoken or left. If its server speaks
-// first, it returns the connection to that.
-func (f *Proxy) awaitFirstWord(client *onward.Conn, dial dialFunc) net.Conn {
-	silent, spoke := context.WithCancel(f.open)
+// awaitFirstWord returns once the client has spoken or left. If its server speaks first, it
+// sets t.server.
+func (t *tunnel) awaitFirstWord() {
+	silent, spoke := context.WithCancel(t.open)
 	defer spoke()
 	greeted := make(chan net.Conn, 1)
 	timer := time.AfterFunc(greetingWait, func() {
-		server := greeting(silent, dial)
+		server := t.greeting(silent)
 		if server != nil {
-			_ = client.SetReadDeadline(time.Now()) // which ends the Peek, as a closed connection has
+			spoke()
 		}
 		greeted <- server
 	})
-	_, _ = client.Reader.Peek(1) // the buffer shows the outcome
-	if timer.Stop() {
-		return nil
-	}
+	_ = peek(silent, t.client, 1) // the buffer shows the outcome
 	spoke()
-	server := <-greeted
-	_ = client.SetReadDeadline(time.Time{})
-	return server
+	if inTime := timer.Stop(); !inTime {
+		t.server = <-greeted
+	}
 }
 
 // greeting returns a connection on which the server has spoken, or nil if ctx ends first.
-func greeting(ctx context.Context, dial dialFunc) net.Conn {
-	conn, err := dial(ctx)
+func (t *tunnel) greeting(ctx context.Context) net.Conn {
+	conn, err := t.dial(ctx)
 	if err != nil {
 		return nil
 	}
-	server := onward.Buffer(conn)
-	keep := context.AfterFunc(ctx, func() { server.Close() })
-	_, err = server.Reader.Peek(1)
-	if !keep() || err != nil {
+	server := onward.Replay(conn, nil)
+	if err := peek(ctx, server, 1); err != nil {
 		server.Close()
 		return nil
 	}
 	return server
 }
 
-// sofar returns what has come on c, and leaves it to be read.
-func sofar(c *onward.Conn) []byte {
-	start, _ := c.Reader.Peek(c.Reader.Buffered()) // it has that many
+// staysUntil waits for ctx to end, and reports false if the client leaves before that.
+func (t *tunnel) staysUntil(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return true
+	}
+	err := peek(ctx, t.client, t.client.Reader.Size())
+	if err == nil { // it has sent much early data
+		<-ctx.Done()
+	}
+	return err == nil || errors.Is(err, os.ErrDeadlineExceeded)
+}
+
+// sofar returns what has come on r, and leaves it to be read.
+func sofar(r *bufio.Reader) []byte {
+	start, _ := r.Peek(r.Buffered()) // it has that many
 	return start
 }
 
@@ -69,17 +91,16 @@ func isHTTP(start []byte) bool {
 	return len(afterMethod) < len(start) && bytes.HasPrefix(afterMethod, []byte(" /")) || bytes.HasPrefix(start, []byte("PRI * HTTP/2"))
 }
 
-var errOnlyListening = errors.New("only the client's hello is wanted")
-
-// readHello returns a client's hello, or nil if it has sent none, and the connection as it was.
-func readHello(client *onward.Conn) (hello *tls.ClientHelloInfo, _ *onward.Conn) {
+// readHello returns the client's hello, or nil if it has sent none, and leaves it to be read.
+func (t *tunnel) readHello() (hello *tls.ClientHelloInfo) {
 	var taken bytes.Buffer
 	note := func(h *tls.ClientHelloInfo) (*tls.Config, error) {
 		hello = h
-		return nil, errOnlyListening
+		return nil, errors.ErrUnsupported
 	}
-	_ = tls.Server(mute{client, io.TeeReader(client, &taken)}, &tls.Config{GetConfigForClient: note}).Handshake() // it always fails
-	return hello, replay(client, taken.Bytes())
+	_ = tls.Server(mute{t.client, io.TeeReader(t.client, &taken)}, &tls.Config{GetConfigForClient: note}).Handshake() // it always fails
+	t.client = onward.Replay(t.client, taken.Bytes())
+	return hello
 }
 
 // A mute is a connection that only listens.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -37,7 +38,7 @@ func (f *Proxy) toolOf(target *url.URL, agent string, hello *tls.ClientHelloInfo
 	defer f.mu.Unlock()
 	if f.tools[key] == nil {
 		f.tools[key] = &tool{alwaysObjects: isGo(agent), tell: sync.OnceFunc(func() {
-			f.Log.Warnings.Printf("a tool rejected this run's certificate for %s, so its next try is passed through; "+
+			f.log.Warnings.Printf("a tool rejected this run's certificate for %s, so its next try is passed through; "+
 				"have it trust the file in $SSL_CERT_FILE, or add --pass-through %s", wire.Host(target), target.Hostname())
 		})}
 	}
@@ -63,20 +64,17 @@ func (t *tool) noteAccepted() {
 	}
 }
 
-// noteObjection takes in that t has broken off a handshake with an alert.
-func (t *tool) noteObjection() {
+// noteFailure takes in why a connection has ended unused, whose client was shown our certificate
+// at the given time.
+func (t *tool) noteFailure(err error, shownAt time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.objected = true
-	t.tell()
-}
-
-// noteHangUp takes in that t has left without a word, having been silent since the given time.
-func (t *tool) noteHangUp(since time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	atOnce, spare := time.Since(since) < rejectionWindow, time.Since(t.acceptedAt) < rejectionWindow
-	if atOnce && !spare && !t.alwaysObjects {
+	atOnce, spare := time.Since(shownAt) < rejectionWindow, time.Since(t.acceptedAt) < rejectionWindow
+	switch {
+	case !isHangUp(err):
+		t.objected = true
+		t.tell()
+	case atOnce && !spare && !t.alwaysObjects:
 		t.hungUpAt = time.Now()
 		time.AfterFunc(rejectionWindow, t.tellIfRejected)
 	}
@@ -88,7 +86,8 @@ func (t *tool) tellIfRejected() {
 	}
 }
 
-// objects reports whether a handshake failed for more than a lost connection.
-func objects(err error) bool {
-	return !errors.Is(err, io.EOF) && !errors.Is(err, net.ErrClosed) && !errors.Is(err, syscall.ECONNRESET) && !errors.Is(err, syscall.EPIPE)
+// isHangUp tells a lost connection from an alert.
+func isHangUp(err error) bool {
+	lost := []error{io.EOF, io.ErrUnexpectedEOF, net.ErrClosed, syscall.ECONNRESET, syscall.EPIPE}
+	return slices.ContainsFunc(lost, func(kind error) bool { return errors.Is(err, kind) })
 }

@@ -2,6 +2,7 @@ package onward
 
 import (
 	"bufio"
+	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -13,15 +14,18 @@ type Conn struct {
 	Reader *bufio.Reader
 }
 
-// Buffer returns c as a Conn.
-func Buffer(c net.Conn) *Conn { return &Conn{c, bufio.NewReader(c)} }
+// Replay returns c as a Conn, with any bytes that were taken from it put back.
+func Replay(c net.Conn, taken []byte) *Conn {
+	return &Conn{c, bufio.NewReader(io.MultiReader(bytes.NewReader(taken), c))}
+}
 
 func (c *Conn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 
 // CloseWrite tells the peer that nothing more will come.
-func (c *Conn) CloseWrite() error { return closeWrite(c.Conn) }
+func (c *Conn) CloseWrite() error { return CloseWrite(c.Conn) }
 
-func closeWrite(c net.Conn) error {
+// CloseWrite closes c's sending half, or all of it if it has no halves.
+func CloseWrite(c net.Conn) error {
 	if half, ok := c.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
@@ -40,7 +44,7 @@ func Join(a, b net.Conn) {
 			closeBoth()
 			return
 		}
-		_ = closeWrite(to) // if it is broken, the other direction finds out
+		_ = CloseWrite(to) // if it is broken, the other direction finds out
 	}
 	var pumps sync.WaitGroup
 	pumps.Go(func() { pump(a, b) })

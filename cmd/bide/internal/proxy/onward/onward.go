@@ -64,6 +64,11 @@ func Transport(secure *tls.Config) *http.Transport {
 	}
 }
 
+// Basic returns the Authorization for a name and a password.
+func Basic(name, password string) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(name+":"+password))
+}
+
 // AsSent gives a request back what ReverseProxy has taken from it, or would respell.
 func AsSent(r *httputil.ProxyRequest) {
 	r.Out.URL.RawQuery = r.In.URL.RawQuery
@@ -103,15 +108,15 @@ func tunnel(ctx context.Context, via *url.URL, address string, roots *x509.CertP
 		return nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
-	conn := Buffer(raw)
+	conn := Replay(raw, nil)
 	if via.Scheme == "https" {
-		conn = Buffer(tls.Client(raw, &tls.Config{ServerName: via.Hostname(), RootCAs: roots}))
+		conn = Replay(tls.Client(raw, &tls.Config{ServerName: via.Hostname(), RootCAs: roots}), nil)
 	}
 
 	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
 	if via.User != nil {
 		password, _ := via.User.Password()
-		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+		req.Header.Set("Proxy-Authorization", Basic(via.User.Username(), password))
 	}
 	if err := req.Write(conn); err != nil {
 		return nil, err
@@ -123,7 +128,7 @@ func tunnel(ctx context.Context, via *url.URL, address string, roots *x509.CertP
 	if resp.StatusCode/100 != 2 {
 		return nil, &wire.ProxyError{Status: resp.StatusCode}
 	}
-	if !keep() {
+	if inTime := keep(); !inTime {
 		return nil, ctx.Err()
 	}
 	return conn, nil

@@ -21,6 +21,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/netrc"
 	"github.com/bide-go/bide/cmd/bide/internal/program"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 )
 
 // loginTimeout bounds a program that gives a credential, since every request waits for it.
@@ -74,7 +75,7 @@ func goAuth(setting string, server *url.URL) Ask {
 }
 
 func basic(server *url.URL, user, password string) proxy.Credentials {
-	return proxy.Credentials{server.Host: {"Authorization": {proxy.Basic(user, password)}}}
+	return proxy.Credentials{server.Host: {"Authorization": {onward.Basic(user, password)}}}
 }
 
 func fromNetrc(server *url.URL) (proxy.Credentials, error) {

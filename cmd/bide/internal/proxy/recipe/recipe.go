@@ -11,33 +11,47 @@ import (
 )
 
 // Names lists the tools that [For] knows.
-var Names = []string{"cargo", "go", "npm", "pip", "uv"}
+const Names = "cargo, go, npm, pip, uv"
+
+var tools = map[string]Tool{
+	"cargo": {Agent: "cargo"},
+	"go":    {variable: "GOPROXY"},
+	"npm":   {Agent: "npm/", variable: "npm_config_registry"},
+	"pip":   {Agent: "pip/", variable: "PIP_INDEX_URL"},
+	"uv":    {Agent: "uv/", variable: "UV_DEFAULT_INDEX"},
+}
+
+// fileHosts are where the public registries keep their files.
+var fileHosts = map[string]string{"pypi.org": "https://files.pythonhosted.org", "index.crates.io": "https://static.crates.io"}
 
 // A Tool is one that the user has named.
 type Tool struct {
 	Name string
+	// Agent is the start of its User-Agent. It is empty for go, whose is that of any Go program.
+	Agent string
 	// Registry is the upstream that the tool is pointed at; nil if it chooses its own.
 	Registry *proxy.Upstream
 	// ByPort says that it must be given the proxy's port for that, and not the real URL.
 	ByPort bool
 
-	// before and after surround the registry's URL in the tool's setting.
-	before, after string
+	// The variable names the registry, with before and after around its URL.
+	variable, before, after string
 }
 
 // For returns the named Tool, and fits its registry to it. Unless it is to run behind the
 // forward proxy, it needs a registry.
 func For(name string, registry *proxy.Upstream, forwarded bool) (*Tool, error) {
-	t := &Tool{Name: name, Registry: registry, ByPort: !forwarded}
+	t, known := tools[name]
+	t.Name, t.Registry, t.ByPort = name, registry, !forwarded
 	switch {
-	case !slices.Contains(Names, name):
-		return nil, errors.New("the tool must be one of " + strings.Join(Names, ", "))
+	case !known:
+		return nil, errors.New("the tool must be one of " + Names)
 	case registry == nil && !forwarded:
 		return nil, errors.New("needs a command to run after --, or the registry in --upstream")
 	case name == "go":
-		return t, t.fitGo(forwarded)
+		return &t, t.fitGo(forwarded)
 	case registry == nil || name == "npm":
-		return t, nil
+		return &t, nil
 	case name == "pip" || name == "uv":
 		// An index's files lie beside it and not below it, so the proxy serves its whole host.
 		t.after = registry.Widen()
@@ -46,35 +60,30 @@ func For(name string, registry *proxy.Upstream, forwarded bool) (*Tool, error) {
 		}
 	}
 	registry.RewriteLinks = true // on its own port, to lead to the files
-	return t, nil
+	return &t, nil
 }
 
-// Agent is the start of the tool's User-Agent. It is empty for go, whose is that of any Go program.
-func (t *Tool) Agent() string {
-	return map[string]string{"npm": "npm/", "pip": "pip/", "uv": "uv/", "cargo": "cargo"}[t.Name]
-}
-
-// Files returns the host on which a public registry keeps its files, or nil.
-func (t *Tool) Files() *proxy.Upstream {
+// AddUpstreams adds the tool's registry and the host of its files, unless they are there.
+func (t *Tool) AddUpstreams(all []*proxy.Upstream) []*proxy.Upstream {
 	if t.Registry == nil {
-		return nil
+		return all
 	}
-	hosts := map[string]string{"pypi.org": "https://files.pythonhosted.org", "index.crates.io": "https://static.crates.io"}
-	files, err := proxy.ParseUpstream(hosts[t.Registry.URL().Host])
-	if err != nil {
-		return nil
+	if !slices.Contains(all, t.Registry) {
+		all = append(all, t.Registry)
+	}
+	files, err := proxy.ParseUpstream(fileHosts[t.Registry.URL().Host])
+	if err != nil || slices.ContainsFunc(all, func(u *proxy.Upstream) bool { return *u.URL() == *files.URL() }) {
+		return all
 	}
 	files.Name = t.Name + "-files"
-	return files
+	return append(all, files)
 }
 
 // Env returns the variables that point the tool at a registry.
-func (t *Tool) Env(registry string) []string {
-	variable := map[string]string{"go": "GOPROXY", "npm": "npm_config_registry", "pip": "PIP_INDEX_URL", "uv": "UV_DEFAULT_INDEX"}[t.Name]
-	if variable == "" {
-		return nil
+func (t *Tool) Env(registry string) (env []string) {
+	if t.variable != "" {
+		env = append(env, t.variable+"="+t.before+registry+t.after)
 	}
-	env := []string{variable + "=" + t.before + registry + t.after}
 	if t.Name == "npm" && t.ByPort {
 		// npm then swaps the host as it fetches, and keeps the real one in its lock file.
 		env = append(env, "npm_config_replace_registry_host="+t.Registry.URL().Host)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
+	"github.com/bide-go/bide/cmd/bide/internal/proxy/onward"
 	"github.com/bide-go/bide/internal/testkit/testserver"
 )
 
@@ -72,7 +73,7 @@ func TestGoLogsInAsGOAUTHSays(t *testing.T) {
 	testserver.Find(t, "sh")
 	server := upstream("https://a.test:8443/go").URL()
 	program := "sh " + saved(t, `printf 'https://a.test:8443/go/\nhttps://b.test\n\nAuthorization: Bearer %s\n\nhttps://c.test\n\n\n' "${1:-first}"`)
-	fromNetrc := "map[a.test:8443:map[Authorization:[" + proxy.Basic("me", "se#cret") + "]]]"
+	fromNetrc := "map[a.test:8443:map[Authorization:[" + onward.Basic("me", "se#cret") + "]]]"
 	for _, text := range asTyped("Machine A.test\nlogin me\npassword \"se#cret\"\ndefault login any password any\n") {
 		t.Setenv("NETRC", saved(t, text))
 		for setting, want := range map[string]string{
