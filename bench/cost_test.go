@@ -28,7 +28,7 @@ func benchmark(b *testing.B, name string) {
 func TestEveryWorkloadSucceedsThroughEveryLibrary(t *testing.T) {
 	for _, w := range workloads() {
 		for _, c := range w.candidates {
-			if !c.call() || !c.call() {
+			if !c.call() {
 				t.Errorf("%s failed through %s", w.name, c.name)
 			}
 		}

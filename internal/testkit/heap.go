@@ -1,4 +1,4 @@
-// Package testkit, and the packages below it, support the tests and benchmarks of every module.
+// Package testkit supports the tests and benchmarks of every module, as do the packages below it.
 package testkit
 
 import "runtime"
