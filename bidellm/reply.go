@@ -98,7 +98,7 @@ func errorInObject(body io.Reader) value {
 	return nil
 }
 
-// whole fails if resp is a little JSON that is cut, so that a request which is safe to
+// whole fails if resp is a short JSON reply that is cut, so that a request which is safe to
 // resend is retried, as Anthropic's SDK would have it.
 func whole(ctx context.Context, resp *http.Response) (*http.Response, error) {
 	small := wire.MediaType(resp.Header) == jsonType && resp.ContentLength <= smallReply

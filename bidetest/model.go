@@ -66,8 +66,8 @@ type Answer struct {
 	// the last, if that is later. A stream's opening events come at once.
 	FirstToken, Duration time.Duration
 
-	// Fault, if set, ends the answer in place of the word that follows the first
-	// FaultAfter. A stream reports it as an event, under status 200.
+	// Fault, if set, ends the answer after FaultAfter of its words. A stream reports
+	// it as an event, under status 200.
 	Fault      Fault
 	FaultAfter int
 }
