@@ -73,6 +73,14 @@ func transient(err error) bool {
 		slices.ContainsFunc(transientErrnos, is) || unprocessed(err) || transientText(err)
 }
 
+// unreachable reports whether err is a lasting fault of one host, which another may not have.
+func unreachable(err error) bool {
+	_, name := errors.AsType[*net.DNSError](err)
+	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
+	_, plain := errors.AsType[tls.RecordHeaderError](err)
+	return name || certificate || plain
+}
+
 func isTimeout(err error) bool {
 	e, ok := errors.AsType[interface {
 		error

@@ -97,8 +97,8 @@ func (p *Pool) add(given Target, number int) error {
 	if err != nil {
 		return fmt.Errorf("bidehttp: the URL of target %d %w", number, err)
 	}
-	t := &target{url: u, id: []byte(u.String())}
-	t.Name, t.Model, t.Header = cmp.Or(given.Name, fmt.Sprintf("%s#%d", u.Host, number)), strings.TrimSpace(given.Model), http.Header{}
+	t := &target{Target: Target{Header: http.Header{}, Model: strings.TrimSpace(given.Model)}, url: u, id: []byte(u.String())}
+	t.Name = cmp.Or(given.Name, fmt.Sprintf("%s#%d", u.Host, number))
 	for _, name := range slices.Sorted(maps.Keys(given.Header)) {
 		if !wire.IsHeaderName(name) { // it may be a whole header line, secret and all
 			return fmt.Errorf("bidehttp: target %d has a bad header name: give it without a colon or spaces", number)
@@ -115,7 +115,8 @@ func (p *Pool) add(given Target, number int) error {
 	}
 	abroad := !wire.SameOrigin(u, p.base)
 	t.moved, t.foreign = abroad || u.Path != p.base.Path, abroad || len(t.Header) > 0
-	p.targets, p.namesModels = append(p.targets, t), p.namesModels || t.Model != ""
+	p.targets = append(p.targets, t)
+	p.namesModels = p.namesModels || t.Model != ""
 	return nil
 }
 

@@ -1,11 +1,8 @@
 package bidehttp
 
 import (
-	"crypto/tls"
-	"errors"
 	"hash/crc32"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -42,15 +39,7 @@ func (c *call) spread(p *Pool, identity string) {
 	}
 
 	pool := &loop.Pool{Sticky: keyed(c.req) && !idempotentMethod(c.req.Method), Hedges: &p.hedges}
-	first := 0
-	if !redirected { // or with two hops to a call, one of two targets would get them all
-		first = int((p.turn.Add(1) - 1) % uint32(len(targets))) //nolint:gosec // A pool is small.
-	}
-	// A service may give each credential its own ETags, as GitHub does, and charge nothing
-	// for a 304. So each URL has one target at which it is revalidated.
-	if c.req.Header["If-None-Match"] != nil {
-		first = int(crc32.ChecksumIEEE([]byte(c.req.URL.RequestURI())) % uint32(len(targets))) //nolint:gosec // As above.
-	}
+	first := p.turnOf(c.req, redirected, len(targets))
 	if p.inOrder {
 		first, pool.Spill = 0, first
 	}
@@ -64,11 +53,13 @@ func (c *call) spread(p *Pool, identity string) {
 	sharers := make(map[admit.Key]int, len(targets))
 	for i := range targets {
 		t := targets[(first+i)%len(targets)]
-		req, to := p.rewrite(c.req, t, rest, base == p.base), loop.Target{Name: t.Name, Health: &t.health}
+		req := p.rewrite(c.req, t, rest, base == p.base)
+		to := loop.Target{Name: t.Name, Health: &t.health}
 		c.t.describe(&to.Request, req, identity)
 		to.Request.Key.Label = t.Model
 		sharers[to.Request.Key]++
-		c.routes, pool.Targets = append(c.routes, route{t, req}), append(pool.Targets, to)
+		c.routes = append(c.routes, route{t, req})
+		pool.Targets = append(pool.Targets, to)
 	}
 	// A target has the key that its requests would have without a pool, as a resume's do,
 	// unless that does not tell it from another.
@@ -78,6 +69,20 @@ func (c *call) spread(p *Pool, identity string) {
 		}
 	}
 	c.loop.Pool = pool
+}
+
+// turnOf returns which of n targets has the turn for req.
+func (p *Pool) turnOf(req *http.Request, redirected bool, n int) int {
+	switch {
+	case req.Header["If-None-Match"] != nil:
+		// A service may give each credential its own ETags, as GitHub does, and charge nothing
+		// for a 304. So each URL has one target at which it is revalidated.
+		return int(crc32.ChecksumIEEE([]byte(req.URL.RequestURI())) % uint32(n))
+	case redirected: // or with two hops to a call, one of two targets would get them all
+		return 0
+	}
+	turn := p.turn.Add(1) - 1
+	return int(turn % uint32(n))
 }
 
 // redirectedBy names the latest target of a pool on the way to req; "" if there is none.
@@ -144,12 +149,4 @@ func (t *target) adapt(req *http.Request, resp *http.Response) {
 			resp.Header.Set("Location", u.String())
 		}
 	}
-}
-
-// unreachable reports whether err is a lasting fault of one host, which another may not have.
-func unreachable(err error) bool {
-	_, name := errors.AsType[*net.DNSError](err)
-	_, certificate := errors.AsType[*tls.CertificateVerificationError](err)
-	_, plain := errors.AsType[tls.RecordHeaderError](err)
-	return name || certificate || plain
 }

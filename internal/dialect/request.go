@@ -97,6 +97,8 @@ func onlyQueries(source string) bool {
 			depth++
 		case '}', ')':
 			depth--
+		case '"': // a string that does not end, and may hide brackets
+			return false
 		}
 		if depth == 0 {
 			outline = append(outline, c)

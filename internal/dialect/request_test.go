@@ -12,15 +12,16 @@ var documents = map[string]bool{
 	`query Q($a: In = {b: "}"}) @cached { mutation(x: "\\") { ...F } } fragment F on T { id }`: true,
 	"# mutation {\r\nquery { a(text: \"\"\"a \\\"\"\" } mutation {\"\"\") }":                   true,
 
-	`mutation { add }`:                           false,
-	`subscription { a }`:                         false,
-	`query A { a } mutation B { b }`:             false,
-	`query A { a(x: "\\") } mutation B { b("")}`: false,
-	"query A { a } # \rmutation B { b }":         false,
-	`query A { a(x: "`:                           false,
-	`query { a } }`:                              false,
-	`queryX { a }`:                               false,
-	``:                                           false,
+	`mutation { add }`:                             false,
+	`subscription { a }`:                           false,
+	`query A { a } mutation B { b }`:               false,
+	`query A { a(x: "\\") } mutation B { b("")}`:   false,
+	"query A { a } # \rmutation B { b }":           false,
+	`query A { a(x: "`:                             false,
+	"{ a(x: \"(\n\") } mutation { b(y: \")\n\") }": false,
+	`query { a } }`:                                false,
+	`queryX { a }`:                                 false,
+	``:                                             false,
 }
 
 func TestAGraphQLDocumentOnlyReadsIfEachOperationIsAQuery(t *testing.T) {

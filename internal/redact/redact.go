@@ -90,7 +90,8 @@ func Error(err error) error {
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		clean = strings.ReplaceAll(clean, strconv.Quote(e.URL), strconv.Quote(URL(e.URL)))
 	}
-	if clean = Text(clean); clean != text {
+	clean = Text(clean)
+	if clean != text {
 		return &cleaned{clean, err}
 	}
 	return err
@@ -111,7 +112,8 @@ func Clip(s string) string {
 
 // Brief is [Error] for an error that may quote a server, and clips its message too.
 func Brief(err error) error {
-	if err = Error(err); err == nil || len(err.Error()) <= longestText {
+	err = Error(err)
+	if err == nil || len(err.Error()) <= longestText {
 		return err
 	}
 	return &cleaned{Clip(err.Error()), err}

@@ -1,5 +1,6 @@
-// Package wire is what the HTTP fronts and the command all know of a request: the
-// transport that finally sends it, its origin and credential, and the range that it asks for.
+// Package wire is what the HTTP fronts and the command all know of a message: the transport
+// that finally sends it, its origin and credential, the range that it asks for, and how its
+// numbers and dates are written.
 package wire
 
 import (
