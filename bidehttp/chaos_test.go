@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"path"
 	"regexp"
 	"strconv"
@@ -30,6 +29,7 @@ const chaosSeed, chaosCalls = 1, 10_000
 type chaos struct {
 	t           *testing.T
 	text        string
+	virtual     bool // it runs on pipes, in a bubble
 	sends, runs [chaosCalls]atomic.Uint32
 	// A refusal says nothing if its body is cut, as by another call's fault on its connection.
 	unrecognised atomic.Int64
@@ -64,8 +64,10 @@ func (c *chaos) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	send := c.sends[call].Add(1)
 	dice := rand.New(rand.NewPCG(chaosSeed, uint64(call)<<32|uint64(send)))
 	reset := func() {
-		conn := r.Context().Value(connKey{}).(*net.TCPConn)
-		_ = conn.SetLinger(0) // it may be closed already
+		conn := r.Context().Value(connKey{}).(net.Conn)
+		if socket, ok := conn.(*net.TCPConn); ok {
+			_ = socket.SetLinger(0) // it may be closed already
+		}
 		conn.Close()
 		panic(http.ErrAbortHandler)
 	}
@@ -152,15 +154,45 @@ func (c *chaos) start(http2 bool) site {
 	protocols := new(http.Protocols)
 	protocols.SetHTTP1(!http2)
 	protocols.SetUnencryptedHTTP2(http2)
-	s := httptest.NewUnstartedServer(c)
-	s.Config.Protocols, s.Config.ErrorLog = protocols, log.New(io.Discard, "", 0)
-	s.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+	server := &http.Server{Handler: c, Protocols: protocols, ErrorLog: log.New(io.Discard, "", 0)}
+	server.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
 		return context.WithValue(ctx, connKey{}, conn)
 	}
-	s.Start()
-	c.t.Cleanup(s.Close)
-	return site{url: s.URL, base: &http.Transport{Protocols: protocols, MaxIdleConnsPerHost: 100}}
+	base := &http.Transport{Protocols: protocols, MaxIdleConnsPerHost: 100}
+	var l net.Listener
+	if c.virtual {
+		p := make(pipes)
+		l, base.DialContext = p, p.dial
+	} else {
+		l = must(net.Listen("tcp", "127.0.0.1:0"))
+	}
+	go server.Serve(l) //nolint:errcheck // It ends with Close.
+	c.t.Cleanup(func() { server.Close() })
+	return site{url: "http://" + l.Addr().String(), base: base}
 }
+
+// pipes is a listener in memory. Its dial method reaches it at any address.
+type pipes chan net.Conn
+
+func (p pipes) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	p <- server
+	return client, nil
+}
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, open := <-p; open {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	close(p)
+	return nil
+}
+
+func (p pipes) Addr() net.Addr { return &net.UnixAddr{Name: fmt.Sprintf("pipes%p.test", p)} }
 
 // call makes one call, checks it, and reports whether it succeeded.
 func (c *chaos) call(client *http.Client, url string, call int, bodies *ledger) bool {
@@ -201,11 +233,21 @@ func (c *chaos) call(client *http.Client, url string, call int, bodies *ledger) 
 	return got.readErr == nil
 }
 
-// A quarter of the calls go over each protocol plainly, and a quarter hedged through a pool.
 func TestChaosRepeatsNoWriteAndCorruptsNoBody(t *testing.T) {
 	testserver.Slow(t)
+	t.Run("sockets", func(t *testing.T) { (&chaos{t: t}).run() })
+	inBubble(t, "virtual", func(t *testing.T) {
+		(&chaos{t: t, virtual: true}).run()
+		time.Sleep(time.Minute) // for the handlers
+	})
+}
+
+// run sends a quarter of the calls over each protocol plainly, and a quarter hedged through a
+// pool. On sockets a busy machine adds timeouts, so only virtual time shows how many succeed.
+func (c *chaos) run() {
 	const calls = chaosCalls / 4
-	c := &chaos{t: t, text: numbered(2 * chaosCalls)}
+	t := c.t
+	c.text = numbered(2 * chaosCalls)
 	for part := range 4 {
 		http2, pooled := part%2 == 1, part >= 2
 		s, bodies := c.start(http2), new(ledger)
@@ -225,7 +267,10 @@ func TestChaosRepeatsNoWriteAndCorruptsNoBody(t *testing.T) {
 				}
 			})))
 		}
-		check := watchLeaks(t, s.base)
+		check := s.base.CloseIdleConnections // a bubble finds leaks by itself
+		if !c.virtual {
+			check = watchLeaks(t, s.base)
+		}
 		client := s.client(transport)
 		var succeeded atomic.Int64
 		inPool(32, calls, func(i int) {
@@ -240,12 +285,12 @@ func TestChaosRepeatsNoWriteAndCorruptsNoBody(t *testing.T) {
 		if pooled && (hedges.Load() == 0 || failovers.Load() == 0) {
 			t.Error("hedging or failover went untested")
 		}
-		if succeeded.Load() < calls*3/4 {
+		if c.virtual && succeeded.Load() < calls*3/4 {
 			t.Error("too few calls succeeded")
 		}
 	}
 	// Each kind of refusal is sent some 70 times or more.
-	if n := c.unrecognised.Load(); n > 30 {
+	if n := c.unrecognised.Load(); c.virtual && n > 30 {
 		t.Errorf("%d refusals ended their calls", n)
 	} else {
 		t.Logf("%d refusals ended their calls", n)
