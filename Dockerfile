@@ -10,7 +10,10 @@
 FROM docker.io/library/golang:1.26 AS build
 WORKDIR /src
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/usr/bin/bide ./cmd/bide \
+# What "bide --version" prints. Without --build-arg, it is the checkout's tag or commit.
+ARG VERSION
+RUN version=${VERSION:-$(git describe --tags --always || true)} \
+	&& CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.release=$version" -o /out/usr/bin/bide ./cmd/bide \
 	&& install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
 	&& install -d -m 1777 /out/tmp \
 	&& install -d -o 65532 -g 65532 /out/var/cache/bide
