@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -114,6 +115,7 @@ func TestABlipOrAWaitThatFitsGivesNoStaleReply(t *testing.T) {
 		"a hold":            {refusal(1), version("new")},
 		"a minute's hold":   {refusal(60), version("new")},
 		"a 503 with a hint": {{Status: 503, Header: header("Retry-After: 20")}, version("new")},
+		"a limit under 400": append(slices.Repeat([]bidetest.Reply{{Status: 400, Body: `{"__type":"ThrottlingException"}`, Header: header("Content-Type: application/x-amz-json-1.1", "Retry-After: 4")}}, 3), version("new")),
 		"two failures":      {{Status: 502}, {Drop: true}, version("new")},
 		"a slow upstream":   {{Status: 502}, {Body: "new", Delay: 8 * time.Second}},
 	} {

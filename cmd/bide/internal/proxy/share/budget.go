@@ -33,30 +33,45 @@ type heldBody struct {
 // caller is its first user, and the only one who may write.
 func (b *budget) hold(size int64) *heldBody {
 	body := &heldBody{Buffer: spool.Buffer{Memory: math.MaxInt64}, budget: b}
-	if !body.reserve(size) {
+	if ok := body.reserve(size); !ok {
 		return nil
 	}
 	body.users.Store(1)
-	body.Grow(int(size))
 	return body
 }
 
+// reserve makes room for size bytes in all, if the budget allows.
 func (b *heldBody) reserve(size int64) bool {
-	more := max(size-b.reserved, 0)
+	more := size - b.reserved
 	used := b.budget.used.Add(more)
-	if more > 0 && size > smallBody && used > b.budget.limit {
+	if size > smallBody && used > b.budget.limit {
 		b.budget.used.Add(-more)
 		return false
 	}
-	b.reserved += more
+	b.reserved = size
+	b.Grow(int(size - b.Size()))
 	return true
 }
 
+// Write doubles the room of a body whose length was not known, so that it is seldom copied.
 func (b *heldBody) Write(p []byte) (int, error) {
-	if !b.reserve(b.Size() + int64(len(p))) {
-		return 0, spool.ErrFull
+	if size := b.Size() + int64(len(p)); size > b.reserved {
+		doubled := max(size, min(2*b.reserved, b.budget.perBody))
+		if ok := b.reserve(doubled) || b.reserve(size); !ok {
+			return 0, spool.ErrFull
+		}
 	}
 	return b.Buffer.Write(p)
+}
+
+// trimmed returns a body that is whole without its spare room.
+func (b *heldBody) trimmed() *heldBody {
+	if b.reserved == b.Size() {
+		return b
+	}
+	exact := &heldBody{Buffer: spool.Buffer{Memory: b.Size()}, budget: b.budget, reserved: b.Size()}
+	_, _ = exact.Buffer.Write(b.Bytes()) // to memory
+	return exact
 }
 
 // Close ends one use. The bytes stay for the others, and for the cache.

@@ -32,7 +32,7 @@ const (
 	// DefaultDirSize takes the place of the default Size and EntrySize if there is a Dir.
 	DefaultDirSize = 10 << 30
 
-	// MaxEntrySize keeps an entry's weight within what the cache in memory can count.
+	// MaxEntrySize bounds a body in memory, which is held in one piece.
 	MaxEntrySize = 1 << 30
 )
 
@@ -75,7 +75,6 @@ type store interface {
 	withdraw(q *request)
 	forget(r resource)
 	size() int64
-	close()
 }
 
 // NewCache returns a Cache, which the caller must close. Faults of the disk that
@@ -106,7 +105,9 @@ func (c *Cache) Size() int64 { return c.store.size() }
 func (c *Cache) Close() {
 	c.close()
 	_ = c.refreshes.Wait() // they return no errors
-	c.store.close()
+	if c.disk != nil {
+		c.disk.dir.Close()
+	}
 }
 
 var seed = maphash.MakeSeed()

@@ -175,4 +175,3 @@ func (d *diskStore) drop(q *request) {
 func (d *diskStore) withdraw(q *request) { d.dir.RemoveHolder(keyFor(q, nil)) }
 func (d *diskStore) forget(r resource)   { d.dir.RemoveGroup(groupOf(r)) }
 func (d *diskStore) size() int64         { return d.dir.Size() }
-func (d *diskStore) close()              { d.dir.Close() }

@@ -193,7 +193,7 @@ func (f *fetch) admit(learned facts) {
 	if r == nil || size > c.limits.EntrySize || len(f.resp.Trailer) > 0 || hasType(f.resp.Header, "text/event-stream") {
 		return
 	}
-	keeps := c.limits.Size > 0 && q.keepsStatus(learned.status) && r.usefulFor() > 0
+	keeps := c.limits.Size > 0 && q.keepsStatus(learned.status) && r.isUseful()
 	if first := c.roomFor(q, r, size, keeps); first.File != nil {
 		f.reply, f.keeps, f.stream.current = r, keeps, first
 	}

@@ -3,9 +3,9 @@ package share
 import (
 	"math"
 	"slices"
-	"time"
+	"sync"
 
-	"github.com/maypok86/otter/v2"
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/bide-go/bide/internal/spool"
 )
@@ -20,82 +20,79 @@ const (
 )
 
 // A memoryStore keeps a resource's entries together, newest first, so that a write
-// drops them all.
+// drops them all. The least recently used resources give way.
 type memoryStore struct {
-	entries *otter.Cache[resource, []*entry]
-	// perResource keeps one resource's variants from costing the cache all of them.
-	perResource int64
+	limit int64
+
+	mu      sync.Mutex
+	entries *simplelru.LRU[resource, []*entry]
+	weight  int64
 }
 
-func newMemoryStore(size int64) *memoryStore {
-	return &memoryStore{
-		perResource: min(size/2, MaxEntrySize),
-		entries: otter.Must(&otter.Options[resource, []*entry]{
-			MaximumWeight:    uint64(max(size, 1)), // otter takes 0 for no limit
-			Weigher:          weigh,
-			ExpiryCalculator: otter.ExpiryWritingFunc(longestUse),
-		}),
-	}
+func newMemoryStore(limit int64) *memoryStore {
+	m := &memoryStore{limit: limit}
+	m.entries, _ = simplelru.NewLRU(math.MaxInt, func(r resource, gone []*entry) { m.weight -= weigh(r, gone...) }) // its size is valid
+	return m
 }
 
-func weigh(r resource, entries []*entry) uint32 {
-	weight := int64(len(r.path) + len(r.query))
+func weigh(r resource, entries ...*entry) (weight int64) {
 	for _, e := range entries {
-		weight += int64(entryOverhead + len(e.header) + cap(e.held.Bytes()))
+		weight += int64(entryOverhead+len(r.path)+len(r.query)+len(e.header)) + e.length()
 	}
-	return uint32(min(weight, math.MaxUint32))
-}
-
-func longestUse(item otter.Entry[resource, []*entry]) time.Duration {
-	longest := time.Nanosecond // otter takes 0 for "no change"
-	for _, e := range item.Value {
-		longest = max(longest, e.usefulFor())
-	}
-	return longest
+	return weight
 }
 
 func (m *memoryStore) get(q *request) *entry {
-	entries, _ := m.entries.GetIfPresent(q.resource)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	entries, _ := m.entries.Get(q.resource)
 	if i := slices.IndexFunc(entries, q.suits); i >= 0 {
 		return entries[i]
 	}
 	return nil
 }
 
+// replace takes out those of r's entries that match or are of no more use, and adds any given.
+func (m *memoryStore) replace(r resource, match func(*entry) bool, entries ...*entry) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	others, _ := m.entries.Peek(r)
+	weight := weigh(r, entries...)
+	for _, e := range others {
+		// One resource's variants must not cost the cache all the others.
+		full := len(entries) == maxVariants || len(entries) > 0 && weight+weigh(r, e) > m.limit/2
+		if !full && !match(e) && e.isUseful() {
+			entries, weight = append(entries, e), weight+weigh(r, e)
+		}
+	}
+	m.entries.Remove(r)
+	if weight > 0 && weight <= m.limit {
+		m.entries.Add(r, entries)
+		m.weight += weight
+	}
+	for m.weight > m.limit {
+		m.entries.RemoveOldest()
+	}
+}
+
 func (q *request) suits(e *entry) bool { return e.suits(q) }
 
 func (m *memoryStore) put(q *request, r *reply, body spool.File) {
-	m.renew(q, &entry{reply: r, held: body.(*heldBody)})
+	m.renew(q, &entry{reply: r, held: body.(*heldBody).trimmed()})
 }
 
-func (m *memoryStore) renew(q *request, e *entry) {
-	entries := append([]*entry{e}, m.without(q.resource, q.suits)...)
-	for len(entries) > maxVariants || len(entries) > 1 && int64(weigh(q.resource, entries)) > m.perResource {
-		entries = slices.Delete(entries, len(entries)-1, len(entries))
-	}
-	m.entries.Set(q.resource, entries)
-}
+func (m *memoryStore) renew(q *request, e *entry) { m.replace(q.resource, q.suits, e) }
 
-func (m *memoryStore) drop(q *request) { m.remove(q.resource, q.suits) }
+func (m *memoryStore) drop(q *request) { m.replace(q.resource, q.suits) }
 
 func (m *memoryStore) withdraw(q *request) {
-	m.remove(q.resource, func(e *entry) bool { return e.holder == q.holder })
+	m.replace(q.resource, func(e *entry) bool { return e.holder == q.holder })
 }
 
-func (m *memoryStore) remove(r resource, match func(*entry) bool) {
-	if others := m.without(r, match); len(others) > 0 {
-		m.entries.Set(r, others)
-	} else {
-		m.forget(r)
-	}
-}
+func (m *memoryStore) forget(r resource) { m.replace(r, func(*entry) bool { return true }) }
 
-// without returns r's entries that are still of use, and do not match.
-func (m *memoryStore) without(r resource, match func(*entry) bool) []*entry {
-	entries, _ := m.entries.GetIfPresent(r)
-	return slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return match(e) || e.usefulFor() <= 0 })
+func (m *memoryStore) size() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.weight
 }
-
-func (m *memoryStore) forget(r resource) { m.entries.Invalidate(r) }
-func (m *memoryStore) size() int64       { return int64(m.entries.WeightedSize()) }
-func (m *memoryStore) close()            { m.entries.StopAllGoroutines() }

@@ -158,10 +158,7 @@ func (e *entry) standsInFor(q *request) bool {
 	return e != nil && time.Now().Before(e.standsInUntil) && !q.noStale && !e.sent.Before(q.confirmedSince)
 }
 
-// usefulFor is how long r is worth keeping.
-func (r *reply) usefulFor() time.Duration {
-	if r.condition != "" {
-		return longestLife
-	}
-	return min(max(r.freshFor(), time.Until(r.standsInUntil)), longestLife)
+// isUseful reports whether r is still worth keeping.
+func (r *reply) isUseful() bool {
+	return r.condition != "" || r.freshFor() > 0 || time.Now().Before(r.standsInUntil)
 }

@@ -51,10 +51,11 @@ const (
 type progress struct {
 	sent time.Time // of the attempt under way; zero while it waits
 	// The attempts have failed from firstFailure to lastFailure, which are zero if the
-	// latest did not. A 429 is no failure.
+	// latest did not. A refusal for going too fast is no failure, unless its status says so.
 	firstFailure, lastFailure time.Time
 	busy                      bool // the latest failure was a 503, which may mean "too fast"
 	hinted                    bool // the server has said when to come back
+	throttles                 int  // before the latest attempt
 }
 
 type fetchKey struct{}
@@ -70,9 +71,9 @@ func Observe(ctx context.Context, e bide.Event) {
 	switch e.Kind {
 	case bide.EventAttempt:
 		f.doubted.Store(false)
-		p.sent, p.hinted = now, false
+		p.sent, p.hinted, p.throttles = now, false, e.Throttles
 	case bide.EventWait:
-		attemptFailed := !p.sent.IsZero() && e.Status != http.StatusTooManyRequests && e.Status != http.StatusForbidden
+		attemptFailed := !p.sent.IsZero() && (e.Throttles == p.throttles || e.Status >= http.StatusInternalServerError)
 		switch {
 		case attemptFailed || e.Cause == bide.CauseBudget:
 			p.lastFailure, p.busy = now, e.Status == http.StatusServiceUnavailable
