@@ -11,12 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/bide-go/bide/cmd/bide/internal/callflags"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
-
-// cacheGroup is the heading of the cache's flags in the proxy's help.
-const cacheGroup = "Cache"
 
 // addCacheFlags declares the proxy's flags that set limits. Call [settleCacheFlags]
 // once they have been read.
@@ -27,7 +23,6 @@ func addCacheFlags(set *pflag.FlagSet, limits *share.Limits) {
 	set.Var((*cacheSize)(&limits.EntrySize), "cache-entry-size", "the largest body that is cached, by default any with --cache-dir")
 	set.DurationVar(&limits.TTL, "cache-ttl", limits.TTL, "how long a reply that states no lifetime is fresh")
 	set.DurationVar(&limits.MaxStale, "max-stale", limits.MaxStale, "the oldest reply that may stand in during an outage; 0 is none")
-	callflags.Group(set, cacheGroup, "cache-dir", "cache-size", "cache-entry-size", "cache-ttl", "max-stale")
 }
 
 // settleCacheFlags checks limits, and sets the defaults that depend on --cache-dir.

@@ -38,7 +38,7 @@ func (p *proxyPlan) addForward() (err error) {
 		}
 	}
 	p.forward.Excluded = slices.Concat(p.passThrough, child.NoProxy())
-	if p.trust, err = child.FindTrust(p.command, p.rootsOf("")); err != nil {
+	if p.trust, err = child.FindTrust(p.command, p.rootsPEM[forAll]); err != nil {
 		return err
 	}
 	p.forward.Roots = p.trust.Roots

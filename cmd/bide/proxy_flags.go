@@ -56,42 +56,42 @@ func addProxyFlags(cmd *cobra.Command) *proxyFlags {
 	set.StringSliceVar(&f.passThrough, "pass-through", nil, "leave `HOST` unread, with no retries or cache; written as in NO_PROXY")
 	set.StringSliceVar(&f.toolNames, "for", nil, "take `TOOL`'s hosts for registries, or point it at --upstream: "+recipe.Names+"; repeatable")
 	set.BoolVar(&c.LLM, "llm", false, "for a model API: pace each model by tokens, and retry errors that open a stream")
-	callflags.Group(set, "Tools", "pass-through", "for", "llm")
+	callflags.GroupRest(set, "Tools")
 
 	set.StringArrayVar(&f.upstreams, "upstream", nil, "the `[NAME=]URL` that the proxy stands for; repeat it with names for more, each on its own port")
 	set.StringArrayVar(&f.env, "env", nil, "give the command the proxy's URL in the variable `VAR`, or as VAR={url}/path or VAR={NAME}; repeatable")
 	set.BoolVar(&f.rewriteLinks, "rewrite-links", false, "point the links in indexes and Link headers at the proxy")
 	set.StringArrayVar(&f.credentialCommands, "credential-command", nil, "a `[NAME=]LINE` of shell that prints an upstream's token or headers; run again when they are rejected")
-	callflags.Group(set, "Upstreams", "upstream", "env", "rewrite-links", "credential-command")
+	callflags.GroupRest(set, "Upstreams")
 
 	addCacheFlags(set, &c.Cache)
 	set.StringSliceVar(&f.sameContent, "same-content", nil, "share replies among clients with different credentials; --same-content=`NAME` for one upstream")
 	set.Lookup("same-content").NoOptDefVal = everyUpstream
-	callflags.Group(set, cacheGroup, "same-content")
+	callflags.GroupRest(set, "Cache")
 
 	set.StringArrayVar(&f.listen, "listen", nil, "serve on `[NAME=]ADDR` (default "+serviceAddress+" and the next ports, or free ports with a command)")
 	set.StringVar(&f.adminAddress, "admin", "", "serve /healthz, /gate and /metrics on `ADDR`")
 	set.IntVar(&c.MaxWaiting, "max-waiting", proxy.DefaultMaxWaiting, "answer 503 at once while `N` requests are waiting, by default "+humanize.Comma(proxy.DefaultPromptsWaiting)+" with --llm")
 	set.DurationVar(&f.drainTimeout, "drain-timeout", defaultDrainTimeout, "how long requests in flight have after SIGTERM")
-	callflags.Group(set, "Serving", "listen", "admin", "max-waiting", "drain-timeout")
+	callflags.GroupRest(set, "Serving")
 
 	set.StringArrayVar(&f.access.Tokens, "client-token", nil, "serve only the clients that show `TOKEN`; repeatable, and best set in BIDE_CLIENT_TOKEN")
 	set.BoolVar(&f.open, "open", false, "let anyone who can reach the proxy act with its credential")
 	set.BoolVar(&f.access.ReadOnly, "read-only", false, "refuse requests that may write")
 	set.StringSliceVar(&f.access.Hosts, "allow-host", nil, "also answer to the name `HOST`, and to web pages from it; repeatable")
-	callflags.Group(set, "Access to upstreams", "client-token", "open", "read-only", "allow-host")
+	callflags.GroupRest(set, "Access to upstreams")
 
 	set.BoolVarP(&f.logStyle.Quiet, "quiet", "q", false, "log only what went wrong")
 	set.BoolVar(&f.logStyle.Access, "access-log", false, "log each request")
 	set.StringVar(&f.logFormat, "log-format", "text", "write the log as `FORMAT`: text or json")
-	callflags.Group(set, "Log", "quiet", "access-log", "log-format")
+	callflags.GroupRest(set, "Log")
 
 	set.StringVar(&f.tlsCert, "tls-cert", "", "serve HTTPS with the certificate in `FILE`")
 	set.StringVar(&f.tlsKey, "tls-key", "", "the `FILE` with its key, if that is another")
 	set.StringArrayVar(&f.roots, "upstream-ca", nil, "also trust the certificates in `[NAME=]FILE`, for all upstreams or for NAME")
 	set.StringArrayVar(&f.certs, "upstream-cert", nil, "show the client certificate in `[NAME=]FILE` to the first upstream, or to NAME")
 	set.StringArrayVar(&f.privateKeys, "upstream-key", nil, "the `[NAME=]FILE` with its key, if that is another")
-	callflags.Group(set, "TLS", "tls-cert", "tls-key", "upstream-ca", "upstream-cert", "upstream-key")
+	callflags.GroupRest(set, "TLS")
 
 	f.call = callflags.Add(set, callflags.Defaults{
 		MaxWait:          proxy.DefaultMaxWait,

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
 	"errors"
@@ -119,6 +120,12 @@ func TestProxyPassesThroughWhatItCannotServe(t *testing.T) {
 		says("private.example.test is passed through", "--upstream-ca", "asks for a client certificate", "excluded.example.test: 1 passed through", " for 0 upstream requests")
 
 	sh.proxy(`curl -q -fsS https://private.example.test`, "--upstream-ca", privateCA).prints("private ").says("for 1 upstream request")
+
+	// The file may be a pipe, which can be read only once.
+	text, err := os.ReadFile(privateCA)
+	noError(t, err)
+	sh.stdin = strings.NewReader(string(text))
+	sh.proxy(`curl -q -fsS https://private.example.test`, "--upstream-ca=/dev/stdin").prints("private ").says("for 1 upstream request")
 }
 
 // connectThrough starts a proxy, and returns a way to open tunnels through it and the roots that
@@ -136,8 +143,10 @@ func connectThrough(t *testing.T, n *internet) (func(address string) net.Conn, *
 	said := strings.Fields(s.stdout.String())
 	via, err := url.Parse(said[0])
 	noError(t, err)
-	secure := new(tls.Config)
-	noError(t, trust(secure, said[1]))
+	roots, err := os.ReadFile(said[1])
+	noError(t, err)
+	secure := &tls.Config{RootCAs: x509.NewCertPool()}
+	secure.RootCAs.AppendCertsFromPEM(roots)
 	return func(address string) net.Conn {
 		raw, err := net.Dial("tcp", via.Host)
 		noError(t, err)
@@ -167,6 +176,7 @@ func TestProxyCarriesOtherProtocols(t *testing.T) {
 		"redis": {secure: true}, "imaps": {secure: true, greeting: "* OK\n"}, "grpc": {secure: true, protocols: []string{"h2"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel() // those whose server speaks first take a second
 			l, err := net.Listen("tcp", "127.0.0.1:0")
 			noError(t, err)
 			defer l.Close()

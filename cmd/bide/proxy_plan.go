@@ -30,7 +30,8 @@ type proxyPlan struct {
 	command   []string
 	tools     []*recipe.Tool
 	variables []child.Variable
-	tls       *tls.Config // nil to serve plain HTTP
+	tls       *tls.Config    // nil to serve plain HTTP
+	rootsPEM  map[int][]byte // from --upstream-ca, by the upstream's index
 	// addresses has one for each upstream, and then the forward proxy's.
 	addresses []string
 
@@ -59,7 +60,7 @@ func (f *proxyFlags) plan(command []string, dash int) (*proxyPlan, error) {
 	p.forwards = len(command) > 0 && (len(f.upstreams) == 0 || len(f.toolNames) > 0)
 	for _, step := range []func() error{
 		p.checkForm, p.checkValues, p.addUpstreams, p.addLogins, p.addTools, p.addSameContent,
-		p.addVariables, p.addForward, p.addTLS, p.addAddresses,
+		p.addVariables, p.readRoots, p.addForward, p.addTLS, p.addAddresses,
 	} {
 		if err := step(); err != nil {
 			return nil, err

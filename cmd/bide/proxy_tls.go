@@ -3,9 +3,55 @@ package main
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
+	"errors"
 	"fmt"
-	"strings"
+	"io"
+	"os"
+	"slices"
 )
+
+const (
+	// longestPEM is many times a system's whole bundle of roots.
+	longestPEM = 16 << 20
+
+	// forAll is the index under which the roots for every host are kept.
+	forAll = -1
+)
+
+// readRoots reads each file of --upstream-ca once, as it may be a pipe.
+func (p *proxyPlan) readRoots() error {
+	p.rootsPEM = map[int][]byte{}
+	for _, text := range p.roots {
+		name, file := cutName(text)
+		i := forAll
+		if name != "" {
+			i = p.named(name)
+		}
+		if name != "" && i < 0 {
+			return fmt.Errorf("--upstream-ca: no upstream is named %s", name)
+		}
+		pem, err := readCertificates(file)
+		if err != nil {
+			return fmt.Errorf("--upstream-ca: %w", err)
+		}
+		p.rootsPEM[i] = slices.Concat(p.rootsPEM[i], pem, []byte("\n"))
+	}
+	return nil
+}
+
+func readCertificates(file string) ([]byte, error) {
+	f, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	pem, err := io.ReadAll(io.LimitReader(f, longestPEM))
+	if err == nil && (len(pem) == longestPEM || !x509.NewCertPool().AppendCertsFromPEM(pem)) {
+		err = errors.New(file + " holds no certificate in PEM form, or is over 16 MiB")
+	}
+	return pem, err
+}
 
 func (p *proxyPlan) addTLS() error {
 	own, err := loadCertificate("--tls", p.tlsCert, p.tlsKey)
@@ -14,44 +60,23 @@ func (p *proxyPlan) addTLS() error {
 	}
 	certs, certErr := p.byUpstream("--upstream-cert", p.certs)
 	keys, keyErr := p.byUpstream("--upstream-key", p.privateKeys)
-	_, rootErr := p.byUpstream("--upstream-ca", p.roots)
-	if err := cmp.Or(err, certErr, keyErr, rootErr); err != nil {
+	if err := cmp.Or(err, certErr, keyErr); err != nil {
 		return err
 	}
-	forAll := &tls.Config{RootCAs: p.forward.Roots}
-	if err := p.addRoots(forAll, ""); err != nil {
-		return err
+	roots := p.forward.Roots
+	if roots == nil && len(p.roots) > 0 {
+		if roots, err = x509.SystemCertPool(); err != nil {
+			return err
+		}
 	}
 	for i, u := range p.Upstreams {
-		u.TLS = forAll.Clone()
+		u.TLS = new(tls.Config)
 		if u.TLS.Certificates, err = loadCertificate("--upstream", certs[i], keys[i]); err != nil {
 			return err
 		}
-		if err := p.addRoots(u.TLS, u.Name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// rootsOf returns the files of --upstream-ca that have this name.
-func (p *proxyPlan) rootsOf(upstream string) (files []string) {
-	for _, text := range p.roots {
-		if name, file := cutName(text); strings.EqualFold(name, upstream) {
-			files = append(files, file)
-		}
-	}
-	return files
-}
-
-// addRoots gives c roots of its own, with those files.
-func (p *proxyPlan) addRoots(c *tls.Config, upstream string) error {
-	if c.RootCAs != nil {
-		c.RootCAs = c.RootCAs.Clone()
-	}
-	for _, file := range p.rootsOf(upstream) {
-		if err := trust(c, file); err != nil {
-			return fmt.Errorf("--upstream-ca: %w", err)
+		if roots != nil {
+			u.TLS.RootCAs = roots.Clone()
+			u.TLS.RootCAs.AppendCertsFromPEM(slices.Concat(p.rootsPEM[forAll], p.rootsPEM[i]))
 		}
 	}
 	return nil

@@ -62,7 +62,7 @@ func (sh confinement) run(line string) {
 func (sh confinement) prepareProxy(line string, flags ...string) *invocation {
 	s := sh.prepare(slices.Concat([]string{"proxy"}, flags, []string{"--", "sh", "-c", line})...)
 	patient := exec.CommandContext(sh.t.Context(), s.Path, s.Args[1:]...)
-	patient.Dir, patient.Stdout, patient.Stderr = s.Dir, s.Stdout, s.Stderr
+	patient.Dir, patient.Stdin, patient.Stdout, patient.Stderr = s.Dir, s.Stdin, s.Stdout, s.Stderr
 	patient.Env = slices.DeleteFunc(s.Env, func(variable string) bool {
 		tool, _, _ := strings.Cut(strings.ToLower(variable), "_")
 		isSetting := slices.Contains([]string{"npm", "node", "pip", "uv", "cargo", "git", "ssl", "curl", "requests", "all"}, tool)

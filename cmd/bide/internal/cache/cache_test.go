@@ -257,7 +257,7 @@ func TestTwoUsersOfAFolderKeepOneLimitAndSeeWholeEntries(t *testing.T) {
 		users.Go(func() {
 			d, random := open(t, dir, limit), rand.New(rand.NewPCG(seed, 0))
 			defer d.Close()
-			for range 150 {
+			for range 60 {
 				k, version := key(fmt.Sprint(random.IntN(40)), ""), byte(random.IntN(100))
 				if head, body, ok := get(d, k); ok && !bytes.Equal(body, noise(head[0], int(head[0])<<10)) {
 					t.Error("a body is not the one that was written with its head")

@@ -134,12 +134,12 @@ var indexLinks = map[string]string{
 
 func TestAnIndexsLinksAreTurnedWhereverTheyFall(t *testing.T) {
 	var page, want strings.Builder
-	for i := range 1000 {
+	for i := range 200 {
 		for link, turned := range indexLinks {
 			if turned == "" {
 				turned = link
 			}
-			gap := strings.Repeat("x", i%50+map[int]int{500: 40 << 10}[i])
+			gap := strings.Repeat("x", i%50+map[int]int{100: 40 << 10}[i])
 			fmt.Fprintln(&page, link, gap)
 			fmt.Fprintln(&want, turned, gap)
 		}

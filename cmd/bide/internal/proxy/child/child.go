@@ -17,11 +17,7 @@ import (
 // It is [exit.ErrInterrupted] if cmd has died of SIGINT.
 func Run(cmd *exec.Cmd) error {
 	signals := make(chan os.Signal, len(passedOn))
-	for _, s := range passedOn {
-		if s != syscall.SIGHUP || !signal.Ignored(s) { // the command inherits nohup
-			signal.Notify(signals, s)
-		}
-	}
+	exit.Notify(signals, passedOn...)
 	defer signal.Stop(signals)
 
 	if err := cmd.Start(); err != nil {

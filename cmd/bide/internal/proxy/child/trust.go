@@ -49,12 +49,10 @@ type Trust struct {
 }
 
 // FindTrust reads what the environment, the tools' usual files and a command's own arguments
-// name, and the given files.
-func FindTrust(command, files []string) (*Trust, error) {
+// name, and adds the certificates in private.
+func FindTrust(command []string, private []byte) (*Trust, error) {
 	t := &Trust{variables: slices.Clone(bundleVariables[:alwaysSet])}
-	for _, file := range files {
-		t.private.read(file)
-	}
+	t.private.add(private)
 	t.all.add(t.private.text)
 	t.all.add(systemRoots())
 	for _, file := range givenToPip(command) {

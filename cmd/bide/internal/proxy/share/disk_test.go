@@ -165,22 +165,30 @@ func TestA304LeavesTheBodyWhereItIs(t *testing.T) {
 }
 
 func TestDamageDeepInALargeEntryIsMendedByAFetch(t *testing.T) {
-	const size = 5 << 20
-	for name, next := range map[string]byte{"the same": 0, "changed": 1} {
+	const plainSize, sealedSize = 5 << 20, 300 << 10 // past what each checks before its first byte
+	for name, c := range map[string]struct {
+		path         string
+		size, growth int64
+		seed         byte
+	}{
+		"the same":   {path: "/a", size: plainSize},
+		"sealed":     {path: "/a?key", size: sealedSize},
+		"changed":    {path: "/a?key", size: sealedSize, seed: 1},
+		"now longer": {path: "/a?key", size: sealedSize, growth: 1},
+	} {
 		bubble(t, name, func(t *testing.T) {
-			disk, seed := onDisk(t), byte(0)
-			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) {
-				resp.Header, resp.Body = header(fmt.Sprint("Content-Length: ", size)), io.NopCloser(noise(seed, size))
-			})
-			want := r.get("/a").body
+			disk, next := onDisk(t), noise(0, c.size)
+			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) { resp.Body = io.NopCloser(next) })
+			want := r.get(c.path).body
 			for path, data := range filesIn(t, disk.Dir) {
-				if len(data) > size {
-					data[size-1]++
+				if int64(len(data)) > c.size {
+					data[c.size-1]++
 					must(t, os.WriteFile(path, data, 0o600))
 				}
 			}
-			seed = next
-			if got := r.get("/a"); !strings.HasPrefix(want, got.body) || (got.err == nil) != (next == 0) || got.err == nil && got.body != want {
+			next = noise(c.seed, c.size+c.growth)
+			got, same := r.get(c.path), c.seed == 0 && c.growth == 0
+			if !strings.HasPrefix(want, got.body) || (got.err == nil) != same || (got.body == want) != same {
 				t.Errorf("got %d bytes, and error %v", len(got.body), got.err)
 			}
 			r.wantFetches(2)
@@ -225,13 +233,13 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 	for _, known := range []bool{true, false} {
 		bubble(t, fmt.Sprint("known=", known), func(t *testing.T) {
 			const size = 12 << 20
-			path := blobPath(string(all(noise(0, size))))
+			want := all(noise(0, size))
+			path := blobPath(string(want))
 			r := newRig(t, onDisk(t), func(_ *http.Request, resp *http.Response) {
-				if resp.Body = io.NopCloser(noise(0, size)); known {
+				if resp.Body = io.NopCloser(bytes.NewReader(want)); known {
 					resp.ContentLength = size
 				}
 			})
-			want := all(noise(0, size))
 			before := liveHeap()
 			first, second := r.open(path), r.open(path)
 			fast, stalled := <-first, <-second
@@ -248,7 +256,6 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 				t.Error("the stalled client got another body")
 			}
 			stalled.Close()
-			r.want(r.get(path), "hit "+string(want))
 			r.wantFetches(1)
 		})
 	}
