@@ -140,7 +140,7 @@ func (f *Flags) Open(notices io.Writer, extra ...bide.Option) (policy *bide.Poli
 
 // Transport is [Flags.Open] for HTTP. The Transport's Gate is never nil.
 func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.Transport, release func(), err error) {
-	policy, g, releaseGate, err := f.Open(notices, extra...)
+	policy, g, release, err := f.Open(notices, extra...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -154,10 +154,7 @@ func (f *Flags) Transport(notices io.Writer, extra ...bide.Option) (t *bidehttp.
 	if f.override || f.overrideHeader != "" {
 		t.Retry = bidehttp.ServerOverride(f.overrideHeader, t.Retry)
 	}
-	return t, func() {
-		t.CloseIdleConnections()
-		releaseGate()
-	}, nil
+	return t, release, nil
 }
 
 func (f *Flags) check() error {

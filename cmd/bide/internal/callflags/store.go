@@ -71,13 +71,20 @@ func (f *Flags) storeName() storeName {
 // A Store is where a gate is shared. Its Lister is nil for none.
 type Store struct {
 	store.Lister
-	Close func() error
+	closer io.Closer // nil for none
+}
+
+// Close lets go of the store's files or connections.
+func (s Store) Close() {
+	if s.closer != nil {
+		s.closer.Close()
+	}
 }
 
 // openGate returns a gate that is shared through n. It connects on first use. A type of
 // go-redis in this signature would add seconds to the compiling of each package that uses Flags.
 func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
-	shared := Store{Close: func() error { return nil }}
+	var shared Store
 	switch {
 	case n.isNone():
 	case n.isFolder():
@@ -85,7 +92,7 @@ func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
 		if n.text != "" {
 			local = folder.Open(n.text)
 		}
-		shared.Close = local.Close
+		shared.closer = local
 		options = append(options, admit.NewOption[gate.Option](func(settings *admit.Settings) error {
 			settings.Link = replica.NewLink(local, folderTimeout)
 			return nil
@@ -95,7 +102,7 @@ func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
 		if err != nil {
 			return nil, Store{}, exit.Usagef("%s: %w", n.source, err)
 		}
-		shared.Close = client.Close
+		shared.closer = client
 		options = append(options, bideredis.Share(client))
 	}
 	g, err := gate.New(options...)

@@ -44,7 +44,7 @@ func Interruptible(ctx context.Context, work func(context.Context) error) error 
 	case sig := <-signals:
 		signal.Stop(signals)
 		cancel()
-		<-done
+		<-done //nolint:errcheck // The signal is what ends the command.
 		return DieOf(sig.(syscall.Signal))
 	}
 }
