@@ -144,7 +144,8 @@ func newPruneCommand() *cobra.Command {
 			full = full || kept.size+f.Size > int64(limit) || *unused > 0 && time.Since(f.Used) > *unused
 			if !full {
 				kept = kept.plus(f)
-			} else if dir.RemoveFile(f) {
+			} else {
+				dir.RemoveFile(f)
 				dropped = dropped.plus(f)
 			}
 		}

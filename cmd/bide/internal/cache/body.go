@@ -24,8 +24,9 @@ type Body struct {
 // Open fails if the start of the body is damaged, so that the caller can still turn
 // elsewhere, or if the entry was removed or replaced since the look-up.
 func (e *Entry) Open() (*Body, error) {
-	if b := e.whole.Swap(nil); b != nil {
-		return b, b.accept(b.unread)
+	whole := e.whole.Swap(nil)
+	if whole != nil {
+		return whole, whole.accept(whole.unread)
 	}
 	file, err := e.reopen(os.O_RDONLY)
 	if err != nil {

@@ -176,7 +176,8 @@ func (d *Dir) removeWithin(k Key, match func(name string) bool) (removed int) {
 	_ = d.fault(err)
 	prefix := k.groupPrefix()
 	for _, name := range names {
-		if strings.HasPrefix(name, prefix) && match(name) && d.remove(path.Join(k.folder(), name)) {
+		if strings.HasPrefix(name, prefix) && match(name) {
+			d.remove(path.Join(k.folder(), name))
 			removed++
 		}
 	}

@@ -35,7 +35,10 @@ func (d *Dir) Lease(ctx context.Context, k Key, progressing func() bool) (releas
 		held, err = lock.TryLock()
 		return err
 	})
-	if err != nil || !held && !d.awaitLease(ctx, name+lockSuffix, lock) {
+	if err == nil && !held {
+		held = d.awaitLease(ctx, name+lockSuffix, lock)
+	}
+	if !held {
 		return func() {} // at worst the file is fetched twice
 	}
 	d.touch(name + lockSuffix)
@@ -70,7 +73,8 @@ func (d *Dir) awaitLease(ctx context.Context, file string, lock *flock.Flock) bo
 		if err != nil || !os.SameFile(first, now) || time.Since(now.ModTime()).Abs() > lapseAfter {
 			return false
 		}
-		if held, _ := lock.TryLock(); held {
+		held, _ := lock.TryLock()
+		if held {
 			return true
 		}
 	}

@@ -56,5 +56,5 @@ func (d *Dir) Label(f File) string {
 	return e.label
 }
 
-// RemoveFile removes a listed entry, and reports whether it was there.
-func (d *Dir) RemoveFile(f File) bool { return d.remove(f.name) }
+// RemoveFile removes a listed entry, if it is still there.
+func (d *Dir) RemoveFile(f File) { d.remove(f.name) }

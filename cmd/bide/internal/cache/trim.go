@@ -144,7 +144,7 @@ func (d *Dir) trim() (size int64) {
 		if size <= d.limit-d.limit/10 || size <= d.limit && i == len(files)-1 {
 			break
 		}
-		if d.fault(d.root().RemoveAll(f.name)) == nil {
+		if err := d.fault(d.root().RemoveAll(f.name)); err == nil {
 			size -= f.Size
 		}
 	}

@@ -60,7 +60,7 @@ func rewriteIndex(resp *http.Response, req *http.Request, edit func(string) stri
 	}
 	resp.ContentLength = -1
 	// These describe the bytes that the upstream sent.
-	for _, name := range []string{"Content-Length", "Content-Encoding", "Accept-Ranges", "Etag", "Last-Modified", "Content-Digest", "Repr-Digest", "Digest", "Content-Md5"} {
+	for name := range strings.FieldsSeq("Content-Length Content-Encoding Accept-Ranges Etag Last-Modified Content-Digest Repr-Digest Digest Content-Md5") {
 		delete(resp.Header, name)
 	}
 }

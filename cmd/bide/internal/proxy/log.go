@@ -49,7 +49,8 @@ func NewLog(w io.Writer, style LogStyle) *Log {
 	go func() {
 		for job := <-l.queue; job != nil; job = <-l.queue {
 			job()
-			if n := l.dropped.Swap(0); n > 0 {
+			n := l.dropped.Swap(0)
+			if n > 0 {
 				l.write(slog.NewRecord(time.Now(), slog.LevelWarn, fmt.Sprintf("dropped %d lines while nothing read this log", n), 0))
 			}
 		}

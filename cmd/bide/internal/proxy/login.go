@@ -102,7 +102,8 @@ func (s signer) RoundTrip(req *http.Request) (*http.Response, error) {
 	if maps.EqualFunc(again.Header, signed.Header, slices.Equal) {
 		return resp, nil
 	}
-	if ok := rewind(again); !ok {
+	ok := rewind(again)
+	if !ok {
 		return resp, nil
 	}
 	resp.Body.Close()

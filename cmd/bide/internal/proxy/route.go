@@ -57,6 +57,7 @@ func (p *Proxy) newRoute(u *Upstream) *route {
 		FlushInterval: flushAfter,
 	}
 	r.connect()
+	r.count(func(*Counts) {}) // so that its metrics start at 0
 	return r
 }
 

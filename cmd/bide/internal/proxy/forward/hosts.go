@@ -183,7 +183,8 @@ func (f *Proxy) learn(u *url.URL, err error) {
 	if why == "" || f.served.UpstreamAt(u) != nil {
 		return
 	}
-	if known := f.hostOf(u).passed.Swap(true); !known {
+	known := f.hostOf(u).passed.Swap(true)
+	if !known {
 		f.log.Printf("%s is passed through, without retries or the cache: %s", wire.Host(u), why)
 	}
 }

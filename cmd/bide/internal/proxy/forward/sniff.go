@@ -26,7 +26,8 @@ func peek(ctx context.Context, c *onward.Conn, n int) error {
 		close(interrupted)
 	})
 	_, err := c.Reader.Peek(n)
-	if inTime := stop(); !inTime {
+	inTime := stop()
+	if !inTime {
 		<-interrupted
 		_ = c.SetReadDeadline(time.Time{})
 	}
@@ -48,7 +49,8 @@ func (t *tunnel) awaitFirstWord() {
 	})
 	_ = peek(silent, t.client, 1) // the buffer shows the outcome
 	spoke()
-	if inTime := timer.Stop(); !inTime {
+	inTime := timer.Stop()
+	if !inTime {
 		t.server = <-greeted
 	}
 }

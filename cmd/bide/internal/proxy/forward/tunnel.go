@@ -81,7 +81,8 @@ func (t *tunnel) readTLS(agent string) {
 		return
 	}
 	// A client that times out before it has seen our certificate says nothing of that.
-	if !t.staysUntil(t.probe(t.target)) {
+	stayed := t.staysUntil(t.probe(t.target))
+	if !stayed {
 		t.client.Close()
 		return
 	}

@@ -128,7 +128,8 @@ func tunnel(ctx context.Context, via *url.URL, address string, roots *x509.CertP
 	if resp.StatusCode/100 != 2 {
 		return nil, &wire.ProxyError{Status: resp.StatusCode}
 	}
-	if inTime := keep(); !inTime {
+	inTime := keep()
+	if !inTime {
 		return nil, ctx.Err()
 	}
 	return conn, nil

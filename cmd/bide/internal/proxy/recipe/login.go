@@ -37,7 +37,8 @@ func CredentialCommand(line string) Ask {
 		if err != nil {
 			return nil, err
 		}
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			return nil, errors.New("it printed nothing")
 		}
 		if !strings.ContainsAny(text, " \n") {

@@ -33,7 +33,8 @@ type heldBody struct {
 // caller is its first user, and the only one who may write.
 func (b *budget) hold(size int64) *heldBody {
 	body := &heldBody{Buffer: spool.Buffer{Memory: math.MaxInt64}, budget: b}
-	if ok := body.reserve(size); !ok {
+	ok := body.reserve(size)
+	if !ok {
 		return nil
 	}
 	body.users.Store(1)
@@ -57,7 +58,8 @@ func (b *heldBody) reserve(size int64) bool {
 func (b *heldBody) Write(p []byte) (int, error) {
 	if size := b.Size() + int64(len(p)); size > b.reserved {
 		doubled := max(size, min(2*b.reserved, b.budget.perBody))
-		if ok := b.reserve(doubled) || b.reserve(size); !ok {
+		ok := b.reserve(doubled) || b.reserve(size)
+		if !ok {
 			return 0, spool.ErrFull
 		}
 	}

@@ -128,12 +128,16 @@ func (d *diskStore) upgrade(q *request, vary []string, head []byte, body *io.Sec
 	if len(varyOf(h)) == len(vary) { // or else it only tells what to cover
 		found.grade = inspection{request: q, header: h}.grade(body)
 	}
-	r, file := replyOf(q, h, found), d.dir.Create(keyFor(q, vary))
+	r := replyOf(q, h, found)
+	if r == nil {
+		return
+	}
+	file := d.dir.Create(keyFor(q, vary))
 	if file == nil {
 		return
 	}
 	defer file.Close()
-	if _, err := io.Copy(file, fromStart(body)); err != nil || r == nil {
+	if _, err := io.Copy(file, fromStart(body)); err != nil {
 		return
 	}
 	s := q.cache.lock(q.resource)
@@ -147,7 +151,8 @@ func (d *diskStore) upgrade(q *request, vary []string, head []byte, body *io.Sec
 func (d *diskStore) put(q *request, r *reply, body spool.File) {
 	d.dir.RemoveOld(oldKeyFor(q, r.vary))
 	file, onDisk := body.(*cache.Writer)
-	if !onDisk || file.Commit(labelOf(q), headOf(r)) != nil {
+	stored := onDisk && file.Commit(labelOf(q), headOf(r)) == nil
+	if !stored {
 		d.drop(q) // it is out of date
 		return
 	}

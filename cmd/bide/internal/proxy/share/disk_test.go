@@ -251,11 +251,14 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 			}
 			fast.Close()
 			time.Sleep(time.Hour)
-			r.want(r.get(path), "hit "+string(want))
+			if known { // so it was read to its end without a client
+				r.want(r.get(path), "hit "+string(want))
+			}
 			if !bytes.Equal(all(stalled), want) {
 				t.Error("the stalled client got another body")
 			}
 			stalled.Close()
+			r.want(r.get(path), "hit "+string(want))
 			r.wantFetches(1)
 		})
 	}

@@ -15,6 +15,10 @@ import (
 // clients get nothing until it is whole.
 const longestLease = 2 * time.Minute
 
+// readAhead is how far a body of unknown length is read past its fastest client. If it outgrew its
+// room further ahead, the upstream would have to pause until that client had caught up.
+const readAhead = 1 << 20
+
 // A fetch is one call to the upstream that several clients may wait for. It ends when the
 // last of them leaves.
 type fetch struct {
@@ -248,6 +252,9 @@ func (f *fetch) download() error {
 			return err
 		}
 		f.stream.publish(nil)
+		if f.resp.ContentLength < 0 {
+			f.stream.awaitCursor(readAhead)
+		}
 	}
 	return f.ctx.Err()
 }
@@ -265,7 +272,8 @@ func (f *fetch) readBody(p []byte) (int, error) {
 	}
 	idle := time.AfterFunc(q.upstream.IdleTimeout, f.closeBody)
 	n, err := f.resp.Body.Read(p)
-	if inTime := idle.Stop(); !inTime {
+	inTime := idle.Stop()
+	if !inTime {
 		return 0, errLeftBehind
 	}
 	return n, err

@@ -204,3 +204,33 @@ func TestAClientThatFallsBehindGetsOneVersionOrAnError(t *testing.T) {
 		})
 	}
 }
+
+// A pauseTimer notes the longest time between two reads.
+type pauseTimer struct {
+	io.Reader
+	last    time.Time
+	longest time.Duration
+}
+
+func (p *pauseTimer) Read(data []byte) (int, error) {
+	p.longest, p.last = max(p.longest, time.Since(p.last)), time.Now()
+	return p.Reader.Read(data)
+}
+
+func TestASlowClientOfALongBodyKeepsTheUpstreamSending(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const step = 128 << 10 // a second
+		roomy, upstream := limits, &pauseTimer{Reader: endless{}, last: time.Now()}
+		roomy.EntrySize = 8 << 20
+		r := newRig(t, roomy, func(_ *http.Request, resp *http.Response) { resp.Body = io.NopCloser(upstream) })
+		body := <-r.open("/a")
+		for range 2 * roomy.EntrySize / step {
+			time.Sleep(time.Second)
+			all(io.LimitReader(body, step))
+		}
+		body.Close()
+		if synctest.Wait(); upstream.longest > 10*time.Second {
+			t.Errorf("the upstream had to pause for %v", upstream.longest)
+		}
+	})
+}

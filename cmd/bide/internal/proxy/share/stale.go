@@ -222,12 +222,15 @@ func (q *request) standIn(stale *entry, why trouble) *http.Response {
 // would never have its entries renewed.
 func (f *fetch) refresh() {
 	already := f.refreshing.Swap(true)
+	if already || f.isAnswered() {
+		return
+	}
 	body := f.stream.open(context.Background())
 	if body == nil {
 		return
 	}
 	c := f.request.cache
-	started := !already && c.refreshes.TryGo(func() error {
+	started := c.refreshes.TryGo(func() error {
 		defer body.Close()
 		timeout := time.AfterFunc(refreshTimeout, func() { body.Close() })
 		defer timeout.Stop()

@@ -22,7 +22,8 @@ type stream struct {
 	abandon func() // called when the last cursor closes
 
 	mu      sync.Mutex
-	changed sync.Cond
+	changed sync.Cond // for the cursors
+	moved   sync.Cond // for the writer
 	cursors []*cursor
 	closed  bool      // to new cursors, as it will never hold the whole body
 	length  int64     // of what the cursors may read
@@ -49,7 +50,7 @@ func (p part) close() {
 
 func newStream(memory *budget, abandon func()) *stream {
 	s := &stream{memory: memory, abandon: abandon, sum: newSum()}
-	s.changed.L = &s.mu
+	s.changed.L, s.moved.L = &s.mu, &s.mu
 	return s
 }
 
@@ -67,14 +68,21 @@ func (s *stream) write(p []byte) {
 	}
 }
 
-// startPart waits until a cursor has read all that there is.
+// awaitCursor waits until one has at most lag bytes left to read, or none is left.
+func (s *stream) awaitCursor(lag int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for len(s.cursors) > 0 && !slices.ContainsFunc(s.cursors, func(c *cursor) bool { return s.length-c.at <= lag }) {
+		s.moved.Wait()
+	}
+}
+
+// startPart goes on in memory, once a cursor has read all that there is.
 func (s *stream) startPart() {
+	s.awaitCursor(0)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	for len(s.cursors) > 0 && !slices.ContainsFunc(s.cursors, func(c *cursor) bool { return c.at == s.length }) {
-		s.changed.Wait()
-	}
 	size := int64(smallBody)
 	if len(s.cursors) > 1 {
 		size = max(size, s.memory.perBody) // lets them stay together
@@ -139,9 +147,7 @@ func (c *cursor) Read(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	c.at += int64(len(p))
-	if s.closed {
-		s.changed.Broadcast() // the writer may be waiting for us
-	}
+	s.moved.Signal()
 	return len(p), nil
 }
 
@@ -177,6 +183,7 @@ func (c *cursor) Close() error {
 		s.closed = true
 		s.abandon()
 	}
+	s.moved.Signal()
 	s.changed.Broadcast()
 	return nil
 }
