@@ -109,7 +109,7 @@ func (p *pacerV2) convert(t *timeline) facts.Lane {
 	}
 	if p.On && p.Pace.Rate > 0 {
 		reopened := min(t.moment(cmp.Or(p.Pace.CycleAt, p.Pause.Since)), justNow)
-		lane.Pace = facts.Pace{Rate: p.Pace.Rate, Burst: max(p.Pace.Depth, 0), At: reopened}
+		lane.Pace = facts.Pace{Rate: p.Pace.Rate, Burst: max(p.Pace.Depth, 0), Admitted: max(p.Pace.Depth, 0), At: reopened}
 	}
 	return lane
 }

@@ -3,7 +3,7 @@
 -- ARGV[1] is the request, as JSON. If the key has no value, ARGV[2] says what to do: '' is to
 -- start with no cells, '?' is to return nothing, and anything else is the value to start with.
 --
--- Returns: 1 if the value was damaged; each fact's name, data and age; and for each turn and
+-- Returns: 1 if the value was damaged; each earlier fact's name, data and age; and for each turn and
 -- draw what was granted, the wait and the sum drawn. Times are in nanoseconds.
 local request = cjson.decode(ARGV[1])
 local most = request.most
@@ -210,6 +210,10 @@ if not sound then
   cells, moved = empty(), 0
 end
 
+local facts = {}
+for name, fact in pairs(cells.facts) do
+  facts[#facts + 1] = {name, fact.data, fact.age}
+end
 local results = request.id and applyOnce(cells) or {}
 -- After the clock has gone back, a value that was not written again would not age.
 if request.id or seeded or not sound or moved < 0 then
@@ -218,8 +222,4 @@ if request.id or seeded or not sound or moved < 0 then
   redis.call('SET', KEYS[1], cjson.encode(cells), 'PX', string.format('%.0f', math.ceil(life / 1e6) + 1))
 end
 
-local facts = {}
-for name, fact in pairs(cells.facts) do
-  facts[#facts + 1] = {name, fact.data, fact.age}
-end
 return {sound and 0 or 1, facts, results}

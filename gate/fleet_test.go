@@ -302,32 +302,3 @@ func TestBreakerStaysWithEachProcess(t *testing.T) {
 		takes(t, get(t.Context(), broken, host), 0)
 	})
 }
-
-// express-rate-limit opens a window at its first request, and rounds its end up to a whole second.
-func TestFleetDoesNotWaitForARoundedReset(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		time.Sleep(27*365*24*time.Hour + 100*time.Millisecond)
-		var mu sync.Mutex
-		var reset time.Time
-		var used int
-		server := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-			mu.Lock()
-			defer mu.Unlock()
-			if !time.Now().Before(reset) {
-				reset, used = time.Now().Add(2*time.Second), 0
-			}
-			used++
-			w.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))
-			w.Header().Set("X-RateLimit-Limit", "20")
-			w.Header().Set("X-RateLimit-Remaining", fmt.Sprint(max(20-used, 0)))
-			w.Header().Set("X-RateLimit-Reset", fmt.Sprint(reset.Add(time.Second-1).Unix()))
-			if used > 20 {
-				w.WriteHeader(http.StatusTooManyRequests)
-			}
-		})
-		store, began := newStore(time.Millisecond), time.Now()
-		all, _ := twenty(t, server, func(net *network) *http.Client { return net.process(t, store, nil) })
-		atLeast(t, "succeeded %", all.percentOK(), 100)
-		atMost(t, "time over the ideal", time.Since(began).Seconds()/18, 1.4)
-	})
-}

@@ -243,6 +243,30 @@ func TestFewURLsThatAlwaysFailOrAreRefusedHoldUpNoBatch(t *testing.T) {
 	}
 }
 
+func TestURLsThatAreAlwaysRefusedPaceNoLiveTraffic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		bad := func(n int) bool { return n%40 >= 20 && n%40 < 26 }
+		server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if n, _ := strconv.Atoi(path.Base(r.URL.Path)); bad(n) {
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		client := newNetwork(server, rtt).client(nil, nil)
+		all := make(results, 586) // the last six are bad, and no good call follows them
+		var calls sync.WaitGroup
+		for n := range all {
+			time.Sleep(25 * time.Millisecond)
+			calls.Go(func() { all[n] = get(t.Context(), client, fmt.Sprint(host, "/items/", n)) })
+		}
+		calls.Wait()
+		for n := len(all) / 2; n < len(all); n++ {
+			if r := all[n]; r.report.Queued > 0 || r.took > time.Second || r.ok() == bad(n) {
+				t.Fatalf("call %d got %d after %v, of which it queued %v", n, r.status, r.took, r.report.Queued)
+			}
+		}
+	})
+}
+
 func TestQuotaThatIsNotEnforcedLosesNoCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var served atomic.Int64

@@ -29,6 +29,8 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type network struct {
 	handler http.Handler
 	rtt     time.Duration
+	// uneven gives the legs a long tail, as on a busy machine, so that requests overtake each other.
+	uneven bool
 
 	sends  atomic.Int64
 	warned atomic.Bool  // a refusal has come back
@@ -67,7 +69,12 @@ func (n *network) legs(url string) (out, back time.Duration) {
 	defer n.mu.Unlock()
 	n.tries[url]++
 	dice := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(url))), n.tries[url]))
-	leg := func() time.Duration { return time.Duration((0.4 + 0.2*dice.Float64()) * float64(n.rtt)) }
+	leg := func() time.Duration {
+		if n.uneven {
+			return time.Duration((1 + dice.ExpFloat64()) / 4 * float64(n.rtt))
+		}
+		return time.Duration((0.4 + 0.2*dice.Float64()) * float64(n.rtt))
+	}
 	return leg(), leg()
 }
 

@@ -183,7 +183,8 @@ func (e *entry) overruleProven(now limit.Time, l *lane) (_ choice, due limit.Tim
 		if p.attempts > 0 && hold.Stated.Sub(now) <= limit.Rounding {
 			return choice{p, itsLastCall}, 0 // the hold may be over already
 		}
-		at := e.testAt(now, l, hold.Since, max(l.SentAt, hold.Since), urgentGrowth, l.Timing().Settle())
+		last := max(l.SentAt, hold.Since)
+		at, _ := e.testAt(now, l, last, testGap(hold.Since, last, urgentGrowth, l.Timing().Settle()))
 		// It ends no sooner than a refusal would have ended it, or a pool of workers would spend
 		// its backlog faster than with no gate.
 		refusedAt := min(p.since.Add(l.Timing().Refusal()), p.latest)
@@ -209,6 +210,8 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	switch {
 	case l.hold.Counted && now < l.SentAt.Add(longestTestGap):
 		return l.SentAt.Add(longestTestGap)
+	case l.hold.Cause.Kind == limit.ByPace && now < l.TrustedUntil():
+		return l.TrustedUntil()
 	case g.credit > 0 && l.hold.Cause.Kind != limit.ByColdStart: // which its first answer ends
 		return now
 	case l.NextToSettle() != limit.Never:
@@ -217,18 +220,29 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	if l.hold.Stated > now {
 		g.testedAt = max(g.testedAt, l.TestedAt)
 	}
-	return e.testAt(now, l, g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))
+	gap := testGap(g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))
+	at, taken := e.testAt(now, l, g.testedAt, gap)
+	if taken {
+		g.testedAt = now
+	}
+	return at
 }
 
-// testAt is when the next test is due, of all processes together. It is Never while the store
-// has yet to say if this process may make it.
-func (e *entry) testAt(now limit.Time, l *lane, since, last limit.Time, growth float64, least time.Duration) limit.Time {
-	gap := min(max(share(last.Sub(since), growth), least), longestTestGap)
-	if at := last.Add(gap); at > now || !e.replica.Shared() || l == e.lanes.root {
-		return at
+// testGap is the wait after the last test of a hold that began at the given time.
+func testGap(since, last limit.Time, growth float64, least time.Duration) time.Duration {
+	return min(max(share(last.Sub(since), growth), least), longestTestGap)
+}
+
+// testAt is when the next test is due, of all processes together, and whether another has just
+// made it. It is Never while the store has yet to say if this process may.
+func (e *entry) testAt(now limit.Time, l *lane, last limit.Time, gap time.Duration) (at limit.Time, taken bool) {
+	at = last.Add(gap)
+	if at > now || !e.replica.Shared() || l == e.lanes.root {
+		return at, false
 	}
 	test := limit.TestShare(l.id, now, gap)
-	return e.replica.Next(now, &test, 1, 0)
+	at = e.replica.Next(now, &test, 1, 0)
+	return at, at > now && at != limit.Never
 }
 
 // stallsAt is when the first call of a line has been patient for long enough, unless the key's
@@ -286,8 +300,8 @@ func (g *guard) settle(now limit.Time, l *lane) {
 	}
 }
 
-// landed reports whether the send was a test, and has been admitted.
-func (g *guard) landed(sent limit.Time, outcome limit.Outcome) (passed bool) {
+// landed rewards a test that has been admitted. Any refusal takes back all rewards.
+func (g *guard) landed(sent limit.Time, outcome limit.Outcome) {
 	i, isTest := slices.BinarySearch(g.unsettled, sent)
 	switch {
 	case outcome == limit.Throttled:
@@ -298,5 +312,4 @@ func (g *guard) landed(sent limit.Time, outcome limit.Outcome) (passed bool) {
 	case isTest:
 		g.unsettled = slices.Delete(g.unsettled, i, i+1)
 	}
-	return isTest && outcome.Admitted()
 }

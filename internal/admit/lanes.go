@@ -37,8 +37,7 @@ type lane struct {
 	guard     guard
 	refusals  refusals
 
-	untold, told bool // other processes have yet to hear its facts; they have heard some
-	counted      int  // the admissions that they have heard of
+	untold, told bool // other processes have yet to hear its facts; the last that they heard held somebody
 }
 
 // lanes are the lanes of one key. The root has the routes that have shown no limit, and never learns.
@@ -163,8 +162,8 @@ func (ls *lanes) quotaOf(resource uint32, r *limit.Reply) *limit.Quota {
 	return limit.NewQuota(id, name)
 }
 
-// singleOut gives p's resource a lane of its own.
-func (ls *lanes) singleOut(p *Permit) *lane {
+// separate gives p's resource a lane of its own.
+func (ls *lanes) separate(p *Permit) *lane {
 	route := p.routed()
 	l := ls.add(limit.Mix(route.Resource, route.Method()), route.Method(), route.Resource)
 	l.scope, l.path = limit.ResourceScope(route), plainWords(p.path)

@@ -10,13 +10,15 @@ import (
 const (
 	// freeThrottles is how many refusals of one call may be free outside pacing.
 	freeThrottles = 12
-	// A resource is singled out once bad luck would explain its refusals about one time in a
+	// A resource gets a lane of its own once bad luck would explain its refusals about one time in a
 	// thousand, which is e to the -unlikely. No one refusal weighs more than mostOdds.
 	unlikely, mostOdds = 7, 2.4
 	// Where waiting has helped, many calls are refused by bad luck, so it takes this much more.
 	benefitOfDoubt = 1.5
 	// Refusals are rare if rareRefusals times as many calls have been admitted.
 	rareRefusals = 4
+	// A call that is refused fairTries times while others get through may be at fault itself.
+	fairTries = 3
 	// mostRefused bounds the resources whose refusals a lane remembers.
 	mostRefused = 4096
 	// vainSlack lets two calls with the same timeout count as equally patient.
@@ -25,16 +27,27 @@ const (
 
 // refusals is what a lane remembers of who was refused, and of whether waiting has helped them.
 type refusals struct {
-	byResource   map[uint32]refused // since that resource was last admitted
-	count, calls int                // refusals, and the calls that got them
-	hint         time.Duration      // of the latest
+	byResource map[uint32]refused // since that resource was last admitted
+	count      int
+	calls, run int           // that were refused: ever, and since the last admission
+	hint       time.Duration // of the latest
 
-	// helps is set when a refused call is admitted, and cleared when one gives up.
-	helps bool
-	// Since then, a call that could wait so long has given up with nothing admitted meanwhile.
+	lesson lesson
+	helped bool // some refused call has been admitted, ever
+	// The call that waited in vain could wait so long, and gave up at vainAt.
 	vain   time.Duration
 	vainAt limit.Time
 }
+
+// A lesson is what a lane has learned from how its refused calls ended.
+type lesson uint8
+
+const (
+	noLesson      lesson = iota
+	waitingHelps         // one was admitted in the end
+	ownFault             // one was refused to the end while others got through, and waiting has never helped
+	waitingIsVain        // one used up its time, with nothing admitted meanwhile
+)
 
 type refused struct {
 	times int
@@ -57,35 +70,25 @@ type record struct {
 func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free bool) {
 	rs := &l.refusals
 	if r.Outcome.Admitted() {
-		if p.refusals > 0 {
-			rs.helps, rs.vain = true, 0
-		}
-		p.refusals = 0
-		delete(rs.byResource, r.Resource)
+		rs.admit(p, r.Resource)
 	}
 	if r.Outcome != limit.Throttled {
 		l.Landed(now, r)
 		return false
 	}
-	if p.refusals == 0 {
-		p.refusedAt = now
-		rs.calls++
-	}
-	p.refusals++
 
-	odds := rs.note(r, l.Admissions)
-	hopeless := l.hopeless(p)
-	// A call that sits out its own hints shows nothing new about the others by being refused again.
-	alone := r.Hint > limit.Rounding && !rs.helps && !l.Paced(now)
-	r.Own = p.refusals > 1 && (hopeless || alone)
-	l.Landed(now, r)
-	if rs.helps {
-		odds /= benefitOfDoubt
+	odds := rs.refuse(now, p, r, l.Admissions)
+	if rs.lesson == noLesson && !rs.helped && p.refusals >= fairTries && l.standsOut(p) {
+		rs.lesson = ownFault
+		l.Drop(now) // its pace was learned from such calls
 	}
+	hopeless := l.hopeless(p)
+	r.Own = hopeless && (p.refusals > 1 || rs.lesson == ownFault)
+	l.Landed(now, r)
 	if odds >= unlikely && l.resource == 0 {
 		delete(rs.byResource, r.Resource)
 		l.Drop(now)
-		e.lanes.singleOut(p).HeardAt = now
+		e.lanes.separate(p).HeardAt = now
 	}
 
 	lately := l.AdmittedAt != 0 && p.refusedAt.Sub(l.AdmittedAt) < limit.Lately
@@ -95,12 +98,27 @@ func (e *entry) judge(now limit.Time, l *lane, p *Permit, r *limit.Reply) (free 
 	case l.Paced(now) && (lately || l.listed || l.Streak() > p.refusals):
 		return true
 	}
-	passed := p.refusals > 1 && e.admitted.Last > p.refusedAt
-	return (lately || r.Hint > limit.Rounding) && !passed && p.refusals <= freeThrottles
+	overtaken := p.refusals > 1 && e.admitted.Last > p.refusedAt
+	return (lately || r.Hint > limit.Rounding) && !overtaken && p.refusals <= freeThrottles
 }
 
-// note takes in a refusal, and returns the odds against its resource's being a matter of chance.
-func (rs *refusals) note(r *limit.Reply, admissions int) float64 {
+func (rs *refusals) admit(p *Permit, resource uint32) {
+	if p.refusals > 0 {
+		rs.lesson, rs.helped, rs.vain = waitingHelps, true, 0
+	}
+	p.refusals, rs.run = 0, 0
+	delete(rs.byResource, resource)
+}
+
+// refuse takes in a refusal, and returns the odds against its resource's being a matter of chance.
+func (rs *refusals) refuse(now limit.Time, p *Permit, r *limit.Reply, admissions int) float64 {
+	if p.refusals == 0 {
+		p.refusedAt = now
+		rs.calls++
+		rs.run++
+	}
+	p.refusals++
+
 	if rs.byResource == nil || len(rs.byResource) >= mostRefused {
 		rs.byResource = map[uint32]refused{}
 	}
@@ -112,24 +130,33 @@ func (rs *refusals) note(r *limit.Reply, admissions int) float64 {
 	}
 	seen.times, seen.admissions, seen.refusals = seen.times+1, admissions, rs.count
 	rs.byResource[r.Resource], rs.hint = seen, r.Hint
+	if rs.lesson == waitingHelps {
+		return seen.odds / benefitOfDoubt
+	}
 	return seen.odds
 }
 
-// hopeless reports whether p is to fare as it would with no gate. That is so where waiting has
-// not been seen to help, if refusals are rare and others have got through since p's, or if a call with as
-// much time has waited in vain before it. So a script stalls once, and not for each call.
+// hopeless reports whether p is to fare as it would with no gate, since waiting is unlikely to
+// help it. So a URL that is always refused holds no other, and a script stalls once at most.
 func (l *lane) hopeless(p *Permit) bool {
-	rs := &l.refusals
-	if rs.helps {
+	switch rs := &l.refusals; {
+	case rs.lesson == waitingHelps:
 		return false
+	case rs.lesson == waitingIsVain && p.began >= rs.vainAt && p.patience <= share(rs.vain, vainSlack):
+		return true
+	case rs.lesson == ownFault && p.refusals > 0 && rs.run < limit.SureStreak:
+		return true
 	}
-	forewarned := p.began >= rs.vainAt && rs.vain > 0 && p.patience <= share(rs.vain, vainSlack)
-	rare := p.entry.answers >= rareRefusals*rs.calls
-	return forewarned || rare && l.passed(p)
+	return l.standsOut(p)
 }
 
-// passed reports whether a send like p's has been admitted that left after p was first refused.
-func (l *lane) passed(p *Permit) bool {
+// standsOut reports whether refusals are rare, and others have got through since p's first.
+func (l *lane) standsOut(p *Permit) bool {
+	return p.entry.answers >= rareRefusals*l.refusals.calls && l.overtook(p)
+}
+
+// overtook reports whether a send like p's has been admitted that left after p was first refused.
+func (l *lane) overtook(p *Permit) bool {
 	if p.refusals == 0 {
 		return false
 	}
@@ -140,14 +167,15 @@ func (l *lane) passed(p *Permit) bool {
 	return l.AdmittedAt > p.refusedAt
 }
 
-// giveUp notes the end of a call that was still being refused.
+// giveUp learns from the end of a call that was still being refused.
 func (p *Permit) giveUp(now limit.Time) {
-	l := p.lane
 	if p.refusals < 2 || p.attempts > 1 {
 		return // it had little patience, or was cancelled
 	}
-	l.refusals.helps = false
-	if !l.passed(p) && p.attempts < 1 {
-		l.refusals.vain, l.refusals.vainAt = max(l.refusals.vain, p.patience), now
+	switch l, rs := p.lane, &p.lane.refusals; {
+	case !l.overtook(p) && p.attempts < 1:
+		rs.lesson, rs.vain, rs.vainAt = waitingIsVain, max(rs.vain, p.patience), now
+	case rs.lesson == waitingHelps:
+		rs.lesson = noLesson
 	}
 }

@@ -72,16 +72,14 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 		outlook.Disproved = p.against
 	}
 	p.against = limit.Cause{}
-	passed := l.guard.landed(p.send.At, r.Outcome)
-	if passed && e.replica.Shared() {
-		l.Hasten() // the tests that it buys are of no use to other processes
-	}
+	l.guard.landed(p.send.At, r.Outcome)
 	if l != e.lanes.root {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
+		refusedBefore := p.refusals > 0
 		outlook.Free = e.judge(now, l, p, r)
 		outlook.Crowded = l.listed || l.Streak() > 1
 		outlook.Debt = l.Quota.Debt(now)
-		outlook.Stored = e.tell(l, r)
+		outlook.Stored = e.tell(l, r, refusedBefore)
 	}
 	e.stir(l)
 	outlook.Free = e.watch(now, p, a) || outlook.Free

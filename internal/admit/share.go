@@ -88,17 +88,21 @@ func (e *entry) nextLook(now limit.Time) limit.Time {
 	if len(e.busy) == 0 || !e.replica.Shared() {
 		return limit.Never
 	}
-	guessing := func(l *lane) bool { return l.hold.Until > now && l.hold.Cause.Kind == limit.ByPace }
+	guessing := func(l *lane) bool {
+		return l.hold.Until > now && l.hold.Cause.Kind == limit.ByPace && (l.Paused() || l.Pace() == 0)
+	}
 	return e.replica.NextLook(now, slices.ContainsFunc(e.busy, guessing))
 }
 
 // tell notes that other processes are to hear of r. It returns a channel that is closed when
 // they can, or nil if that can wait for the next operation.
-func (e *entry) tell(l *lane, r *limit.Reply) <-chan struct{} {
+func (e *entry) tell(l *lane, r *limit.Reply, refusedBefore bool) <-chan struct{} {
 	if e.replica == nil {
 		return nil
 	}
-	urgent := l.untold && !l.told || r.Outcome == limit.Throttled || r.Outcome.Admitted() && !l.Ample(&r.Send.Load)
+	isNew := l.untold && !l.told
+	gotThrough := r.Outcome.Admitted() && (refusedBefore || !l.Ample(&r.Send.Load))
+	urgent := isNew || gotThrough || r.Outcome == limit.Throttled
 	l.untold = l.untold || urgent || len(r.Quotas) > 0
 	if !urgent || !e.replica.Shared() {
 		return nil
@@ -118,8 +122,8 @@ func (g *Gate) Await(ctx context.Context, stored <-chan struct{}, within time.Du
 	}
 }
 
-// Tell returns what other processes have yet to hear.
-func (e *entry) Tell(now limit.Time) replica.Report {
+// Tell implements [replica.Owner].
+func (e *entry) Tell(now limit.Time, again []uint32) replica.Report {
 	report := replica.Report{Key: facts.Key{Key: e.key.String(), Target: e.target, Model: e.key.Label}}
 	for _, l := range e.busy {
 		if cause := e.causeOf(now, l.waiting.root); cause.Kind != limit.ByStore {
@@ -128,11 +132,11 @@ func (e *entry) Tell(now limit.Time) replica.Report {
 		}
 	}
 	for l := range e.lanes.all {
-		if l.Refusing() && l.Cycle() != 0 && (l.listed || l.untold) {
-			report.Counts = append(report.Counts, replica.Count{Lane: l.id, Since: l.Cycle(), N: l.Admissions - l.counted})
+		count := l.Count(now)
+		if l.Refusing() && count.Since != 0 && (l.listed || l.untold) {
+			report.Counts = append(report.Counts, replica.Count{Lane: l.id, Count: count})
 		}
-		l.counted = l.Admissions
-		if !l.untold {
+		if !l.untold && !slices.Contains(again, l.id) {
 			continue
 		}
 		told := replica.Lane{ID: l.id, Resource: l.resource, Scope: slices.Clone(l.scope), Path: l.scopeText(), Expiry: l.Expiry(), Facts: l.Facts(now)}
@@ -140,9 +144,9 @@ func (e *entry) Tell(now limit.Time) replica.Report {
 			told.QuotaID = l.Quota.ID
 		}
 		if l.told || !told.Empty() {
-			report.Lanes, l.told = append(report.Lanes, told), true
+			report.Lanes = append(report.Lanes, told)
 		}
-		l.untold = false
+		l.untold, l.told = false, !told.Empty()
 	}
 	return report
 }
@@ -160,24 +164,33 @@ func (e *entry) Hear(now limit.Time, heard []replica.Lane, counts []replica.Coun
 			l.Drop(now)
 		}
 		l.Adopt(now, &h.Facts)
-		l.refusals.helps = l.refusals.helps || h.ReopenedAt != 0
+		l.told = !h.Empty()
+		if h.ReopenedAt != 0 {
+			l.refusals.lesson, l.refusals.helped = waitingHelps, true
+		}
 		e.cover(l)
 	}
-	for l := range e.lanes.all {
-		if len(counts) == 0 {
-			break
-		}
-		i := slices.IndexFunc(counts, func(c replica.Count) bool { return c.Lane == l.id && c.Since == l.Cycle() })
-		if i >= 0 {
-			l.CountAdmitted(counts[i].N + l.Admissions - l.counted)
-		}
-	}
+	e.hearCounts(now, counts)
 	e.busy.lookAtAll()
 	e.dispatch(now)
 	for _, wake := range e.quiet {
 		signal(wake)
 	}
 	e.quiet = nil
+}
+
+// hearCounts has each lane take in what became of all processes' sends.
+func (e *entry) hearCounts(now limit.Time, counts []replica.Count) {
+	if len(counts) == 0 {
+		return
+	}
+	for l := range e.lanes.all {
+		i := slices.IndexFunc(counts, func(c replica.Count) bool { return c.Lane == l.id })
+		if i >= 0 && l.Counted(now, counts[i].Count) {
+			l.untold = true
+			e.replica.Flush()
+		}
+	}
 }
 
 // adopt returns the lane that h tells of, widened to cover it; nil if there are too many.
@@ -193,7 +206,6 @@ func (ls *lanes) adopt(h *replica.Lane) (l *lane) {
 		l = ls.add(h.ID, h.Scope[0].Segments[0], h.Resource)
 		l.path = strings.Split(strings.TrimPrefix(h.Path, "/"), "/")
 	}
-	l.told = true
 	for _, prefix := range h.Scope {
 		l.scope.Merge(prefix)
 	}

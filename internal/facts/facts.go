@@ -99,11 +99,15 @@ type Quota struct {
 	Unit  uint8   `json:"unit,omitempty"`
 	Limit float64 `json:"limit,omitempty"`
 	// Left is what the reply stated, less what its reader had sent since.
-	Left    float64 `json:"left,omitempty"`
+	Left float64 `json:"left,omitempty"`
+	// Most is the most that any reply has stated.
+	Most    float64 `json:"most,omitempty"`
 	SentAt  Moment  `json:"sent_at,omitempty"`
 	ResetAt Moment  `json:"reset_at,omitempty"`
-	// Rounding is how much too late ResetAt may be, and Period the longest reset that was seen.
+	// Rounding is how much too late ResetAt may be, and Longest the longest reset that was seen.
+	// Period is the stated window, or else that reset.
 	Rounding time.Duration `json:"rounding,omitempty"`
+	Longest  time.Duration `json:"longest,omitempty"`
 	Period   time.Duration `json:"period,omitempty"`
 	// Proven is set if the quota has fallen in step with what was sent.
 	Proven bool `json:"proven,omitempty"`
@@ -111,8 +115,13 @@ type Quota struct {
 
 // A Pace is the rate that the server was measured to admit from all processes together.
 type Pace struct {
-	Rate  float64 `json:"rate,omitempty"` // a second
+	Rate float64 `json:"rate,omitempty"` // a second
+	// Burst is how many more it admits at once, after the first, when it reopens.
 	Burst float64 `json:"burst,omitempty"`
+	// Admitted is how many it admitted before it last refused.
+	Admitted float64 `json:"admitted,omitempty"`
+	// Halvings is how often the rate has halved, less how often it has doubled.
+	Halvings float64 `json:"halvings,omitempty"`
 	// At is when the server last reopened after refusing.
 	At Moment `json:"at,omitempty"`
 }

@@ -15,7 +15,7 @@ type bucket struct {
 	burst         float64 // the tokens that this cycle began with
 	filledAt      Time
 	ratedAt       Time // the first measure
-	measured      bool // the rate is worth telling other processes
+	fits          int  // the cycles that the rate rests on, but for a first one that admitted next to nothing
 
 	cycleAt         Time
 	admitted, usual float64 // in this cycle, and in a usual one
@@ -30,6 +30,9 @@ func (b *bucket) pace() float64 {
 	cycles := max(b.admitted/b.usual, b.filledAt.Sub(b.cycleAt).Seconds()/slowCycle.Seconds())
 	return b.rate * math.Exp(min(probeGain*cycles*cycles, mostGrowth))
 }
+
+// measured reports whether the rate is worth telling other processes.
+func (b *bucket) measured() bool { return b.rate > 0 && b.fits > 0 }
 
 func (b *bucket) fill(now Time) {
 	elapsed := now.Sub(b.filledAt)
@@ -61,23 +64,38 @@ func (b *bucket) refuse(sent Time) {
 	}
 }
 
-// fit readies the next cycle to go at the rate of the one that ends at the given time.
-func (b *bucket) fit(at, refusedAt Time) {
+// fit readies the next cycle to go at the rate of the one that ends at the given time. The server
+// last refused a send that left at refusedAt, and stated is set if it said how long to wait.
+func (b *bucket) fit(at, refusedAt Time, stated bool) {
 	n, span, dry := b.admitted, max(at.Sub(b.cycleAt), time.Millisecond).Seconds(), at.Sub(b.dryAt).Seconds()
-	b.measured = b.rate > 0 || n > fewAdmissions
-	if b.rate == 0 {
-		b.rate, b.ratedAt = max(n, fewAdmissions)/span, at
-	} else {
+	sinceRefusal := at.Sub(refusedAt).Seconds()
+	mostlyDry := dry > span/2 // as a window is, which opens all at once
+
+	b.fits++
+	switch {
+	case b.rate == 0:
+		if mostlyDry && !stated {
+			span -= sinceRefusal / 2 // it opened at some time between two probes
+		}
+		b.rate, b.ratedAt, b.fits = max(n, fewAdmissions)/span, at, 1
+		if n <= fewAdmissions {
+			b.fits = 0
+		}
+	case n <= fewAdmissions && b.depth > fewAdmissions && b.ratedAt == b.cycleAt:
+		// Replies out of order ended the first cycle too soon, and this is the rest of its pause.
+		b.rate, b.ratedAt = (n+b.depth)/(span+b.depth/b.rate), at
+	default:
 		// A long pause pays for earlier cycles too, as when a minute's limit ends many seconds'.
 		past := priorSends/b.rate + max(min(b.cycleAt.Sub(b.ratedAt).Seconds(), pausePays*dry), 0)
 		b.rate = (n + b.rate*past) / (span + past)
 	}
+
 	b.depth = n
-	b.tokens = min(n, b.rate*at.Sub(refusedAt).Seconds()-1)
-	b.burst = max(b.tokens, 0)
-	if dry > span/2 {
-		b.burst = n // it opens all at once, as a window does
+	b.burst = min(n, b.rate*sinceRefusal-1)
+	if mostlyDry && stated {
+		b.burst = n - 1
 	}
+	b.tokens = b.burst
 	b.usual = max(usualCycle, n*min(2*dry/span, 1))
 }
 

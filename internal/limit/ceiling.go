@@ -31,7 +31,7 @@ func (c *ceiling) Sent(*Send) {}
 func (c *ceiling) Landed(_ Time, r *Reply) {
 	f, others := c.flights, r.Send.others
 	c.peak = max(c.peak, f.working())
-	if r.Outcome != Throttled || r.Own || r.Hint > Rounding || !f.slow || !c.pacer.pacing() {
+	if r.Outcome != Throttled || r.Own || r.Hint > Rounding || !f.timing.slow() || !c.pacer.pacing() {
 		return
 	}
 	switch {

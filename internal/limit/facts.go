@@ -1,6 +1,9 @@
 package limit
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Facts are what a lane tells people and other processes: what the server has said, and what
 // has been measured.
@@ -11,32 +14,39 @@ type Facts struct {
 	PausedAt, HintUntil, TestedAt Time
 	Streak                        int
 
-	Rate, Burst float64
-	ReopenedAt  Time
+	// Rate is 0 unless it has been measured. Burst sends may go at once when the server reopens,
+	// and it admitted Depth before it last refused. Falls counts how often the rate has halved.
+	Rate, Burst, Depth, Falls float64
+	ReopenedAt                Time
 
 	Quotas []QuotaFacts
 }
 
 // QuotaFacts are the latest reading of one quota.
 type QuotaFacts struct {
-	Hash             uint32
-	Name             string
-	Unit             Unit
-	Limit, Left      float64 // Left is less the sends that the reading may not include
-	SentAt, ResetAt  Time
-	Rounding, Period time.Duration
-	InStep           bool
+	Hash                      uint32
+	Name                      string
+	Unit                      Unit
+	Limit, Left               float64 // Left is less the sends that the reading may not include
+	Most                      float64 // that has been seen left
+	SentAt, ResetAt           Time
+	Rounding, Longest, Period time.Duration
+	InStep                    bool
 }
 
 // Facts returns those of l. A quota that is in doubt is left out.
 func (l *Lane) Facts(now Time) Facts {
 	p := &l.pacer
-	f := Facts{ReopenedAt: p.reopenedAt}
-	if p.bucket.measured {
-		f.Rate, f.Burst = p.bucket.rate, p.bucket.burst
+	var f Facts
+	if p.pacing() {
+		f.ReopenedAt = p.reopenedAt
+	}
+	if p.bucket.measured() {
+		f.Rate, f.Burst, f.Depth, f.Falls = p.bucket.rate, p.bucket.burst, p.bucket.depth, p.falls
 	}
 	if p.phase == paused {
-		f.PausedAt, f.HintUntil, f.TestedAt, f.Streak = p.pausedAt, p.hintUntil, l.SentAt, min(l.Streak(), l.flights.inARow)
+		f.PausedAt, f.HintUntil = p.pausedAt, p.hintUntil
+		f.TestedAt, f.Streak = p.refusedAt, min(l.Streak(), l.flights.inARow)
 	}
 	if l.Quota.believed(now) {
 		f.Quotas = l.Quota.Facts()
@@ -52,7 +62,7 @@ func (q *Quota) Facts() (all []QuotaFacts) {
 	for i := 0; q != nil && i < len(q.ledgers); i++ {
 		l := &q.ledgers[i]
 		left := max(-l.short(Load{}), 0)
-		all = append(all, QuotaFacts{l.hash, l.name, l.unit, l.limit, left, l.sentAt, l.resetAt, l.rounding, l.period, l.inStep})
+		all = append(all, QuotaFacts{l.hash, l.name, l.unit, l.limit, left, l.refill.top, l.sentAt, l.resetAt, l.rounding, l.refill.longest, l.period, l.inStep})
 	}
 	return all
 }
@@ -61,12 +71,9 @@ func (q *Quota) Facts() (all []QuotaFacts) {
 func (l *Lane) Adopt(now Time, f *Facts) {
 	p := &l.pacer
 	l.HeardAt = now
-	if f.ReopenedAt > max(p.reopenedAt.Add(retelling), p.refusedAt) {
+	if f.ReopenedAt > p.reopenedAt.Add(retelling) && (p.phase != paused || f.ReopenedAt > p.refusedAt) {
 		l.AdmittedAt = max(l.AdmittedAt, f.ReopenedAt)
 		p.adoptPace(now, f)
-	}
-	if p.bucket.measured && f.ReopenedAt.Sub(p.reopenedAt).Abs() <= retelling {
-		p.bucket.rate = max(p.bucket.rate, f.Rate)
 	}
 	if f.PausedAt != 0 && max(f.PausedAt, f.TestedAt) > l.AdmittedAt {
 		l.SentAt, l.TestedAt = max(l.SentAt, f.TestedAt), f.TestedAt
@@ -80,34 +87,25 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 	}
 }
 
-// Hasten raises a pace that has been shown to be too low.
-func (l *Lane) Hasten() { l.pacer.bucket.rate *= hastening }
-
-// Cycle is when the cycle began over which the pace is being measured.
-func (l *Lane) Cycle() Time { return l.pacer.bucket.cycleAt }
-
-// CountAdmitted tells l how many sends of all processes have been admitted in this cycle.
-func (l *Lane) CountAdmitted(n int) {
-	l.pacer.bucket.admitted = max(l.pacer.bucket.admitted, float64(n))
-}
-
 func (p *pacer) adoptPace(now Time, f *Facts) {
 	b := &p.bucket
 	switch {
 	case p.phase == paused:
 		p.reopen(f.ReopenedAt)
-	case p.phase == open && f.Rate > 0:
-		p.phase, p.window, p.heldAt = paced, 1, now
+	case !p.pacing():
+		p.phase, p.window, p.heldAt, p.strain = paced, 1, now, tolerance
 	}
-	p.reopenedAt = f.ReopenedAt
+	p.reopenedAt, p.falls = f.ReopenedAt, f.Falls
 	b.restart(f.ReopenedAt)
 	if p.phase == paced && f.Rate > 0 {
-		b.rate, b.depth, b.tokens, b.usual, b.ratedAt = f.Rate, f.Burst, f.Burst, max(usualCycle, f.Burst), f.ReopenedAt
-		p.strain, b.measured, b.burst = tolerance, true, f.Burst
+		b.rate, b.ratedAt, b.fits = f.Rate, cmp.Or(b.ratedAt, f.ReopenedAt), 2 // it is not each newcomer's to test
+		b.burst, b.tokens, b.depth, b.usual = f.Burst, f.Burst, f.Depth, max(usualCycle, f.Burst)
+		p.strain = tolerance
 	}
 }
 
 func (p *pacer) adoptPause(f *Facts) {
+	p.bucket.refuse(f.PausedAt)
 	p.pause(f.PausedAt)
 	p.pausedAt = min(p.pausedAt, f.PausedAt)
 	if f.HintUntil > p.hintUntil.Add(retelling) {
@@ -116,7 +114,6 @@ func (p *pacer) adoptPause(f *Facts) {
 	p.refusedAt, p.strain = max(p.refusedAt, f.TestedAt, f.PausedAt), tolerance
 	p.flights.streak = max(p.flights.streak, float64(f.Streak))
 	p.flights.inARow = max(p.flights.inARow, f.Streak)
-	p.bucket.refuse(f.PausedAt)
 	if f.HintUntil == 0 {
 		p.probeAt = max(p.probeAt, p.refusedAt.Add(p.probeGap(p.refusedAt)))
 	}
@@ -139,9 +136,9 @@ func (l *ledger) adopt(now, toldAt Time, f *QuotaFacts) {
 	}
 	l.unit, l.limit, l.left = f.Unit, f.Limit, f.Left
 	l.inStep, l.vouched = f.InStep, f.InStep
-	l.sentAt, l.readAt, l.resetAt, l.rounding = max(l.sentAt, f.SentAt), now, f.ResetAt, f.Rounding
+	l.sentAt, l.readAt, l.resetAt, l.rounding = max(l.sentAt, f.SentAt), toldAt, f.ResetAt, f.Rounding
 	l.period = max(l.period, f.Period)
-	l.refill.top, l.refill.longest = max(l.refill.top, f.Left), max(l.refill.longest, f.Period, f.ResetAt.Sub(f.SentAt))
+	l.refill.top, l.refill.longest = max(l.refill.top, f.Left, f.Most), max(l.refill.longest, f.Longest, f.ResetAt.Sub(f.SentAt))
 	l.minute.level, l.minute.at = f.Left, l.sentAt
 	l.quota.confirmed = true
 }

@@ -10,8 +10,6 @@ type flights struct {
 	// inARow counts the refusals since an admission, and streak those that admissions have not made up for.
 	inARow int
 	streak float64
-	// slow is set once an admitted send has taken longer than a refusal does.
-	slow bool
 }
 
 func (f *flights) count() int { return f.total.Count() }

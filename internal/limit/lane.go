@@ -18,11 +18,12 @@ type Lane struct {
 	AdmittedAt Time
 	Admissions int
 
-	timing  Timing
-	flights flights
-	pacer   pacer
-	ceiling ceiling
-	limits  []Limit
+	uncounted Count
+	timing    Timing
+	flights   flights
+	pacer     pacer
+	ceiling   ceiling
+	limits    []Limit
 }
 
 // NewLane returns a lane that holds nobody yet, at a server that has been replying so fast.
@@ -73,6 +74,7 @@ func (l *Lane) Advance(now Time) {
 func (l *Lane) admit(now, sent Time) {
 	l.AdmittedAt = max(l.AdmittedAt, sent)
 	l.Admissions++
+	l.uncounted.Admitted++
 	l.flights.streak = max(l.flights.streak-streakRelief, 0)
 	l.flights.inARow = 0
 	l.ceiling.admitted++
@@ -130,10 +132,11 @@ func (l *Lane) Landed(now Time, r *Reply) {
 	case r.Outcome == Throttled:
 		l.flights.streak++
 		l.flights.inARow++
+		if l.flights.inARow > 1 && !l.pacer.pacing() {
+			l.uncounted.Refused++
+		}
 		r.Crowded = r.Crowded || l.flights.count() > 0
-	case r.Outcome.Admitted() && settled:
-		l.flights.slow = true
-	case r.Outcome.Admitted():
+	case r.Outcome.Admitted() && !settled:
 		l.admit(now, r.Send.At)
 	}
 	l.pacer.everAdmitted = l.AdmittedAt != 0
@@ -142,7 +145,7 @@ func (l *Lane) Landed(now Time, r *Reply) {
 		limit.Landed(now, r)
 	}
 	if believed && l.Quota.idles(r) {
-		l.Hasten()
+		l.pacer.bucket.rate *= hastening
 	}
 	if believed && !l.Quota.believed(now) && r.Crowded && !l.Paused() {
 		l.pacer.standAside() // or all whom it held would go at once
@@ -176,6 +179,9 @@ func (l *Lane) Refusing() bool { return l.pacer.phase != open || l.pacer.strain 
 
 // Pace is the sends a second that the lane lets through; 0 for no bound.
 func (l *Lane) Pace() float64 { return l.pacer.bucket.pace() }
+
+// TrustedUntil is when the pace is first worth a test.
+func (l *Lane) TrustedUntil() Time { return l.pacer.trustedUntil() }
 
 // Paused reports whether the server is refusing everything.
 func (l *Lane) Paused() bool { return l.pacer.phase == paused }

@@ -211,7 +211,10 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 // overlap, the one that has less left came later.
 func (l *ledger) take(now Time, s *Send, r *Reading) {
 	timing, left := l.quota.timing, float64(r.Remaining)
-	newer := s.At > l.sentAt.Add(timing.overlap())
+	newer := s.At >= l.readAt || s.At > l.sentAt.Add(hiccup)
+	if l.refills() || timing.overlap() > hiccup { // a bucket may well rise between two sends
+		newer = s.At > l.sentAt.Add(timing.overlap())
+	}
 	if !newer && (s.At < l.unread() || left >= l.left) {
 		return
 	}

@@ -21,17 +21,21 @@ const (
 
 // Settling.
 const (
-	// A send counts as admitted once it is settleFactor times as old as a usual refusal, and
-	// settleSlack more. Before any refusal it takes firstSettle.
-	settleFactor = 1.4
-	settleSlack  = 5 * time.Millisecond
-	firstSettle  = 500 * time.Millisecond
+	// A send counts as admitted once it is settleFactor times as old as a usual refusal or, if
+	// refusals vary much, settleSpreads of their usual spread older. It gets settleSlack more.
+	// Before any refusal it takes firstSettle.
+	settleFactor  = 1.4
+	settleSpreads = 5
+	settleSlack   = 5 * time.Millisecond
+	firstSettle   = 500 * time.Millisecond
 	// overlapShare of the fastest reply is how far apart two sends may leave and still
 	// arrive in either order. A process can delay one by hiccup, however near the server is.
 	overlapShare = 0.25
 	hiccup       = 50 * time.Millisecond
 	// timingMemory is how many of the latest replies tell how fast the server is.
 	timingMemory = 8
+	// spreadMemory is shorter, so that the first few refusals show how they vary.
+	spreadMemory = 4
 )
 
 // Scopes.
@@ -140,8 +144,15 @@ const (
 	usualCycle = 16
 	probeGain  = 0.06
 	slowCycle  = 6 * time.Second
+	// A pace that has been borne out is not tested for trustedCycles, or slowCycle if that is less.
+	trustedCycles = 2
 	// fewAdmissions in a first cycle met a limit that others had spent, and tell a fleet nothing.
 	fewAdmissions = 2
+	// A fleet reserves the slots of a pace up to paceAhead early. Less would have each process ask
+	// more often, and more would keep it longer to a pace that has grown since.
+	paceAhead = time.Second
+	// countTime is how far back a fleet's refusals are held against its admissions.
+	countTime = time.Second
 	// hastening is how much a pace rises each time that it is shown to be too low.
 	hastening = 1.5
 	// mostGrowth bounds the logarithm of the pace over the measured rate.

@@ -55,6 +55,16 @@ func (p *pacer) Next(now Time, _ Load) Hold {
 	return hold
 }
 
+// trustedUntil is when a rate that two cycles have borne out is first worth a test. Until then
+// the pace's own growth tests it, and wastes far less than tests that double would.
+func (p *pacer) trustedUntil() Time {
+	b := &p.bucket
+	if !b.measured() || b.fits < 2 || p.falls >= mostFall {
+		return 0
+	}
+	return max(b.cycleAt, b.dryAt).Add(min(seconds(trustedCycles*b.usual/b.rate), slowCycle))
+}
+
 func (p *pacer) pacing() bool { return p.phase == paced || p.phase == paused }
 
 func (p *pacer) Sent(s *Send) { p.bucket.take(s.At) }
@@ -113,8 +123,7 @@ func (p *pacer) admit(now, sent Time) {
 	b, overlap := &p.bucket, scale(p.flights.timing.refusal, overlapShare)
 	news := sent > p.refusedAt.Add(overlap)
 	// A cycle ends with its pause or, if the window kept it from one, once it is long enough to measure.
-	outlasted := p.phase != paused && sent > b.dryAt.Add(overlap) && b.admitted >= usualCycle/2
-	if b.dryAt != 0 && (news && p.phase == paused || outlasted) {
+	if news && b.dryAt != 0 && (p.phase == paused || b.admitted >= usualCycle/2) {
 		p.endCycle(sent)
 	}
 	if news && p.phase == paused {
@@ -150,15 +159,15 @@ func (p *pacer) growth() float64 {
 // endCycle measures the rate, and stands aside if slowing down has not helped.
 func (p *pacer) endCycle(at Time) {
 	b := &p.bucket
-	before, n := b.rate, b.admitted
+	before, n, measured := b.rate, b.admitted, b.measured()
 	if p.pacing() {
-		b.fit(at, p.refusedAt)
+		b.fit(at, p.refusedAt, p.hintUntil != 0)
 	}
 	b.restart(at)
 	p.reopenedAt = at
 
 	fall := -mostFall // a long cycle, or a run of refusals, is unlikely by chance
-	if before > 0 && n < 2*usualCycle && p.flights.streak < longStreak {
+	if measured && n < 2*usualCycle && p.flights.streak < longStreak {
 		fall = min(math.Log2(before/b.rate), mostFall)
 	}
 	p.falls = max(p.falls+fall, 0)
@@ -169,7 +178,6 @@ func (p *pacer) endCycle(at Time) {
 
 func (p *pacer) open() {
 	p.phase, p.bucket.rate, p.falls, p.hintUntil, p.probeAt = open, 0, 0, 0, 0
-	p.bucket.measured = false
 }
 
 // standAside opens gradually, so that it costs few refusals if there is a limit after all.

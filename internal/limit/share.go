@@ -9,9 +9,9 @@ import (
 // limit. It is a slot if Gap is set, and else an Amount out of an allowance.
 type Share struct {
 	Cell Cell
-	// Slots are Gap apart. One may be used so much Late.
+	// Slots are Gap apart. One may be used so much Early, which allows a burst, or so much Late.
 	// None is reserved that is further off than Ahead.
-	Gap, Late, Ahead time.Duration
+	Gap, Early, Late, Ahead time.Duration
 	// All processes together may take Room from Since on. That matters for as long as Keep.
 	// This process can use no more than Most.
 	Amount, Most, Room int64
@@ -37,7 +37,7 @@ const (
 	RateCell   CellKind = iota // a declared rate
 	CostCell                   // a declared cost rate
 	QuotaCell                  // ID is a quota's, and Part the hash of a ledger's name
-	PaceCell                   // ID is a lane's, here and below
+	PaceCell                   // ID is a lane's, here and below. Each measure of its rate is a Part
 	WindowCell                 // the sends of a cycle that has no pace
 	TestCell                   // the tests and probes of a hold
 )
@@ -67,15 +67,17 @@ func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 	p, b := &l.pacer, &l.pacer.bucket
 	switch {
 	case p.phase == paused:
-		shares = append(shares, TestShare(id, now, p.probeGap(now)/2))
-	case p.phase == paced && b.rate > 0 && b.measured && b.burst <= fewAdmissions:
+		probe := TestShare(id, now, p.probeGap(now)/2)
+		probe.Cell.Part = 1 // a test's longer gap must not hold it back
+		shares = append(shares, probe)
+	case p.phase == paced && b.measured():
 		gap := seconds(1 / b.pace())
 		shares = append(shares, Share{
-			Cell: Cell{Kind: PaceCell, ID: id}, Gap: gap, Ahead: max(gap, 2*landingTime), Late: landingTime,
-			Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
+			Cell: Cell{PaceCell, id, math.Float32bits(float32(b.rate))}, Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
+			Gap: gap, Early: time.Duration(float64(gap) * (b.burst - 1)), Late: landingTime, Ahead: max(gap, paceAhead),
 		})
-	case p.phase == paced: // all use up what it admitted last time, and then open one window together
-		room := 1 + b.burst + max(b.admitted-b.burst, 0)*(1+slowOpening) + float64(now.Sub(b.cycleAt)/landingTime)
+	case p.phase == paced: // all open one window together
+		room := 1 + b.admitted*(1+slowOpening) + float64(now.Sub(b.cycleAt)/landingTime)
 		shares = append(shares, Share{
 			Cell: Cell{Kind: WindowCell, ID: id}, Late: landingTime, Amount: 1, Most: int64(min(p.window, room)), Room: int64(room),
 			Since: b.cycleAt, Keep: Lately, Unit: Requests, Cause: Cause{Kind: ByPace},
@@ -114,7 +116,7 @@ func (l *ledger) share(now Time, load Load) Share {
 		room += l.refill.rate() * now.Sub(since).Seconds()
 	case own < amount || now >= l.resetAt && now.Sub(l.readAt) > landingTime:
 		room, since = amount, now.Add(-landingTime)
-	case now.Sub(l.readAt) < landingTime:
+	case now.Sub(l.readAt) < 2*hiccup:
 		since = since.Add(-hiccup) // the reading may lack what others sent just before
 	}
 	return Share{

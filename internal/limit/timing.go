@@ -9,6 +9,7 @@ import (
 // A Timing is how fast a server replies.
 type Timing struct {
 	refusal time.Duration // a usual one
+	spread  time.Duration // how far from that they usually are
 	fastest time.Duration // any reply
 	answers [timingMemory]time.Duration
 	next    int
@@ -20,6 +21,7 @@ func (t *Timing) Note(took time.Duration, outcome Outcome) {
 	switch {
 	case outcome == Throttled:
 		t.refusal = cmp.Or(t.refusal, took)
+		t.spread += ((took - t.refusal).Abs() - t.spread) / spreadMemory
 		t.refusal += (took - t.refusal) / timingMemory
 	case outcome.Admitted():
 		t.answers[t.next] = took
@@ -36,7 +38,8 @@ func (t *Timing) Settle() time.Duration {
 	if t.refusal == 0 {
 		return firstSettle
 	}
-	return time.Duration(float64(t.refusal)*settleFactor) + settleSlack
+	late := time.Duration(float64(t.refusal) * settleFactor)
+	return max(late, t.refusal+settleSpreads*t.spread) + settleSlack
 }
 
 // Refusal is how long a usual refusal takes.
@@ -51,6 +54,17 @@ func (t *Timing) Quickest() (least time.Duration) {
 		least = min(cmp.Or(least, took), cmp.Or(took, least))
 	}
 	return least
+}
+
+// slow reports whether most recent answers came later than a refusal may.
+func (t *Timing) slow() bool {
+	settle, balance := t.Settle(), 0
+	for _, took := range t.answers {
+		if took > 0 {
+			balance += cmp.Compare(took, settle)
+		}
+	}
+	return balance > 0
 }
 
 // overlap is how far apart two sends may leave and still arrive in either order.

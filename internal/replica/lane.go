@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,11 +40,7 @@ func (r *Replica) put(now limit.Time, request *store.Request, report *Report) {
 	}
 	for i := range report.Lanes {
 		l := &report.Lanes[i]
-		name, data := facts.LaneFact(l.ID), marshal(l.encode(now))
-		add(name, data, l.Expiry.Sub(now))
-		if r.heard != nil {
-			r.heard[name] = string(data)
-		}
+		add(facts.LaneFact(l.ID), marshal(l.encode(now)), l.Expiry.Sub(now))
 	}
 	switch {
 	case report.Waiting > 0:
@@ -60,9 +57,10 @@ func (r *Replica) put(now limit.Time, request *store.Request, report *Report) {
 		add(facts.KeyFact, marshal(report.Key), longestKeep)
 	}
 	for _, c := range report.Counts {
-		request.Draws = append(request.Draws, store.Draw{
-			Name: fmt.Sprintf("admitted/%x", c.Lane), Most: int64(c.N), Room: math.MaxInt32, Window: now.Sub(c.Since), Keep: limit.Lately,
-		})
+		tally := func(name string, n int) store.Draw {
+			return store.Draw{Name: fmt.Sprintf("%s/%x", name, c.Lane), Most: int64(n), Room: math.MaxInt32, Window: now.Sub(c.Since), Keep: limit.Lately}
+		}
+		request.Draws = append(request.Draws, tally("admitted", c.Admitted), tally("refused", c.Refused))
 	}
 }
 
@@ -71,8 +69,9 @@ func marshal[T facts.Lane | facts.Waiters | facts.Key](fact T) []byte {
 	return data
 }
 
-// read returns the lanes that have changed. One that cannot be read is left for its time to run out.
-func (r *Replica) read(now limit.Time, all []store.Fact) (lanes []Lane) {
+// read returns the lanes that have changed, and the IDs of those that own has replaced. One that
+// cannot be read is left for its time to run out.
+func (r *Replica) read(now limit.Time, all, own []store.Fact) (lanes []Lane, replaced []uint32) {
 	heard := make(map[string]string, len(all))
 	for _, f := range all {
 		if !strings.HasPrefix(f.Name, facts.LanePrefix) {
@@ -82,10 +81,16 @@ func (r *Replica) read(now limit.Time, all []store.Fact) (lanes []Lane) {
 		var stored facts.Lane
 		if r.heard[f.Name] != heard[f.Name] && json.Unmarshal(f.Data, &stored) == nil {
 			lanes = append(lanes, decode(&stored, now.Add(-f.Age)))
+			if slices.ContainsFunc(own, func(put store.Fact) bool { return put.Name == f.Name }) {
+				replaced = append(replaced, stored.ID)
+			}
 		}
 	}
+	for _, f := range own {
+		heard[f.Name] = string(f.Data)
+	}
 	r.heard = heard
-	return lanes
+	return lanes, replaced
 }
 
 func (l *Lane) encode(now limit.Time) facts.Lane {
@@ -98,14 +103,14 @@ func (l *Lane) encode(now limit.Time) facts.Lane {
 	stored := facts.Lane{
 		ID: l.ID, Resource: l.Resource, Path: l.Path, QuotaID: l.QuotaID,
 		Hold: facts.Hold{Since: moment(l.PausedAt), Until: moment(l.HintUntil), Refusals: l.Streak, TestedAt: moment(l.TestedAt)},
-		Pace: facts.Pace{Rate: l.Rate, Burst: l.Burst, At: moment(l.ReopenedAt)},
+		Pace: facts.Pace{Rate: l.Rate, Burst: l.Burst, Admitted: l.Depth, Halvings: l.Falls, At: moment(l.ReopenedAt)},
 	}
 	for _, p := range l.Scope {
 		stored.Scope = append(stored.Scope, facts.Prefix(p))
 	}
 	for _, q := range l.Quotas {
 		stored.Quotas = append(stored.Quotas, facts.Quota{
-			Hash: q.Hash, Name: q.Name, Unit: uint8(q.Unit), Limit: q.Limit, Left: q.Left,
+			Hash: q.Hash, Name: q.Name, Unit: uint8(q.Unit), Limit: q.Limit, Left: q.Left, Most: q.Most, Longest: q.Longest,
 			SentAt: moment(q.SentAt), ResetAt: moment(q.ResetAt), Rounding: q.Rounding, Period: q.Period, Proven: q.InStep,
 		})
 	}
@@ -124,7 +129,7 @@ func decode(stored *facts.Lane, at limit.Time) Lane {
 	hold, pace := stored.Hold, stored.Pace
 	l := Lane{ID: stored.ID, Resource: stored.Resource, QuotaID: stored.QuotaID, Path: stored.Path, Facts: limit.Facts{
 		ToldAt: at, PausedAt: past(hold.Since), HintUntil: moment(hold.Until), TestedAt: past(hold.TestedAt), Streak: clamp(hold.Refusals, 0, limit.SureStreak),
-		Burst: clamp(pace.Burst, 0, mostRate), ReopenedAt: past(pace.At),
+		Burst: clamp(pace.Burst, -1, mostRate), Falls: clamp(pace.Halvings, 0, mostRate), Depth: clamp(pace.Admitted, 0, mostRate), ReopenedAt: past(pace.At),
 	}}
 	if pace.Rate > 0 {
 		l.Rate = clamp(pace.Rate, leastRate, mostRate)
@@ -135,9 +140,9 @@ func decode(stored *facts.Lane, at limit.Time) Lane {
 	for _, q := range stored.Quotas {
 		l.Quotas = append(l.Quotas, limit.QuotaFacts{
 			Hash: q.Hash, Name: q.Name, Unit: min(limit.Unit(q.Unit), limit.InFlight),
-			Limit: clamp(q.Limit, 0, math.MaxInt64/2), Left: clamp(q.Left, 0, math.MaxInt64/2),
+			Limit: clamp(q.Limit, 0, math.MaxInt64/2), Left: clamp(q.Left, 0, math.MaxInt64/2), Most: clamp(q.Most, 0, math.MaxInt64/2),
 			SentAt: past(cmp.Or(q.SentAt, -1)), ResetAt: moment(q.ResetAt),
-			Rounding: clamp(q.Rounding, 0, 2*limit.Rounding), Period: clamp(q.Period, 0, limit.Longest), InStep: q.Proven,
+			Rounding: clamp(q.Rounding, 0, 2*limit.Rounding), Period: clamp(q.Period, 0, limit.Longest), Longest: clamp(q.Longest, 0, limit.Longest), InStep: q.Proven,
 		})
 	}
 	return l

@@ -29,8 +29,8 @@ type Digest [16]byte
 type Owner interface {
 	sync.Locker
 	Now() limit.Time
-	// Tell returns what other processes have yet to hear.
-	Tell(now limit.Time) Report
+	// Tell returns what other processes have yet to hear, and the lanes with the given IDs again.
+	Tell(now limit.Time, again []uint32) Report
 	// Hear takes in what they have told, after each operation.
 	Hear(now limit.Time, lanes []Lane, counts []Count)
 }
@@ -44,12 +44,10 @@ type Report struct {
 	Hold    limit.Hold // of those who wait
 }
 
-// A Count is how many sends a lane has had admitted: in a report, by this process since the
-// last one, and in what is heard, by all processes since the given time.
+// A Count is that of one lane.
 type Count struct {
-	Lane  uint32
-	Since limit.Time
-	N     int
+	Lane uint32
+	limit.Count
 }
 
 // A Replica is one key's standing with the store. A nil Replica is that of a gate without one.
@@ -139,8 +137,11 @@ func (r *Replica) run() {
 	defer r.owner.Unlock()
 	for r.wanted {
 		stored := r.stored
-		r.wanted, r.stored = false, nil
-		r.exchange()
+		r.stored = nil
+		replaced := r.exchange(nil)
+		if len(replaced) > 0 {
+			r.exchange(replaced)
+		}
 		if stored != nil {
 			close(stored)
 		}
@@ -149,16 +150,18 @@ func (r *Replica) run() {
 	r.owner.Hear(r.owner.Now(), nil, nil) // so that it sets the time of the next look
 }
 
-// exchange does one operation, without the lock.
-func (r *Replica) exchange() {
+// exchange does one operation, without the lock. It returns the lanes whose facts it wrote over
+// before it had heard them. Those must be told again, with what it has heard since.
+func (r *Replica) exchange(again []uint32) (replaced []uint32) {
+	r.wanted = false
 	now := r.owner.Now()
 	if !r.link.up() {
-		return
+		return nil
 	}
 	r.askedAt = now
 	request := &store.Request{Key: r.key, First: r.lookedAt == 0}
 	turns, draws := r.askForStock(now, request)
-	report := r.owner.Tell(now)
+	report := r.owner.Tell(now, again)
 	r.put(now, request, &report)
 
 	r.owner.Unlock()
@@ -167,11 +170,12 @@ func (r *Replica) exchange() {
 	if err != nil {
 		r.link.lose(r.key, err)
 		clear(r.stocks)
-		return
+		return nil
 	}
 
 	now = r.owner.Now()
 	r.lookedAt = now
+	heard, replaced := r.read(now, reply.Facts, request.Puts)
 	for i, s := range turns {
 		s.receive(now, reply.Turns[i])
 	}
@@ -179,11 +183,13 @@ func (r *Replica) exchange() {
 		s.receive(now, reply.Draws[i])
 	}
 	for i := range report.Counts {
-		report.Counts[i].N = int(reply.Draws[len(draws)+i].Drawn)
+		sums := reply.Draws[len(draws)+2*i:]
+		report.Counts[i].Admitted, report.Counts[i].Refused = int(sums[0].Drawn), int(sums[1].Drawn)
 	}
 	if reply.Damage != nil {
 		r.link.tell(fmt.Errorf("the store held a value that no gate wrote, which was replaced: %w", reply.Damage))
 		r.link.tell(nil)
 	}
-	r.owner.Hear(now, r.read(now, reply.Facts), report.Counts)
+	r.owner.Hear(now, heard, report.Counts)
+	return replaced
 }

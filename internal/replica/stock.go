@@ -59,11 +59,11 @@ func (r *Replica) Next(now limit.Time, s *limit.Share, wanted int64, within time
 	switch {
 	case s.Amount == 0:
 		return 0
-	case covered && s.Cell.Kind == limit.PaceCell && st.blocks[0].from <= now && now.Sub(r.lookedAt) > batchTime:
+	case covered && s.Cell.Kind == limit.PaceCell && st.blocks[0].from.Add(-s.Early) <= now && now.Sub(r.lookedAt) > batchTime:
 		r.wanted = true // another process may have been refused since the slot was reserved
 		return limit.Never
 	case covered:
-		return st.blocks[0].from
+		return st.blocks[0].from.Add(-s.Early)
 	case stillDenied:
 		return st.deniedUntil
 	}
@@ -95,7 +95,7 @@ func (st *stock) drop(n int64) int64 {
 
 // lapse drops what it is too late to use, and returns what is left.
 func (st *stock) lapse(now limit.Time) (left int64) {
-	oldest := now.Add(-max(st.share.Late, leastLate))
+	oldest := now.Add(min(st.share.Early, 0) - max(st.share.Late, leastLate))
 	for len(st.blocks) > 0 && st.blocks[0].from < oldest {
 		b := st.blocks[0]
 		if b.gap > 0 {
@@ -129,7 +129,7 @@ func (r *Replica) askForStock(now limit.Time, request *store.Request) (turns, dr
 		st.asked = st.ask > 0
 		switch {
 		case st.asked && s.Gap > 0:
-			request.Turns = append(request.Turns, store.Turn{Name: cellName(s), Count: st.ask, Gap: s.Gap, Within: st.within})
+			request.Turns = append(request.Turns, store.Turn{Name: cellName(s), Count: st.ask, Gap: s.Gap, Within: st.within + s.Early})
 			turns = append(turns, st)
 		case st.asked:
 			request.Draws = append(request.Draws, store.Draw{
@@ -155,7 +155,7 @@ func (st *stock) receive(now limit.Time, result store.Result) {
 	case s.Cell.Kind == limit.QuotaCell, s.Cell.Kind == limit.WindowCell: // it has room again when somebody is admitted
 		st.deniedUntil = now.Add(pollGap)
 	default:
-		st.deniedUntil = now.Add(max(result.Wait, leastLate))
+		st.deniedUntil = now.Add(max(result.Wait-s.Early, leastLate))
 	}
 }
 
@@ -171,7 +171,7 @@ func cellName(s *limit.Share) string {
 	case limit.WindowCell:
 		return fmt.Sprintf("window/%x", s.Cell.ID)
 	case limit.PaceCell:
-		return fmt.Sprintf("pace/%x", s.Cell.ID)
+		return fmt.Sprintf("pace/%x/%x", s.Cell.ID, s.Cell.Part)
 	}
 	return fmt.Sprintf("test/%x", s.Cell.ID)
 }

@@ -50,6 +50,11 @@ func (r *Request) Writes() bool { return len(r.Puts)+len(r.Turns)+len(r.Draws) >
 func (c *Cells) Apply(now time.Time, r *Request) *Reply {
 	c.advance(now)
 	reply := new(Reply)
+	for _, name := range slices.Sorted(maps.Keys(c.Facts)) {
+		if fact := c.Facts[name]; fact.life() > 0 {
+			reply.Facts = append(reply.Facts, Fact{Name: name, Data: []byte(fact.Data), Age: fact.Age})
+		}
+	}
 	for _, fact := range r.Puts {
 		c.put(fact)
 	}
@@ -64,11 +69,6 @@ func (c *Cells) Apply(now time.Time, r *Request) *Reply {
 	trim(c.Facts, MaxFacts, keptFact.life)
 	trim(c.Turns, MaxTurns, turnLife)
 	trim(c.Logs, MaxLogs, drawLog.life)
-
-	for _, name := range slices.Sorted(maps.Keys(c.Facts)) {
-		fact := c.Facts[name]
-		reply.Facts = append(reply.Facts, Fact{Name: name, Data: []byte(fact.Data), Age: fact.Age})
-	}
 	return reply
 }
 

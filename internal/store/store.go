@@ -33,7 +33,8 @@ type Request struct {
 	Draws []Draw
 }
 
-// A Reply has all of a key's facts after the request, and a result for each turn and draw.
+// A Reply has a result for each turn and draw, and all of a key's facts as they were before the
+// request. So a process that replaces a fact hears what that said, and can tell it again.
 type Reply struct {
 	Facts []Fact
 	Turns []Result

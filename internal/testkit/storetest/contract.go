@@ -72,6 +72,8 @@ func (c *cell) put(name, data string, age, keep time.Duration) *store.Reply {
 	return c.sync(store.Request{Puts: []store.Fact{{Name: name, Data: []byte(data), Age: age, Keep: keep}}})
 }
 
+func (c *cell) look() *store.Reply { return c.sync(store.Request{}) }
+
 func (c *cell) turn(count int64, gap, within time.Duration) store.Result {
 	return c.sync(store.Request{Turns: []store.Turn{{Name: "t", Count: count, Gap: gap, Within: within}}}).Turns[0]
 }
@@ -110,12 +112,13 @@ func youngerFactIsKept(c *cell) {
 	c.wantFacts(c.sync(store.Request{First: true}), "")
 	c.put("a", `{"é":"<\/\n>"}`, 2*hour, 9*hour)
 	c.wantFacts(c.put("a", "2", 3*hour, 9*hour), `a={"é":"<\/\n>"}@2`)
-	c.wantFacts(c.put("a", "3", hour, 9*hour), "a=3@1")
-	c.put("b", "4", 0, 2*hour)
+	c.wantFacts(c.put("a", "3", hour, 9*hour), `a={"é":"<\/\n>"}@2`)
+	c.wantFacts(c.put("b", "4", 0, 2*hour), "a=3@1")
 	c.Step(c.key, 3*hour)
 	c.store = c.Open()
 	c.wantFacts(c.sync(store.Request{First: true}), "a=3@4")
-	c.wantFacts(c.put("a", "5", 0, 0), "")
+	c.put("a", "5", 0, 0)
+	c.wantFacts(c.look(), "")
 }
 
 func turnsFollowEachOther(c *cell) {
@@ -217,7 +220,8 @@ func cellsAreBounded(c *cell) {
 	for i := range 2 * store.MaxFacts {
 		r.Puts = append(r.Puts, store.Fact{Name: fmt.Sprint("fact", i), Data: []byte("1"), Keep: hour})
 	}
-	kept := c.sync(r).Facts
+	c.sync(r)
+	kept := c.look().Facts
 	if len(kept) != store.MaxFacts || kept[0].Name != "a long hold" {
 		c.Errorf("%d facts were kept, the first %q", len(kept), kept[0].Name)
 	}
@@ -228,9 +232,9 @@ func stepBackLengthensNothing(c *cell) {
 	c.turn(3, hour, 0)
 	c.draw(1, 1, 1, 3*hour)
 	c.Step(c.key, -1000*hour)
-	c.wantFacts(c.sync(store.Request{}), "a=1@1")
+	c.wantFacts(c.look(), "a=1@1")
 	c.Step(c.key, 2*hour)
-	c.wantFacts(c.sync(store.Request{}), "a=1@3")
+	c.wantFacts(c.look(), "a=1@3")
 	c.want(c.turn(0, hour, 0), 0, hour, 0)
 	c.want(c.draw(1, 1, 1, 3*hour), 0, hour, 1)
 }
@@ -251,9 +255,9 @@ func damageIsDropped(c *cell) {
 		if reply := c.sync(store.Request{First: true}); reply.Damage == nil || len(reply.Facts) > 0 {
 			c.Errorf("%.40q gave %+v", value, reply)
 		}
-		c.wantFacts(c.sync(store.Request{}), "")
+		c.wantFacts(c.look(), "")
 		c.Overwrite(c.key, value)
-		if reply := c.put("a", "1", 0, hour); reply.Damage == nil || factsOf(reply) != "a=1@0" {
+		if reply := c.put("a", "1", 0, hour); reply.Damage == nil || factsOf(c.look()) != "a=1@0" {
 			c.Errorf("a put over %.40q gave %+v", value, reply)
 		}
 	}
@@ -269,7 +273,8 @@ func frozenStoreKeepsNobody(c *cell) {
 	if err == nil {
 		c.Error("a frozen store answered")
 	}
-	c.wantFacts(c.put("b", "2", 0, hour), "a=1@0 b=2@0")
+	c.put("b", "2", 0, hour)
+	c.wantFacts(c.look(), "a=1@0 b=2@0")
 }
 
 func agreesWithMemory(c *cell) {
