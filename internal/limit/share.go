@@ -18,6 +18,8 @@ type Share struct {
 	Since              Time
 	Keep               time.Duration
 	Unit               Unit
+	// Blind is set for the one send that is to read a quota again.
+	Blind bool
 	// Counted and Cause are those of the hold, if the store has none to give.
 	Counted bool
 	Cause   Cause
@@ -107,7 +109,7 @@ func (l *ledger) scarce(load Load) bool {
 // that is not known, one send at a time goes to read the quota again.
 func (l *ledger) share(now Time, load Load) Share {
 	amount, own := math.Ceil(l.weigh(load)), -l.short(Load{})
-	room, since := l.left, l.sentAt
+	room, since, blind := l.left, l.sentAt, false
 	switch {
 	case l.minute.holds():
 		since, own = l.minute.at, 0
@@ -115,12 +117,12 @@ func (l *ledger) share(now Time, load Load) Share {
 	case own < amount && l.refills():
 		room += l.refill.rate() * now.Sub(since).Seconds()
 	case own < amount || now >= l.resetAt && now.Sub(l.readAt) > landingTime:
-		room, since = amount, now.Add(-landingTime)
+		room, since, blind = amount, now.Add(-landingTime), true
 	case now.Sub(l.readAt) < 2*hiccup:
 		since = since.Add(-hiccup) // the reading may lack what others sent just before
 	}
 	return Share{
 		Cell: Cell{QuotaCell, l.quota.ID, l.hash}, Late: landingTime, Amount: int64(amount), Most: int64(own), Room: int64(max(room, amount)),
-		Since: since, Keep: keptPeriods * IdleTime, Unit: l.unit, Counted: l.inStep || l.minute.holds(), Cause: Cause{Kind: ByQuota, Quota: l.name},
+		Since: since, Keep: keptPeriods * IdleTime, Blind: blind, Unit: l.unit, Counted: l.inStep || l.minute.holds(), Cause: Cause{Kind: ByQuota, Quota: l.name},
 	}
 }

@@ -48,6 +48,9 @@ func (r *Replica) Next(now limit.Time, s *limit.Share, wanted int64, within time
 		st = new(stock)
 		r.stocks[s.Cell] = st
 	}
+	if st.share.Blind && !s.Blind { // the reading has come that it was waiting for
+		st.deniedUntil = 0
+	}
 	st.share, within = *s, min(within, s.Ahead)
 	left, batch := st.lapse(now), st.batch(now, wanted)
 	covered := left >= s.Amount
