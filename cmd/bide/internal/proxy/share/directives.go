@@ -37,11 +37,12 @@ func directivesOf(h http.Header) directives {
 	for _, directive := range elements(h["Cache-Control"]) {
 		name, value, hasValue := strings.Cut(directive, "=")
 		plain, err := strconv.Unquote(value)
-		if isToken(name) && (!hasValue || isToken(value)) {
+		switch {
+		case isToken(name) && (!hasValue || isToken(value)):
 			cc.add(name, value)
-		} else if isToken(name) && err == nil {
+		case isToken(name) && err == nil:
 			cc.add(name, plain)
-		} else {
+		default:
 			cc.private = true
 		}
 	}
