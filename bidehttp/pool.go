@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/bide-go/bide/internal/health"
 	"github.com/bide-go/bide/internal/limit"
-	"github.com/bide-go/bide/internal/loop"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -67,7 +67,7 @@ type target struct {
 	moved   bool // its URL is not the pool's base
 	foreign bool // it is not the one that the request's own credentials are for
 
-	health loop.Health
+	health health.Target
 }
 
 // hasCredential is false for nil, and for a target to which each caller brings its own.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/internal/admit"
-	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/health"
 )
 
 // Breaker spares a server that is down. It opens when 11 of a key's last 20 calls have
@@ -21,15 +21,15 @@ import (
 // there has been none. Each process has its own breaker.
 func Breaker(options ...BreakerOption) Option {
 	return admit.NewOption[Option](func(s *admit.Settings) error {
-		b := limit.Breaker{Failures: 11, Recent: 20, Gap: time.Second}
+		b := health.Breaker{Failures: 11, Recent: 20, Gap: time.Second}
 		for _, option := range options {
 			if option.apply != nil {
 				option.apply(&b)
 			}
 		}
 		switch {
-		case b.Failures < 1 || b.Failures > b.Recent || b.Recent > limit.MaxRecent:
-			return fmt.Errorf("gate: OpenAt(%d, %d): needs from 1 failure up to all of the calls, which are at most %d", b.Failures, b.Recent, limit.MaxRecent)
+		case b.Failures < 1 || b.Failures > b.Recent || b.Recent > health.MaxRecent:
+			return fmt.Errorf("gate: OpenAt(%d, %d): needs from 1 failure up to all of the calls, which are at most %d", b.Failures, b.Recent, health.MaxRecent)
 		case b.Gap <= 0 || b.Gap > 24*time.Hour:
 			return fmt.Errorf("gate: ProbeEvery(%v): must be over 0 and up to 24 hours", b.Gap)
 		}
@@ -39,15 +39,15 @@ func Breaker(options ...BreakerOption) Option {
 }
 
 // A BreakerOption is one setting of a [Breaker].
-type BreakerOption struct{ apply func(*limit.Breaker) }
+type BreakerOption struct{ apply func(*health.Breaker) }
 
 // OpenAt opens a breaker when so many of the last calls have failed. It can look back
 // on 64 at most. The default is OpenAt(11, 20).
 func OpenAt(failures, ofLast int) BreakerOption {
-	return BreakerOption{func(b *limit.Breaker) { b.Failures, b.Recent = failures, ofLast }}
+	return BreakerOption{func(b *health.Breaker) { b.Failures, b.Recent = failures, ofLast }}
 }
 
 // ProbeEvery sets how often an open breaker lets a probe through. The default is a second.
 func ProbeEvery(d time.Duration) BreakerOption {
-	return BreakerOption{func(b *limit.Breaker) { b.Gap = d }}
+	return BreakerOption{func(b *health.Breaker) { b.Gap = d }}
 }

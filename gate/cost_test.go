@@ -11,15 +11,8 @@ import (
 	"github.com/bide-go/bide"
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/testkit"
 )
-
-func heapInUse() float64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.GC() // the second empties the pools
-	runtime.ReadMemStats(&stats)
-	return float64(stats.HeapAlloc)
-}
 
 // BenchmarkDistinctHosts calls a million hosts once each, and reports the heap that
 // the Transport keeps after a tenth of them and after all.
@@ -34,13 +27,13 @@ func BenchmarkDistinctHosts(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			for range b.N {
 				client := &http.Client{Transport: &bidehttp.Transport{Base: replyWith(c.header), DisableGate: c.off}}
-				before := heapInUse()
+				before := testkit.HeapInUse()
 				for i := 1; i <= hosts; i++ {
 					if r := get(b.Context(), client, "http://"+strconv.Itoa(i)+".test/"); !r.ok() {
 						b.Fatal(r.err)
 					}
 					if i == hosts/10 || i == hosts {
-						b.ReportMetric((heapInUse()-before)/1024, fmt.Sprint("KiB@", i))
+						b.ReportMetric((testkit.HeapInUse()-before)/1024, fmt.Sprint("KiB@", i))
 					}
 				}
 				runtime.KeepAlive(client)

@@ -19,6 +19,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/bidetest"
 	"github.com/bide-go/bide/gate"
+	"github.com/bide-go/bide/internal/testkit"
 )
 
 func within(t *testing.T, d time.Duration) context.Context {
@@ -214,16 +215,16 @@ func TestFortyMachinesWithOneCallEachGetThrough(t *testing.T) {
 func TestIdleKeysAreDroppedThoughNoNewOneComes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client := newNetwork(bidetest.NewLimiter(bidetest.Limits{Limit: 1, Window: time.Hour}), 0).client(nil, nil)
-		before := heapInUse()
+		before := testkit.HeapInUse()
 		for i := range 5000 {
 			get(t.Context(), client, fmt.Sprint("http://", i, ".test/"))
 		}
-		full := heapInUse()
+		full := testkit.HeapInUse()
 		for range 3 {
 			time.Sleep(time.Hour)
 			get(t.Context(), client, "http://0.test/")
 		}
-		atMost(t, "share of the memory that is kept", (heapInUse()-before)/(full-before), 0.25)
+		atMost(t, "share of the memory that is kept", (testkit.HeapInUse()-before)/(full-before), 0.25)
 		client.CloseIdleConnections()
 	})
 }
@@ -264,6 +265,33 @@ func TestURLsThatAreAlwaysRefusedPaceNoLiveTraffic(t *testing.T) {
 				t.Fatalf("call %d got %d after %v, of which it queued %v", n, r.status, r.took, r.report.Queued)
 			}
 		}
+	})
+}
+
+func TestHealthyCallsDoNotQueueBehindProbesOfBadURLs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if n, _ := strconv.Atoi(path.Base(path.Dir(r.URL.Path))); n >= 100 {
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		client := newNetwork(server, rtt).client(nil, newPolicy(t, bide.MaxFailures(9)))
+		at := func(n int) { get(t.Context(), client, fmt.Sprint(host, "/items/", n, "/file")) }
+		for n := range 20 {
+			at(n)
+		}
+		var bad, good sync.WaitGroup
+		for n := range 8 {
+			bad.Go(func() { at(100 + n) })
+		}
+		time.Sleep(2 * time.Second)
+		began := time.Now()
+		for n := range 25 {
+			good.Go(func() { at(50 + n) })
+		}
+		good.Wait()
+		atMost(t, "the healthy calls took", time.Since(began), 6*time.Second)
+		bad.Wait()
 	})
 }
 

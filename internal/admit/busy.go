@@ -2,6 +2,7 @@ package admit
 
 import (
 	"container/heap"
+	"slices"
 
 	"github.com/bide-go/bide/internal/limit"
 )
@@ -19,13 +20,15 @@ func (b busy) Swap(i, j int) {
 
 func (b *busy) Push(x any) {
 	l, _ := x.(*lane)
-	l.place, l.listed, *b = len(*b), true, append(*b, l)
+	l.place, l.listed = len(*b), true
+	*b = append(*b, l)
 }
 
 func (b *busy) Pop() any {
 	last := len(*b) - 1
 	l := (*b)[last]
-	(*b)[last], *b, l.listed = nil, (*b)[:last], false
+	l.listed = false
+	*b = slices.Delete(*b, last, last+1)
 	return l
 }
 

@@ -42,7 +42,9 @@ func (e *entry) dispatch(now limit.Time) {
 	e.replica.Start()
 }
 
-func (e *entry) waits() bool { return len(e.busy) > 0 || e.parked.root != nil || e.debtors.root != nil }
+func (e *entry) waits() bool {
+	return len(e.busy) > 0 || e.parked.root != nil || e.overBudget.root != nil
+}
 
 // choose returns the first, in the gate's order, of the calls that their lanes let go.
 func (e *entry) choose(now limit.Time) (from *lane, first choice) {
@@ -68,7 +70,7 @@ func (e *entry) pick(now limit.Time, l *lane) (_ choice, due limit.Time) {
 			e.enqueue(now, head)
 			continue
 		}
-		head.send.Load = head.reweigh()
+		head.send.Load = head.load()
 		if e.endIfTooCostly(now, l, head) {
 			continue
 		}
@@ -93,10 +95,19 @@ func (e *entry) pick(now limit.Time, l *lane) (_ choice, due limit.Time) {
 
 // head returns the permit whose turn is next, or nil.
 func (l *lane) head(now limit.Time) *Permit {
-	if l.waiting.root != nil && l.overtakes >= agedShare-1 && now.Sub(l.waiting.root.sum.order) >= agedTime {
+	switch {
+	case l.Paused():
+		return l.bestProbe()
+	case l.waiting.root != nil && l.overtakes >= agedShare-1 && now.Sub(l.waiting.root.sum.order) >= agedTime:
 		return l.waiting.oldest()
 	}
 	return l.waiting.first()
+}
+
+// bestProbe prefers a resource that has not been refused, since only that can tell a limit from
+// URLs that are always refused.
+func (l *lane) bestProbe() *Permit {
+	return l.waiting.prefer(func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 })
 }
 
 // beliefHold is until when what this process has learned holds p.
@@ -199,13 +210,14 @@ func (e *entry) grant(now limit.Time, l *lane, c choice) {
 			p.against = l.hold.Cause
 		}
 	}
-	p.send.Load = p.reweigh()
+	p.send.Load = p.load()
 	e.takeShares(now, l, c)
 	p.resolve(now, Turn{Verdict: Go})
 	e.depart(now, l, p)
 }
 
-func (p *Permit) reweigh() limit.Load {
+// load is what p's attempt would take now, since an estimate may change while it waits.
+func (p *Permit) load() limit.Load {
 	if p.send.Estimated {
 		return p.demand.load()
 	}

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/bide-go/bide/internal/health"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/replica"
 )
@@ -55,7 +56,7 @@ func newEntry(g *Gate, key Key) *entry {
 	e.lanes.root = &lane{Lane: limit.NewLane(limit.Timing{})}
 	e.declared = limit.Declared{Requests: g.settings.Rate, Cost: g.settings.CostRate}
 	e.declares = g.settings.Rate.N > 0 || g.settings.CostRate.N > 0 || g.settings.MaxInFlight > 0
-	e.breaker, e.budget.Reserve = g.settings.Breaker, cmp.Or(g.settings.Reserve, limit.DefaultReserve)
+	e.server.Breaker, e.budget.Reserve = g.settings.Breaker, cmp.Or(g.settings.Reserve, health.DefaultReserve)
 	if link := g.settings.Link; link != nil {
 		e.replica = link.Replica(key.digest(), e)
 	}

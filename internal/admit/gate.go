@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/bide-go/bide/internal/health"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/replica"
 )
@@ -26,10 +27,10 @@ type Gate struct {
 // Settings are what a gate's options set. Each limit applies to each key.
 type Settings struct {
 	Rate, CostRate limit.Rate
-	MaxInFlight    int           // 0 for any number
-	Breaker        limit.Breaker // each key gets a copy
-	Reserve        float64       // of the retry budget; 0 for the default
-	Link           *replica.Link // nil without a store
+	MaxInFlight    int            // 0 for any number
+	Breaker        health.Breaker // each key gets a copy
+	Reserve        float64        // of the retry budget; 0 for the default
+	Link           *replica.Link  // nil without a store
 }
 
 // Waiting counts the callers that are held.

@@ -140,8 +140,7 @@ func (e *entry) overrule(now limit.Time, l *lane, hold limit.Hold) (c choice, du
 
 	at := e.nextTest(now, l)
 	if at <= now {
-		unrefused := func(p *Permit) bool { return l.refusals.byResource[p.routed().Resource].times == 0 }
-		return choice{l.waiting.prefer(unrefused), asTest}, 0
+		return choice{l.bestProbe(), asTest}, 0
 	}
 	return choice{}, min(due, at, hunchEnd, hold.Until, l.NextToSettle(), l.guard.nextToSettle(l))
 }
@@ -245,7 +244,7 @@ func (e *entry) testAt(now limit.Time, l *lane, last limit.Time, gap time.Durati
 	return at, at > now && at != limit.Never
 }
 
-// stallsAt is when the first call of a line has been patient for long enough, unless the key's
+// stallsAt is when the first call of a line has waited for long enough, unless the key's
 // queues move first. It is Never for a call with a MaxWait of its own.
 func (e *entry) stallsAt(l *line) limit.Time {
 	p := l.first()

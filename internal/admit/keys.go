@@ -52,7 +52,8 @@ func (g *Gate) lookUp(key *Key) *entry {
 	k := &g.keys
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if crowded := len(k.all) >= k.sweepAt; crowded || time.Since(k.sweptAt) >= limit.IdleTime {
+	crowded := len(k.all) >= k.sweepAt
+	if crowded || time.Since(k.sweptAt) >= limit.IdleTime {
 		k.sweep(crowded)
 	}
 	e := k.all[*key]
@@ -85,7 +86,7 @@ func (e *entry) drop(crowded, full bool) bool {
 	now := e.Now()
 	e.tidy(now)
 	inUse := e.permits > 0 || e.replica.Active(now)
-	limiting := e.declared.Expiry() > now || e.budget.Low(now) || e.breaker.Troubled(now) || e.lanes.limiting(now)
+	limiting := e.declared.Expiry() > now || e.budget.Low(now) || e.server.Breaker.Troubled(now) || e.lanes.limiting(now)
 	recent := now.Sub(e.usedAt) < limit.IdleTime || !e.lanes.empty()
 	e.dropped = !inUse && (full || !limiting && (crowded || !recent))
 	return e.dropped

@@ -117,7 +117,7 @@ func (ls *lanes) place(p *Permit, r *limit.Reply) (l *lane, widened bool) {
 		resource = route.Resource
 	}
 	covered := current != ls.root && current.resource == resource
-	if covered && (len(r.Quotas) == 0 || current.Quota != nil && current.Quota.Name == limit.Hash(r.Quotas[0].Name)) {
+	if covered && current.follows(r.Quotas) {
 		return current, false
 	}
 	if len(ls.wide) >= mostWide {
@@ -143,6 +143,11 @@ func (ls *lanes) place(p *Permit, r *limit.Reply) (l *lane, widened bool) {
 	l.scope.Add(route)
 	l.path = plainWords(p.path)
 	return l, true
+}
+
+// follows reports whether the stated quotas, if there are any, are those that l follows.
+func (l *lane) follows(stated []limit.Reading) bool {
+	return len(stated) == 0 || l.Quota != nil && l.Quota.Name == limit.Hash(stated[0].Name)
 }
 
 // quotaOf returns the quota that r states: one with its name whose count it fits, or else a new one.

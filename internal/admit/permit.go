@@ -58,13 +58,23 @@ func (g *Gate) Ask(r *Request) (p *Permit, through bool) {
 	defer e.Unlock()
 	p = e.newPermit(now, r)
 	l := e.lanes.find(p)
-	through = !l.listed && e.replica == nil && e.breaker.Until() <= now &&
-		(l.Ample(&p.send.Load) && !p.demand.ColdStart || e.beliefHold(now, l, p).Until <= now) &&
-		(!e.declares || e.declaredTurn(now, p) <= now)
+	through = e.isClear(now, l, p)
 	if through {
 		e.depart(now, l, p)
 	}
 	return p, through
+}
+
+// isClear reports whether nothing holds p, and nobody waits ahead of it.
+func (e *entry) isClear(now limit.Time, l *lane, p *Permit) bool {
+	if l.listed || e.replica != nil || e.server.Breaker.Until() > now {
+		return false
+	}
+	if e.declares && e.declaredTurn(now, p) > now {
+		return false
+	}
+	ample := l.Ample(&p.send.Load) && !p.demand.ColdStart
+	return ample || e.beliefHold(now, l, p).Until <= now
 }
 
 // Reserve returns a permit that has to [Permit.Wait].
@@ -95,7 +105,8 @@ func (p *Permit) routed() *limit.Route {
 // depart records that p's attempt leaves.
 func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
 	p.state, p.send.At = flying, now
-	p.prev, p.next, e.flying = nil, e.flying, p
+	p.prev, p.next = nil, e.flying
+	e.flying = p
 	if p.next != nil {
 		p.next.prev = p
 	}
@@ -116,7 +127,7 @@ func (e *entry) depart(now limit.Time, l *lane, p *Permit) {
 	if e.declares {
 		e.declared.Sent(&p.send)
 	}
-	e.breaker.Sent(now)
+	e.server.Breaker.Sent(now)
 }
 
 // move puts p's unanswered send under another lane.

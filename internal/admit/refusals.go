@@ -21,7 +21,7 @@ const (
 	fairTries = 3
 	// mostRefused bounds the resources whose refusals a lane remembers.
 	mostRefused = 4096
-	// vainSlack lets two calls with the same timeout count as equally patient.
+	// vainSlack lets two calls with the same timeout count as able to wait equally long.
 	vainSlack = 1.1
 )
 
@@ -142,7 +142,7 @@ func (l *lane) hopeless(p *Permit) bool {
 	switch rs := &l.refusals; {
 	case rs.lesson == waitingHelps:
 		return false
-	case rs.lesson == waitingIsVain && p.began >= rs.vainAt && p.patience <= share(rs.vain, vainSlack):
+	case rs.lesson == waitingIsVain && p.began >= rs.vainAt && p.allowed <= share(rs.vain, vainSlack):
 		return true
 	case rs.lesson == ownFault && p.refusals > 0 && rs.run < limit.SureStreak:
 		return true
@@ -170,11 +170,11 @@ func (l *lane) overtook(p *Permit) bool {
 // giveUp learns from the end of a call that was still being refused.
 func (p *Permit) giveUp(now limit.Time) {
 	if p.refusals < 2 || p.attempts > 1 {
-		return // it had little patience, or was cancelled
+		return // it had few attempts, or was cancelled
 	}
 	switch l, rs := p.lane, &p.lane.refusals; {
 	case !l.overtook(p) && p.attempts < 1:
-		rs.lesson, rs.vain, rs.vainAt = waitingIsVain, max(rs.vain, p.patience), now
+		rs.lesson, rs.vain, rs.vainAt = waitingIsVain, max(rs.vain, p.allowed), now
 	case rs.lesson == waitingHelps:
 		rs.lesson = noLesson
 	}

@@ -42,11 +42,11 @@ func (p *Permit) Report(a *Answer) Outlook {
 	now := e.Now()
 	outlook := e.land(now, p, a)
 	if !p.backlog {
-		outlook.Broken = max(e.breaker.Until().Sub(now), 0)
+		outlook.Broken = max(e.server.Breaker.Until().Sub(now), 0)
 	}
 	// The calls take turns at refusals that cost attempts, and at what may befall one resource alone.
 	refusedAgain := a.Outcome == limit.Throttled && (a.Capped || !outlook.Free || p.refusals > 1)
-	if p.serial == 0 || refusedAgain || a.Outcome == limit.Failed && e.down() {
+	if p.serial == 0 || refusedAgain || a.Outcome == limit.Failed && e.server.Down() {
 		e.sendToBack(now, p)
 	}
 	e.dispatch(now)
@@ -81,7 +81,7 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 		outlook.Debt = l.Quota.Debt(now)
 		outlook.Stored = e.tell(l, r, refusedBefore)
 	}
-	e.stir(l)
+	e.lookAgain(l)
 	outlook.Free = e.watch(now, p, a) || outlook.Free
 	return outlook
 }
@@ -117,8 +117,8 @@ func (e *entry) cover(l *lane) {
 	}
 }
 
-// stir has l's queue looked at again, and that of each lane with the same quota.
-func (e *entry) stir(l *lane) {
+// lookAgain has l's queue looked at again, and that of each lane with the same quota.
+func (e *entry) lookAgain(l *lane) {
 	if len(e.busy) == 0 {
 		return
 	}

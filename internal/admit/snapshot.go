@@ -49,7 +49,7 @@ func (e *entry) describe(states []State) []State {
 	e.Lock()
 	defer e.Unlock()
 	now, wall := e.Now(), time.Now()
-	forServer := e.parked.len() + e.debtors.len()
+	forServer := e.parked.len() + e.overBudget.len()
 	lanes := slices.Collect(e.lanes.all)
 	if len(lanes) == 0 || e.lanes.root.listed || forServer > 0 {
 		lanes = append(lanes, e.lanes.root)
@@ -59,13 +59,13 @@ func (e *entry) describe(states []State) []State {
 		l.Advance(now)
 		s := State{
 			Key: e.key.String(), Scope: l.scopeText(), Target: e.target, Model: e.key.Label,
-			Broken: e.breaker.Open(), Pace: l.Pace(), Waiting: l.waiting.len(),
+			Broken: e.server.Breaker.Open(), Pace: l.Pace(), Waiting: l.waiting.len(),
 		}
 		if gap := e.declared.Requests.Gap(); gap > 0 {
 			s.Pace = min(cmp.Or(s.Pace, math.Inf(1)), 1/gap.Seconds())
 		}
 		hold := l.Next(now, oneOfEach)
-		hold = hold.Later(limit.Hold{Until: e.breaker.Until(), Cause: limit.Cause{Kind: limit.ByOutage}})
+		hold = hold.Later(limit.Hold{Until: e.server.Breaker.Until(), Cause: limit.Cause{Kind: limit.ByOutage}})
 		if hold.Until > now {
 			s.Cause = hold.Cause
 		}
@@ -75,7 +75,7 @@ func (e *entry) describe(states []State) []State {
 		first := l.waiting.root
 		if l == e.lanes.root {
 			s.Waiting += forServer
-			first = cmp.Or(e.parked.root, e.debtors.root, first)
+			first = cmp.Or(e.parked.root, e.overBudget.root, first)
 		}
 		if first != nil {
 			s.Cause = e.causeOf(now, first)

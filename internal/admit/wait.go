@@ -72,11 +72,11 @@ type waiter struct {
 	since, deadline, maxWaitAt, sendBy limit.Time
 	// It goes against a belief at lastCall, and is of no use after latest.
 	lastCall, latest          limit.Time
-	patience                  time.Duration // all that the call had at first
+	allowed                   time.Duration // the longest that the call could wait at first
 	maxWait, backoff, horizon time.Duration
 	attempts                  int
 
-	patient, outOfPatience, inside, unsafe, noWait bool
+	patient, mustGo, inside, unsafe, noWait bool
 	// standby is set if the call waits at another target too. The first permit to get a turn takes claim.
 	standby bool
 	claim   *atomic.Pointer[Permit]
@@ -143,15 +143,15 @@ func (p *Permit) join(need *Need, claim *atomic.Pointer[Permit], wake chan struc
 
 	l := e.lanes.find(p)
 	switch {
-	case need.Spare && (l.listed || l.Refusing() || e.debtors.root != nil || e.down()):
+	case need.Spare && (l.listed || l.Refusing() || e.overBudget.root != nil || e.server.Down()):
 		p.resolve(now, Turn{Verdict: TooLate})
-	case e.breaker.Until() > now && !p.backlog:
+	case e.server.Breaker.Until() > now && !p.backlog:
 		p.breakerOpen(now)
 	case e.endIfTooCostly(now, l, p):
 	case (p.attempts < 1 || p.refusals > 1) && now > p.tooLateToFinish(l.Timing()): // with no gate it would be later still
 		p.tooLate(now, l.Next(now, p.send.Load))
 	case need.AfterFailure && !p.backlog && !p.standby && !e.budget.Pay(now):
-		e.owe(now, p)
+		e.waitForBudget(now, p)
 	default:
 		e.enqueue(now, p)
 	}
@@ -169,7 +169,7 @@ func (p *Permit) ready(now limit.Time, need *Need) {
 	p.state = waiting
 	p.waiter = waiter{
 		since: now, deadline: now.Add(need.Deadline), maxWaitAt: now.Add(need.MaxWait), sendBy: now.Add(need.SendBy),
-		patience: max(p.patience, min(need.MaxWait, need.Deadline)), maxWait: need.MaxWait,
+		allowed: max(p.allowed, min(need.MaxWait, need.Deadline)), maxWait: need.MaxWait,
 		attempts: need.Attempts, backoff: need.Backoff, horizon: need.Horizon,
 		patient: need.Patient, inside: need.Inside, unsafe: need.Unsafe, noWait: need.NoWait,
 	}
@@ -221,7 +221,7 @@ func (p *Permit) check(need *Need) (_ *Notice, over bool) {
 		p.resolve(now, Turn{Verdict: TooLate, Estimate: notice.Estimate, Cause: *cause})
 	case p.announced == nil:
 		e.gate.waiting.Add(1)
-		p.backlog = p.backlog || cause.Kind != limit.ByBudget && !e.down()
+		p.backlog = p.backlog || cause.Kind != limit.ByBudget && !e.server.Down()
 		fallthrough
 	case cause.Kind == limit.ByOutage && p.announced.Kind != limit.ByOutage:
 		p.announced = cause
@@ -248,7 +248,7 @@ func (e *entry) notice(now limit.Time, p *Permit) *Notice {
 
 func (e *entry) causeOf(now limit.Time, p *Permit) limit.Cause {
 	switch {
-	case p.line == &e.debtors:
+	case p.line == &e.overBudget:
 		return limit.Cause{Kind: limit.ByBudget}
 	case p.line == &e.parked:
 		return limit.Cause{Kind: limit.ByOutage}

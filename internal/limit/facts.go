@@ -80,8 +80,10 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 		p.adoptPause(f)
 	}
 	for i := range f.Quotas {
-		if ledger := l.Quota.ledger(f.Quotas[i].Hash, f.Quotas[i].Name); ledger != nil {
-			ledger.adopt(now, f.ToldAt, &f.Quotas[i])
+		q := &f.Quotas[i]
+		ledger := l.Quota.ledger(q.Hash, q.Name)
+		if ledger != nil {
+			ledger.adopt(now, f.ToldAt, q)
 			l.SentAt = max(l.SentAt, ledger.sentAt)
 		}
 	}
@@ -93,14 +95,14 @@ func (p *pacer) adoptPace(now Time, f *Facts) {
 	case p.phase == paused:
 		p.reopen(f.ReopenedAt)
 	case !p.pacing():
-		p.phase, p.window, p.heldAt, p.strain = paced, 1, now, tolerance
+		p.phase, p.window, p.heldAt, p.unforgiven = paced, 1, now, tolerance
 	}
 	p.reopenedAt, p.falls = f.ReopenedAt, f.Falls
 	b.restart(f.ReopenedAt)
 	if p.phase == paced && f.Rate > 0 {
 		b.rate, b.ratedAt, b.fits = f.Rate, cmp.Or(b.ratedAt, f.ReopenedAt), 2 // it is not each newcomer's to test
 		b.burst, b.tokens, b.depth, b.usual = f.Burst, f.Burst, f.Depth, max(usualCycle, f.Burst)
-		p.strain = tolerance
+		p.unforgiven = tolerance
 	}
 }
 
@@ -111,7 +113,7 @@ func (p *pacer) adoptPause(f *Facts) {
 	if f.HintUntil > p.hintUntil.Add(retelling) {
 		p.hintUntil = f.HintUntil
 	}
-	p.refusedAt, p.strain = max(p.refusedAt, f.TestedAt, f.PausedAt), tolerance
+	p.refusedAt, p.unforgiven = max(p.refusedAt, f.TestedAt, f.PausedAt), tolerance
 	p.flights.streak = max(p.flights.streak, float64(f.Streak))
 	p.flights.inARow = max(p.flights.inARow, f.Streak)
 	if f.HintUntil == 0 {
@@ -135,7 +137,7 @@ func (l *ledger) adopt(now, toldAt Time, f *QuotaFacts) {
 		l.stated = f.Unit
 	}
 	l.unit, l.limit, l.left = f.Unit, f.Limit, f.Left
-	l.inStep, l.vouched = f.InStep, f.InStep
+	l.inStep, l.inFleet = f.InStep, f.InStep
 	l.sentAt, l.readAt, l.resetAt, l.rounding = max(l.sentAt, f.SentAt), toldAt, f.ResetAt, f.Rounding
 	l.period = max(l.period, f.Period)
 	l.refill.top, l.refill.longest = max(l.refill.top, f.Left, f.Most), max(l.refill.longest, f.Longest, f.ResetAt.Sub(f.SentAt))

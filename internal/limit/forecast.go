@@ -61,7 +61,7 @@ func (r *refill) rate() float64 {
 // refills reports whether the quota is a bucket whose reset does not say when one
 // more may go.
 func (l *ledger) refills() bool {
-	if l.vouched && l.fills() && !l.refill.untilFull {
+	if l.inFleet && l.fills() && !l.refill.untilFull {
 		return false // one process of a fleet sees too little to tell a window from a bucket
 	}
 	return l.mayRefill() && l.refill.top > 0 && l.refill.rate() > 0

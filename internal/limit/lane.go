@@ -175,7 +175,7 @@ func (l *Lane) Streak() int { return int(l.flights.streak) }
 func (l *Lane) Paced(now Time) bool { return l.pacer.phase != open || l.Quota.believed(now) }
 
 // Refusing reports whether the server has refused here of late.
-func (l *Lane) Refusing() bool { return l.pacer.phase != open || l.pacer.strain > 0 }
+func (l *Lane) Refusing() bool { return l.pacer.phase != open || l.pacer.unforgiven > 0 }
 
 // Pace is the sends a second that the lane lets through; 0 for no bound.
 func (l *Lane) Pace() float64 { return l.pacer.bucket.pace() }

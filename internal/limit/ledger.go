@@ -22,8 +22,8 @@ type ledger struct {
 	firstUntil              Time          // until when the window lasts, at least, whose first send has been seen
 	roomAt                  Time          // when the last reading came that had room, or that was the first of its reset
 	// inStep is set while our own sends account for all that it has been seen to lose.
-	// In a fleet, vouched is set while that is so for the process that last told of it.
-	inStep, vouched bool
+	// inFleet is set while that is so for the process that last told of it.
+	inStep, inFleet bool
 
 	// period is the stated window, or else the longest reset that has been seen.
 	period time.Duration
@@ -139,7 +139,7 @@ func (l *ledger) rose(reply *Reply, r *Reading) bool {
 	}
 	refilled := max(l.limit-l.left, 0) * passed.Seconds() / lasts.Seconds()
 	overtaken := float64(reply.Burst+2) * max(l.weigh(s.Load), 1)
-	if l.vouched {
+	if l.inFleet {
 		overtaken *= ampleRoom // there is no telling what others have in flight
 	}
 	if r.Remaining == r.Limit-1 && s.At < l.firstUntil {
@@ -191,7 +191,7 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 		period = max(period-Rounding, Rounding) // rounded up at both ends
 	}
 	l.period = cmp.Or(stated.Window, max(l.period, period))
-	if stated.Coarse && stated.Remaining == stated.Limit-1 && l.vouched {
+	if stated.Coarse && stated.Remaining == stated.Limit-1 && l.inFleet {
 		// A window that this send opened lasts one period, whatever its end was rounded to.
 		l.resetAt = max(min(l.resetAt, now.Add(l.period)), l.resetAt.Add(-l.rounding))
 	}
@@ -200,7 +200,7 @@ func (l *ledger) read(now Time, r *Reply, stated *Reading) {
 
 	fallen := l.refill.top + 1 - l.left
 	seenToFall := l.refill.top > 0 || l.limit == 1
-	byFleet := l.vouched && lastLeft-l.left <= ampleRoom*l.weigh(s.Load)
+	byFleet := l.inFleet && lastLeft-l.left <= ampleRoom*l.weigh(s.Load)
 	l.inStep = byFleet || seenToFall && fallen <= l.weigh(l.quota.spent.total)*countSlack+1
 	if refused && r.Hint > 0 && r.Hint < stated.Reset-stated.rounding() && l.lacks(stated, s.Load) {
 		l.resetAt = now.Add(r.Hint) // the stated reset is the time until it is full

@@ -188,28 +188,6 @@ const (
 	coldGap   = 250 * time.Millisecond
 )
 
-// Failures.
-const (
-	// DefaultReserve is the retries that a key may make at once. It covers a small
-	// program's outage whole, and adds a tenth to a herd of a thousand.
-	DefaultReserve = 100
-	// The reserve is refilled by each success, and by a share of it each second.
-	perSuccess, sharePerSecond = 0.1, 0.01
-
-	// A probe of a server that is down waits outageGrowth of the time that it has been down,
-	// up to mostProbeGap.
-	outageGrowth = 0.5
-
-	// MaxRecent is the most calls that a breaker can look back on.
-	MaxRecent = 64
-	// A breaker's probe that has had no answer for lostProbe gaps, and is overdue, no longer
-	// holds the next back. So one that hangs delays the recovery by little.
-	lostProbe = 2.5
-	// An attempt is overdue after overdueFactor usual answers, or slowAnswer if there was none.
-	overdueFactor = 3
-	slowAnswer    = 5 * time.Second
-)
-
 // Hedging.
 const (
 	// Each call earns hedgeShare of a hedge, so that a slow server's load is not doubled.

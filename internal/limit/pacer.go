@@ -19,7 +19,7 @@ type pacer struct {
 	flights *flights
 	phase   phase
 
-	strain       float64 // refusals that have not been forgiven
+	unforgiven   float64 // refusals, less what admissions have forgiven
 	everAdmitted bool
 	refusedAt    Time // when the latest refused send left
 	heldAt       Time
@@ -75,7 +75,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 		return
 	}
 	p.refusedAt = max(p.refusedAt, r.Send.At)
-	p.strain = min(p.strain+1, tolerance)
+	p.unforgiven = min(p.unforgiven+1, tolerance)
 	p.bucket.refuse(r.Send.At)
 	if p.owed > 0 || p.phase == open && !p.everAdmitted && r.Hint > Rounding {
 		p.owed += usualCycle
@@ -107,7 +107,7 @@ func (p *pacer) convinced(r *Reply) bool {
 	if r.Hint > Rounding && (long || !p.everAdmitted) || r.Crowded && long {
 		return true
 	}
-	return p.strain > tolerance-1 && (r.Crowded || p.flights.streak >= loneStreak)
+	return p.unforgiven > tolerance-1 && (r.Crowded || p.flights.streak >= loneStreak)
 }
 
 func (p *pacer) probeGap(now Time) time.Duration {
@@ -136,8 +136,8 @@ func (p *pacer) admit(now, sent Time) {
 		p.window += p.growth()
 	}
 	b.admitted++
-	p.strain = max(p.strain-forgiveness, 0)
-	calm := p.phase != paused && p.strain == 0 && sent.Sub(p.heldAt) > CalmTime
+	p.unforgiven = max(p.unforgiven-forgiveness, 0)
+	calm := p.phase != paused && p.unforgiven == 0 && sent.Sub(p.heldAt) > CalmTime
 	strays := p.owed == 1
 	p.owed = max(p.owed-1, 0)
 	if strays || calm && (p.phase != aside || now.Sub(p.refusedAt) > IdleTime) {

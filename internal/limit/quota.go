@@ -107,7 +107,7 @@ func (q *Quota) Landed(now Time, r *Reply) {
 		}
 		// A reset promises room, so a refusal after it shows that others share the quota.
 		// In a fleet that is known already, and its processes may race for the last of the room.
-		promised := !l.vouched && (r.Send.sure || l.resetAt != 0 && r.Send.At >= l.resetAt)
+		promised := !l.inFleet && (r.Send.sure || l.resetAt != 0 && r.Send.At >= l.resetAt)
 		l.read(now, r, stated)
 		if refused && l.lacks(stated, r.Send.Load) {
 			wait = max(wait, stated.Reset)

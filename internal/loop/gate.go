@@ -28,14 +28,20 @@ func (c *Call) enter(ctx context.Context) bool {
 	if (c.End.Attempts == 0 || c.Pool != nil) && c.interrupted(ctx) {
 		return false
 	}
-	for {
-		if c.Pool != nil && c.enterPool(ctx) || c.Pool == nil && c.enterGate(ctx) {
-			return true
-		}
-		if c.End.Reason != BreakerOpen || !c.Rules.Forever() || !c.outlastBreaker(ctx) {
+	for !c.takeTurn(ctx) {
+		outlasts := c.End.Reason == BreakerOpen && c.Rules.Forever()
+		if !outlasts || !c.outlastBreaker(ctx) {
 			return false
 		}
 	}
+	return true
+}
+
+func (c *Call) takeTurn(ctx context.Context) bool {
+	if c.Pool != nil {
+		return c.enterPool(ctx)
+	}
+	return c.enterGate(ctx)
 }
 
 // outlastBreaker sleeps until a probe may go, for a call that no outage is to end.
@@ -47,7 +53,11 @@ func (c *Call) outlastBreaker(ctx context.Context) bool {
 }
 
 func (c *Call) enterGate(ctx context.Context) bool {
-	return c.Gate == nil || c.permit == nil && c.ask(c.owesBudget()) || c.queue(ctx)
+	through := c.Gate == nil
+	if !through && c.permit == nil {
+		through = c.ask(c.owesBudget())
+	}
+	return through || c.queue(ctx)
 }
 
 // ask gets a permit, and reports whether its attempt may go with no more ado.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/health"
 	"github.com/bide-go/bide/internal/limit"
 )
 
@@ -15,7 +16,7 @@ import (
 type Target struct {
 	Name    string // for events and reports
 	Request admit.Request
-	Health  *Health // shared by all calls
+	Health  *health.Target // shared by all calls
 
 	sends  int
 	sentAt time.Time
@@ -35,10 +36,10 @@ func (t *Target) rest() time.Duration { return max(t.wait.Duration()-time.Since(
 
 func (t *Target) send() {
 	t.sends, t.sentAt = t.sends+1, time.Now()
-	t.Health.sent()
+	t.Health.Sent()
 }
 
-func (t *Target) miss() { t.Health.missed(t.sentAt) }
+func (t *Target) miss() { t.Health.Missed(t.sentAt) }
 
 // A Pool is the targets of one call, in the order in which they are tried.
 type Pool struct {
@@ -99,9 +100,9 @@ func (c *Call) listen(ctx context.Context, v *Verdict) {
 		t.miss()
 	case v.Err != nil && c.left(ctx) != nil:
 	case v.Unusable || v.outcome() == limit.Failed || v.OnlyHere && v.Status == 0:
-		t.Health.failed()
+		t.Health.Failed()
 	case v.outcome() != limit.Unknown:
-		t.Health.answered()
+		t.Health.Answered()
 	}
 }
 
@@ -140,7 +141,7 @@ func (c *Call) candidates() []int {
 		if t.sends > 0 {
 			rank += 2
 		}
-		if t.Health.avoided(c.Unsafe) {
+		if t.Health.Avoided(c.Unsafe) {
 			rank++
 		}
 		ranks[rank] = append(ranks[rank], i)
@@ -275,7 +276,7 @@ func (c *Call) wait(ctx context.Context, need *admit.Need, announce func(admit.N
 	}
 	others := slices.DeleteFunc(c.candidates(), func(i int) bool {
 		t := &c.Pool.Targets[i]
-		return i == c.Pool.current || t.failed || t.rest() > 0 || !t.Health.well()
+		return i == c.Pool.current || t.failed || t.rest() > 0 || !t.Health.Well()
 	})
 	standby := make([]*admit.Permit, len(others))
 	for n, i := range others {
