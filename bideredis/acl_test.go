@@ -57,6 +57,7 @@ func TestTheDocumentedACLServesAnyDatabase(t *testing.T) {
 }
 
 func TestTheDocumentedACLServesAClusterWhileSlotsMove(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	server := testserver.StartRedis(t, testserver.RedisConfig{Cluster: true, Password: "admin"})
 	allow(t, server, 2)

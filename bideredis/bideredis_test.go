@@ -167,6 +167,7 @@ func TestDamageIsReportedAndReplaced(t *testing.T) {
 }
 
 func TestCallsOutliveTheStore(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	faults := map[string]func(*testserver.Redis, *redis.Client) (mend func()){
 		"killed": func(r *testserver.Redis, _ *redis.Client) func() { r.Kill(); return r.Restart },

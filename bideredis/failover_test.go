@@ -13,6 +13,7 @@ import (
 )
 
 func TestSharingOutlivesTheMasterBehindASentinel(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	eventually := func(what string, holds func() bool) {
 		t.Helper()

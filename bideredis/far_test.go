@@ -89,6 +89,7 @@ func aloneAndClustered(t *testing.T, test func(*testing.T, *testserver.Redis)) {
 }
 
 func TestShortLivedProcessUsesAFarStore(t *testing.T) {
+	testserver.Slow(t)
 	aloneAndClustered(t, func(t *testing.T, server *testserver.Redis) {
 		client := connectAt(t, server, 130*time.Millisecond)
 		p := newProcess(t, client)

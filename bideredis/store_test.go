@@ -53,6 +53,7 @@ func TestAServerKeepsTheContract(t *testing.T) {
 }
 
 func TestAClusterKeepsTheContract(t *testing.T) {
+	testserver.Slow(t)
 	t.Parallel()
 	server := testserver.StartRedis(t, testserver.RedisConfig{Cluster: true})
 	client := redis.NewClusterClient(&redis.ClusterOptions{Addrs: server.Addrs()})

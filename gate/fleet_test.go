@@ -32,9 +32,11 @@ func takes(t *testing.T, r result, want time.Duration) {
 	}
 }
 
-// process is a client with a gate of its own, which it keeps in s.
+// process is a client with a gate of its own, which it keeps in s. Each is a little further from
+// the store, so that no two reach it at one instant.
 func (n *network) process(t *testing.T, s store.Store, policy *bide.Policy, options ...gate.Option) *http.Client {
 	t.Cleanup(func() { time.Sleep(4 * storeTimeout) }) // an operation may outlive the last call
+	s = storetest.Away(s, time.Duration(2+n.dice("distance").IntN(100_000)))
 	return n.client(newGate(t, append(options, storetest.Share(s, storeTimeout))...), policy)
 }
 

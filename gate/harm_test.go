@@ -20,8 +20,9 @@ const rtt = 100 * time.Millisecond
 // againstNoGate runs h with a gate and without. The slowdown is the mean call's.
 func (h herd) againstNoGate(t *testing.T, server func() http.Handler) (with, without results, slowdown float64) {
 	run := func(off bool) results {
-		client := newNetwork(server(), rtt).client(nil, nil)
-		client.Transport.(*bidehttp.Transport).DisableGate = off
+		net := newNetwork(server(), rtt)
+		net.noGate = off
+		client := net.client(nil, nil)
 		return h.run(t.Context(), client)
 	}
 	with, without = run(false), run(true)

@@ -14,6 +14,7 @@ import (
 
 // TestHerdOnRealSockets runs its servers side by side, since it mostly waits.
 func TestHerdOnRealSockets(t *testing.T) {
+	testserver.Slow(t)
 	const callers = 200
 	run := func(t *testing.T, transport *bidehttp.Transport, url string) results {
 		defer transport.CloseIdleConnections()

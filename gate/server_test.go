@@ -1,6 +1,7 @@
 package gate_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/crc32"
@@ -31,18 +32,19 @@ type network struct {
 	rtt     time.Duration
 	// uneven gives the legs a long tail, as on a busy machine, so that requests overtake each other.
 	uneven bool
+	// noGate turns off the gate of its clients.
+	noGate bool
 
 	sends  atomic.Int64
 	warned atomic.Bool  // a refusal has come back
 	wasted atomic.Int64 // refusals of the sends made after that
 
-	mu     sync.Mutex
-	tries  map[string]uint64 // by URL
-	jitter *rand.Rand
+	mu   sync.Mutex
+	uses map[string]uint64
 }
 
 func newNetwork(handler http.Handler, rtt time.Duration) *network {
-	return &network{handler: handler, rtt: rtt, tries: map[string]uint64{}, jitter: rand.New(rand.NewPCG(1, uint64(rtt)))}
+	return &network{handler: handler, rtt: rtt, uses: map[string]uint64{}}
 }
 
 func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -63,12 +65,17 @@ func (n *network) RoundTrip(req *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
-// legs does not depend on the order of requests that leave at one instant.
-func (n *network) legs(url string) (out, back time.Duration) {
+// dice follow from a name and from how often that has been used, and not from the order of
+// requests that leave at one instant.
+func (n *network) dice(name string) *rand.Rand {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.tries[url]++
-	dice := rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(url))), n.tries[url]))
+	n.uses[name]++
+	return rand.New(rand.NewPCG(uint64(crc32.ChecksumIEEE([]byte(name))), n.uses[name]))
+}
+
+func (n *network) legs(url string) (out, back time.Duration) {
+	dice := n.dice(url)
 	leg := func() time.Duration {
 		if n.uneven {
 			return time.Duration((1 + dice.ExpFloat64()) / 4 * float64(n.rtt))
@@ -78,15 +85,20 @@ func (n *network) legs(url string) (out, back time.Duration) {
 	return leg(), leg()
 }
 
+// client gives each call a jitter of its own, since calls that wake at one instant run in any order.
 func (n *network) client(g *gate.Gate, policy *bide.Policy) *http.Client {
-	rules := *front.Rules(policy)
-	rules.Random = func() float64 {
-		n.mu.Lock()
-		defer n.mu.Unlock()
-		return n.jitter.Float64()
-	}
-	return &http.Client{Transport: &bidehttp.Transport{Base: n, Gate: g, Policy: loop.NewPolicy[bide.Policy](&rules)}}
+	g = cmp.Or(g, new(gate.Gate))
+	return &http.Client{Transport: roundTripper(func(req *http.Request) (*http.Response, error) {
+		rules := *front.Rules(policy)
+		rules.Random = n.dice("jitter of " + req.URL.String()).Float64
+		transport := &bidehttp.Transport{Base: n, Gate: g, DisableGate: n.noGate, Policy: loop.NewPolicy[bide.Policy](&rules)}
+		return transport.RoundTrip(req)
+	})}
 }
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
 // shedder refuses one request in so many at random, however slowly they come.
 func shedder(oneIn int, retryAfter string) http.Handler {
@@ -144,8 +156,8 @@ func (h herd) run(ctx context.Context, clients ...*http.Client) results {
 	var wg sync.WaitGroup
 	for caller := range h.callers {
 		wg.Go(func() {
-			time.Sleep(time.Duration(caller)) // which fixes their order
 			for i := caller; i < len(all); i += h.callers {
+				time.Sleep(time.Duration(caller)) // which fixes their order
 				all[i] = get(ctx, clients[caller%len(clients)], fmt.Sprint(h.url, "/", i))
 			}
 		})
