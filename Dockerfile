@@ -12,7 +12,7 @@ WORKDIR /src
 COPY . .
 # What "bide --version" prints. Without --build-arg, it is the checkout's tag or commit.
 ARG VERSION
-RUN version=${VERSION:-$(git describe --tags --always || true)} \
+RUN version=${VERSION:-$(git describe --tags --match 'v[0-9]*' --always || true)} \
 	&& CGO_ENABLED=0 go build -trimpath -ldflags="-s -w -X main.release=$version" -o /out/usr/bin/bide ./cmd/bide \
 	&& install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/etc/ssl/certs/ca-certificates.crt \
 	&& install -d -m 1777 /out/tmp \
