@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bide-go/bide/cmd/bide/internal/lazy"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/share"
 )
 
@@ -81,18 +80,13 @@ func copyIndex(w io.Writer, text io.Reader, zipped bool, edit func(string) strin
 			return err
 		}
 	}
-	editLink := func(link string) string {
-		plain := jsonEscapes.Replace(link)
-		if edited := edit(plain); edited != plain {
-			return edited
-		}
-		return link
-	}
 	parts := bufio.NewScanner(text)
 	parts.Buffer(make([]byte, 2*longestLink), 2*longestLink)
 	parts.Split(splitOutsideLinks)
+	var edited []byte
 	for err == nil && parts.Scan() {
-		_, err = io.WriteString(w, absoluteLink().ReplaceAllStringFunc(parts.Text(), editLink))
+		edited = appendEdited(edited[:0], parts.Text(), edit)
+		_, err = w.Write(edited)
 	}
 	return cmp.Or(err, parts.Err())
 }
@@ -100,11 +94,25 @@ func copyIndex(w io.Writer, text io.Reader, zipped bool, edit func(string) strin
 // linkEnds are the bytes that end a link in JSON or HTML.
 const linkEnds = "\"'<> \t\r\n"
 
-var (
-	absoluteLink = lazy.Regexp("http[^" + linkEnds + "]*")
-	// JSON may escape a slash or an ampersand, and needs neither escaped.
-	jsonEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, "/", `\u0026`, "&")
-)
+// JSON may escape a slash or an ampersand, and needs neither escaped.
+var jsonEscapes = strings.NewReplacer(`\\`, `\\`, `\/`, "/", `\u0026`, "&")
+
+// appendEdited appends text with its links edited. A regexp would take four times as long.
+func appendEdited(to []byte, text string, edit func(string) string) []byte {
+	for start := strings.Index(text, "http"); start >= 0; start = strings.Index(text, "http") {
+		link := text[start:]
+		if end := strings.IndexAny(link, linkEnds); end >= 0 {
+			link = link[:end]
+		}
+		to, text = append(to, text[:start]...), text[start+len(link):]
+		plain := jsonEscapes.Replace(link)
+		if edited := edit(plain); edited != plain {
+			link = edited
+		}
+		to = append(to, link...)
+	}
+	return append(to, text...)
+}
 
 // splitOutsideLinks is a [bufio.SplitFunc] that takes as much text as cannot end within a link.
 func splitOutsideLinks(text []byte, atEOF bool) (int, []byte, error) {
