@@ -55,7 +55,7 @@ func (e *Entry) check(block []byte, at int64) error {
 // readBlock returns a block as it is stored, and unchecked.
 func (b *Body) readBlock(at int64) []byte {
 	block := b.buffer[:min(blockSize, b.entry.bodySize-at)]
-	n, _ := b.file.ReadAt(block, preambleSize+at)
+	n, _ := b.file.ReadAt(block, b.entry.bodyAt+at)
 	clear(block[n:]) // what could not be read then fails its sum
 	return block
 }
@@ -131,7 +131,7 @@ func (b *Body) sendAhead(w io.Writer) (int64, error) {
 	if err := b.checkAhead(); err != nil {
 		return 0, err
 	}
-	if _, err := b.file.Seek(preambleSize+b.next, io.SeekStart); err != nil {
+	if _, err := b.file.Seek(b.entry.bodyAt+b.next, io.SeekStart); err != nil {
 		return 0, err
 	}
 	n := b.ahead - b.next

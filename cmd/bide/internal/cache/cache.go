@@ -184,17 +184,14 @@ func (d *Dir) removeWithin(k Key, match func(name string) bool) (removed int) {
 	return removed
 }
 
-// remove reports whether it removed a file.
-func (d *Dir) remove(name string) bool {
+func (d *Dir) remove(name string) {
 	size := d.weightOf(name)
 	if size == 0 {
-		return false
+		return
 	}
-	if err := d.fault(d.root().Remove(name)); err != nil {
-		return false
+	if err := d.fault(d.root().Remove(name)); err == nil {
+		d.book(-size)
 	}
-	d.book(-size)
-	return true
 }
 
 // fault reports err and returns it. A missing file is no fault, as any process may

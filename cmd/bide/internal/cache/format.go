@@ -44,9 +44,9 @@ const (
 // ErrDamaged says that an entry's file is not as it was written.
 var ErrDamaged = errors.New("the entry is damaged")
 
-func castagnoli() *crc32.Table { return crc32.MakeTable(crc32.Castagnoli) }
-
-func checksum(seed uint32, data []byte) uint32 { return crc32.Update(seed, castagnoli(), data) }
+func checksum(seed uint32, data []byte) uint32 {
+	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), data)
+}
 
 type nonce [nonceSize]byte
 

@@ -3,7 +3,6 @@ package cache
 import (
 	"encoding/binary"
 	"encoding/hex"
-	"hash/crc32"
 	"io"
 	"os"
 	"slices"
@@ -28,38 +27,53 @@ func (k Key) oldPath() string {
 
 func isOldName(name string) bool { return strings.Count(name, "-") == 1 }
 
-// RemoveOld removes an entry in the first format, and reports whether it was there.
-func (d *Dir) RemoveOld(k Key) bool { return d.remove(k.oldPath()) }
+// RemoveOld removes an entry in the first format, if it is there.
+func (d *Dir) RemoveOld(k Key) { d.remove(k.oldPath()) }
 
-// ReadOld calls use with an entry in the first format, if there is one and it is whole.
-func (d *Dir) ReadOld(k Key, use func(head []byte, body *io.SectionReader)) {
-	file, err := d.open(k.oldPath(), os.O_RDONLY)
+// HasOld reports whether there is an entry in the first format.
+func (d *Dir) HasOld(k Key) bool { return d.weightOf(k.oldPath()) > 0 }
+
+// ReadOld calls use with an entry in the first format, if there is one and it is whole. The
+// entry cannot be renewed. The body can be read until use returns.
+func (d *Dir) ReadOld(k Key, use func(e *Entry, body *io.SectionReader)) {
+	e := &Entry{dir: d, name: k.oldPath()}
+	file, err := d.open(e.name, os.O_RDONLY)
 	if err != nil {
 		return
 	}
 	defer file.Close()
-	head, body, err := decodeOld(file, k)
-	if err != nil {
-		_ = d.discard(k.oldPath(), err)
+	if err := e.readOld(file, k); err != nil {
+		_ = d.discard(e.name, err)
 		return
 	}
-	use(head, body)
+	use(e, io.NewSectionReader(file, e.bodyAt, e.bodySize))
 }
 
-func decodeOld(file *os.File, k Key) (head []byte, body *io.SectionReader, err error) {
+// readOld checks the whole file. It makes the sums of the body's blocks as it goes, so that e
+// opens like any entry.
+func (e *Entry) readOld(file *os.File, k Key) error {
 	var p oldPreamble
 	if binary.Read(file, binary.BigEndian, &p) != nil || string(p.Magic[:]) != oldMagic || p.HeadSize > maxHead {
-		return nil, nil, ErrDamaged
+		return ErrDamaged
 	}
-	head = make([]byte, p.HeadSize)
-	_, headErr := io.ReadFull(file, head)
-	bodySum := crc32.New(castagnoli())
-	bodySize, bodyErr := io.Copy(bodySum, file)
+	e.start, _ = binary.Append(nil, binary.BigEndian, p) // its size is fixed
+	e.Head = make([]byte, p.HeadSize)
+	e.bodyAt = int64(len(e.start) + len(e.Head))
+	_, err := io.ReadFull(file, e.Head)
 
-	start, _ := binary.Append(nil, binary.BigEndian, p) // its size is fixed
-	sum := checksum(0, slices.Concat(k.Group[:], k.Name[:], start[:len(start)-sumSize], head))
-	if headErr != nil || bodyErr != nil || sum != p.Sum || bodySize != p.BodySize || bodySum.Sum32() != p.BodySum {
-		return nil, nil, ErrDamaged
+	var bodySum uint32
+	buffer := buffers.Get().(*[blockSize]byte)
+	defer buffers.Put(buffer)
+	for err == nil {
+		var n int
+		n, err = io.ReadFull(file, buffer[:]) // after a fault, the length is wrong
+		bodySum = checksum(bodySum, buffer[:n])
+		e.sums = binary.BigEndian.AppendUint32(e.sums, checksum(e.seed(), buffer[:n]))
+		e.bodySize += int64(n)
 	}
-	return head, io.NewSectionReader(file, int64(len(start)+len(head)), bodySize), nil
+	sum := checksum(0, slices.Concat(k.Group[:], k.Name[:], e.start[:len(e.start)-sumSize], e.Head))
+	if sum != p.Sum || e.bodySize != p.BodySize || bodySum != p.BodySum {
+		return ErrDamaged
+	}
+	return nil
 }

@@ -36,6 +36,9 @@ type Entry struct {
 	label string
 	seal  seal
 	sums  []byte
+	// start is the file's preamble, which tells it from one that has replaced it.
+	start  []byte
+	bodyAt int64
 	// whole is set if the look-up has read the body, until the first Open takes it.
 	whole atomic.Pointer[Body]
 }
@@ -112,7 +115,7 @@ func (e *Entry) read(file *os.File) (used time.Time, err error) {
 		}
 	}
 	tailAt := e.tailAt() - e.sumsAt()
-	e.sums = bytes.Clone(end[:tailAt])
+	e.sums, e.start, e.bodyAt = bytes.Clone(end[:tailAt]), e.encode(), preambleSize
 	e.label, e.Head, err = e.decodeTail(e.name, end[tailAt:], e.seal)
 	return info.ModTime(), err
 }
@@ -126,8 +129,8 @@ func (e *Entry) reopen(flag int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	start := make([]byte, preambleSize)
-	if _, err := file.ReadAt(start, 0); err != nil || !bytes.Equal(start, e.encode()) {
+	start := make([]byte, len(e.start))
+	if _, err := file.ReadAt(start, 0); err != nil || !bytes.Equal(start, e.start) {
 		file.Close()
 		return nil, errReplaced
 	}
@@ -136,8 +139,8 @@ func (e *Entry) reopen(flag int) (*os.File, error) {
 
 // Renew replaces the head for later look-ups, and leaves the body where it is.
 func (e *Entry) Renew(head []byte) error {
-	if len(head) > maxHead {
-		return errTooLarge
+	if len(head) > maxHead || isOldName(e.name) {
+		return errors.ErrUnsupported
 	}
 	file, err := e.reopen(os.O_RDWR)
 	if err != nil {

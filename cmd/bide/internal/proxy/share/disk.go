@@ -1,6 +1,7 @@
 package share
 
 import (
+	"cmp"
 	"encoding/binary"
 	"io"
 	"net/http"
@@ -93,15 +94,20 @@ func (d *diskStore) readOrUpgrade(q *request, vary []string) *entry {
 		return e
 	}
 	k := keyFor(q, vary)
-	_, _, _ = d.upgrades.Do(string(k.Group[:])+string(k.Name[:]), func() (any, error) {
-		d.dir.ReadOld(oldKeyFor(q, vary), func(head []byte, body *io.SectionReader) { d.upgrade(q, vary, head, body) })
-		return nil, nil
+	found, _, _ := d.upgrades.Do(string(k.Group[:])+string(k.Name[:]), func() (any, error) {
+		var file *cache.Entry
+		d.dir.ReadOld(oldKeyFor(q, vary), func(old *cache.Entry, body *io.SectionReader) { file = d.upgrade(q, vary, old, body) })
+		return file, nil
 	})
-	return d.read(q, vary)
+	return cmp.Or(d.read(q, vary), entryOf(q, found.(*cache.Entry)))
 }
 
 func (d *diskStore) read(q *request, vary []string) *entry {
-	file := d.dir.Get(keyFor(q, vary))
+	return entryOf(q, d.dir.Get(keyFor(q, vary)))
+}
+
+// entryOf returns nil if there is no file, or q may not share it.
+func entryOf(q *request, file *cache.Entry) *entry {
 	if file == nil || len(file.Head) < headerAt {
 		return nil
 	}
@@ -118,10 +124,12 @@ func (d *diskStore) read(q *request, vary []string) *entry {
 	return &entry{reply: r, file: file}
 }
 
-// upgrade inspects an entry in the first format, and rewrites it in today's.
-func (d *diskStore) upgrade(q *request, vary []string, head []byte, body *io.SectionReader) {
+// upgrade inspects an entry in the first format, and rewrites it in today's. If the disk does not
+// allow that, it returns the old entry with a head in today's format, to be served from where it is.
+func (d *diskStore) upgrade(q *request, vary []string, old *cache.Entry, body *io.SectionReader) *cache.Entry {
+	head, oldKey := old.Head, oldKeyFor(q, vary)
 	if len(head) < oldHeaderAt {
-		return
+		return nil
 	}
 	h := packedHeader(head[oldHeaderAt:]).unpack()
 	found := facts{status: http.StatusOK, sent: timeAt(head), arrived: timeAt(head[arrivedAt:]), since: timeAt(head)}
@@ -129,23 +137,31 @@ func (d *diskStore) upgrade(q *request, vary []string, head []byte, body *io.Sec
 		found.grade = inspection{request: q, header: h}.grade(body)
 	}
 	r := replyOf(q, h, found)
-	if r == nil {
-		return
+	if found.grade == damaged {
+		d.dir.RemoveOld(oldKey)
 	}
+	if r == nil || found.grade == damaged {
+		return nil
+	}
+	old.Head = headOf(r)
 	file := d.dir.Create(keyFor(q, vary))
 	if file == nil {
-		return
+		return old
 	}
 	defer file.Close()
 	if _, err := io.Copy(file, fromStart(body)); err != nil {
-		return
+		return old
 	}
 	s := q.cache.lock(q.resource)
 	defer s.Unlock()
-	stillThere := d.dir.RemoveOld(oldKeyFor(q, vary))
-	if stillThere && found.grade != damaged {
-		_ = file.Commit(labelOf(q), headOf(r)) // it reports its fault
+	if !d.dir.HasOld(oldKey) { // it was dropped meanwhile
+		return nil
 	}
+	if err := file.Commit(labelOf(q), old.Head); err != nil {
+		return old
+	}
+	d.dir.RemoveOld(oldKey)
+	return nil
 }
 
 func (d *diskStore) put(q *request, r *reply, body spool.File) {
