@@ -5,10 +5,14 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"net"
 	"os"
 	"slices"
 	"sync"
 )
+
+// blockSize is the unit of a [Buffer]'s memory. In one piece, it would be copied as it grew.
+const blockSize = 64 << 10
 
 // ErrFull is the error of a write that would take a [Buffer] past its Limit.
 var ErrFull = errors.New("too long to keep")
@@ -31,11 +35,12 @@ type Buffer struct {
 	// one in [os.TempDir], which closing removes.
 	Create func() (File, error)
 
-	mu   sync.RWMutex
-	head []byte
-	file File // what follows head
-	size int64
-	err  error // why it takes no more
+	mu       sync.RWMutex
+	blocks   [][]byte // all but the last are full, and no byte of them ever changes
+	inMemory int64
+	file     File // what follows the blocks
+	size     int64
+	err      error // why it takes no more
 }
 
 // Write keeps all of p or none of it. After an error the Buffer takes no more, but
@@ -59,7 +64,7 @@ func (b *Buffer) add(p []byte) error {
 	case b.Limit > 0 && end > b.Limit:
 		return ErrFull
 	case end <= b.Memory:
-		b.head = append(b.head, p...)
+		b.addToMemory(p)
 		return nil
 	}
 	if b.file == nil {
@@ -77,6 +82,19 @@ func (b *Buffer) add(p []byte) error {
 	return err
 }
 
+func (b *Buffer) addToMemory(p []byte) {
+	for len(p) > 0 {
+		i, filled := b.inMemory/blockSize, int(b.inMemory%blockSize)
+		if filled == 0 {
+			b.blocks = append(b.blocks, make([]byte, 0, min(b.inMemory, blockSize))) // the first starts small
+		}
+		n := min(len(p), blockSize-filled)
+		b.blocks[i] = append(b.blocks[i], p[:n]...)
+		b.inMemory += int64(n)
+		p = p[n:]
+	}
+}
+
 // ReadAt reads what has been written so far, and returns [io.EOF] at the end of that.
 func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
 	b.mu.RLock()
@@ -84,14 +102,15 @@ func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
 	if errors.Is(b.err, fs.ErrClosed) {
 		return 0, b.err
 	}
-	inHead := int64(len(b.head))
 	kept := int(min(int64(len(p)), max(b.size-at, 0)))
-	if at < inHead {
-		n = copy(p, b.head[at:])
+	for n < len(p) && at < b.inMemory {
+		copied := copy(p[n:], b.blocks[at/blockSize][at%blockSize:])
+		n += copied
+		at += int64(copied)
 	}
 	if n < kept {
 		var more int
-		more, err = b.file.ReadAt(p[n:kept], at+int64(n)-inHead)
+		more, err = b.file.ReadAt(p[n:kept], at-b.inMemory)
 		n += more
 	}
 	if err == nil && n < len(p) {
@@ -100,18 +119,21 @@ func (b *Buffer) ReadAt(p []byte, at int64) (n int, err error) {
 	return n, err
 }
 
-// Grow makes room in memory for n more bytes, which saves copying them as they come.
-func (b *Buffer) Grow(n int) {
+// Trim lets go of the memory that was set aside for further writes.
+func (b *Buffer) Trim() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.head = slices.Grow(b.head, n)
+	if b.inMemory%blockSize > 0 {
+		last := len(b.blocks) - 1
+		b.blocks[last] = slices.Clone(b.blocks[last])
+	}
 }
 
-// Bytes returns what is kept in memory, without a copy. The caller must not change it.
-func (b *Buffer) Bytes() []byte {
+// Blocks returns what is kept in memory. The caller must not change the bytes.
+func (b *Buffer) Blocks() [][]byte {
 	b.mu.RLock()
 	defer b.mu.RUnlock()
-	return b.head
+	return slices.Clone(b.blocks)
 }
 
 // Size returns how many bytes are kept.
@@ -134,16 +156,12 @@ func (b *Buffer) Reader() *io.SectionReader { return io.NewSectionReader(b, 0, b
 // WriteTo copies what is kept to w.
 func (b *Buffer) WriteTo(w io.Writer) (int64, error) {
 	b.mu.RLock()
-	head, size := b.head, b.size // no byte of head is ever changed
+	blocks, hasFile := net.Buffers(slices.Clone(b.blocks)), b.file != nil
 	b.mu.RUnlock()
-	switch size {
-	case 0:
-		return 0, nil
-	case int64(len(head)):
-		n, err := w.Write(head)
-		return int64(n), err
+	if hasFile {
+		return io.Copy(w, b.Reader())
 	}
-	return io.Copy(w, io.NewSectionReader(b, 0, size))
+	return blocks.WriteTo(w)
 }
 
 // Close lets go of the memory and the file. Reads and writes then fail with [fs.ErrClosed].
@@ -151,7 +169,7 @@ func (b *Buffer) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	file := b.file
-	b.head, b.file, b.size, b.err = nil, nil, 0, fs.ErrClosed
+	b.blocks, b.inMemory, b.file, b.size, b.err = nil, 0, nil, 0, fs.ErrClosed
 	if file == nil {
 		return nil
 	}

@@ -19,16 +19,18 @@ func TestABufferReadsBackWhatWasWrittenHoweverItIsSplit(t *testing.T) {
 	t.Setenv("TMPDIR", dir)
 	noise := rand.NewChaCha8([32]byte{})
 	dice := rand.New(noise)
-	for range 50 {
-		b := &spool.Buffer{Memory: dice.Int64N(200)}
+	for round := range 50 {
+		unit := []int{1, 1, 1, 1, 1 << 10}[round%5] // the largest pieces span blocks
+		b := &spool.Buffer{Memory: int64(dice.IntN(200 * unit))}
 		var want []byte
 		for range dice.IntN(8) {
-			piece := make([]byte, dice.IntN(60))
+			piece := make([]byte, dice.IntN(60*unit))
 			noise.Read(piece) //nolint:errcheck // It never fails.
 			if _, err := b.Write(piece); err != nil {
 				t.Fatal(err)
 			}
 			want = append(want, piece...)
+			b.Trim()
 		}
 		if err := iotest.TestReader(b.Reader(), want); err != nil {
 			t.Fatal(err)

@@ -1,9 +1,9 @@
 package share
 
 import (
-	"bytes"
 	"io"
 	"math"
+	"net"
 	"sync/atomic"
 
 	"github.com/bide-go/bide/internal/spool"
@@ -45,35 +45,21 @@ func (b *budget) hold(size int64) *heldBody {
 func (b *heldBody) reserve(size int64) bool {
 	more := size - b.reserved
 	used := b.budget.used.Add(more)
-	if size > smallBody && used > b.budget.limit {
+	if more > 0 && size > smallBody && used > b.budget.limit {
 		b.budget.used.Add(-more)
 		return false
 	}
 	b.reserved = size
-	b.Grow(int(size - b.Size()))
 	return true
 }
 
-// Write doubles the room of a body whose length was not known, so that it is seldom copied.
+// Write makes room as it goes, for a body whose length was not known.
 func (b *heldBody) Write(p []byte) (int, error) {
-	if size := b.Size() + int64(len(p)); size > b.reserved {
-		doubled := max(size, min(2*b.reserved, b.budget.perBody))
-		ok := b.reserve(doubled) || b.reserve(size)
-		if !ok {
-			return 0, spool.ErrFull
-		}
+	ok := b.reserve(max(b.Size()+int64(len(p)), b.reserved))
+	if !ok {
+		return 0, spool.ErrFull
 	}
 	return b.Buffer.Write(p)
-}
-
-// trimmed returns a body that is whole without its spare room.
-func (b *heldBody) trimmed() *heldBody {
-	if b.reserved == b.Size() {
-		return b
-	}
-	exact := &heldBody{Buffer: spool.Buffer{Memory: b.Size()}, budget: b.budget, reserved: b.Size()}
-	_, _ = exact.Buffer.Write(b.Bytes()) // to memory
-	return exact
 }
 
 // Close ends one use. The bytes stay for the others, and for the cache.
@@ -89,10 +75,10 @@ func (b *heldBody) open() io.ReadCloser {
 	if b.users.Add(1) == 1 {
 		b.budget.used.Add(b.reserved)
 	}
-	return heldReader{bytes.NewReader(b.Bytes()), b}
+	return &heldReader{b.Blocks(), b}
 }
 
 type heldReader struct {
-	*bytes.Reader
+	net.Buffers
 	io.Closer
 }

@@ -56,14 +56,21 @@ func TestAnEntryKeepsItsAgeOverARestart(t *testing.T) {
 // testdata/sealed is what this test left of it, when the second format was new.
 func TestASavedFolderOpensUnderTodaysRules(t *testing.T) {
 	client := []string{"User-Agent: one", "Accept-Encoding: identity"}
-	for _, saved := range []string{"released", "sealed"} {
-		bubble(t, saved, func(t *testing.T) {
+	for _, name := range []string{"released", "sealed", "released and unwritable"} {
+		bubble(t, name, func(t *testing.T) {
 			disk := onDisk(t)
+			saved, _, unwritable := strings.Cut(name, " ")
 			must(t, os.CopyFS(disk.Dir, os.DirFS(filepath.Join("testdata", saved))))
 			time.Sleep(time.Until(time.Date(2027, 1, 3, 0, 0, 0, 0, time.UTC)))
 			r := newRig(t, disk, func(_ *http.Request, resp *http.Response) {
 				resp.StatusCode, resp.Body = http.StatusBadGateway, text("down")
 			})
+			if unwritable { // a file takes the place of the folder for new entries
+				synctest.Wait()
+				writing := filepath.Join(disk.Dir, "v1", "writing")
+				must(t, os.RemoveAll(writing))
+				must(t, os.WriteFile(writing, nil, 0o600))
+			}
 			for range 2 {
 				for path, want := range map[string]string{
 					"/index":                     "stale old index",
@@ -82,7 +89,9 @@ func TestASavedFolderOpensUnderTodaysRules(t *testing.T) {
 				}
 			}
 			r.close()
-			wantNowhere(t, disk.Dir, "the-key", "old private", "bide v1")
+			if !unwritable {
+				wantNowhere(t, disk.Dir, "the-key", "old private", "bide v1")
+			}
 		})
 	}
 }
@@ -243,7 +252,7 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 			before := liveHeap()
 			first, second := r.open(path), r.open(path)
 			fast, stalled := <-first, <-second
-			if _, err := io.CopyN(io.Discard, fast, size-1<<20); err != nil {
+			if _, err := io.CopyN(io.Discard, fast, size-2<<20); err != nil {
 				t.Fatal(err)
 			}
 			if grown := liveHeap() - before; grown > 1<<20 {
@@ -251,9 +260,8 @@ func TestALargeFileIsFetchedOnceForClientsAtAnySpeed(t *testing.T) {
 			}
 			fast.Close()
 			time.Sleep(time.Hour)
-			if known { // so it was read to its end without a client
-				r.want(r.get(path), "hit "+string(want))
-			}
+			// Only a body of known length is read to its end without a client.
+			r.want(r.get(path), map[bool]string{true: "hit ", false: "merged "}[known]+string(want))
 			if !bytes.Equal(all(stalled), want) {
 				t.Error("the stalled client got another body")
 			}

@@ -109,8 +109,7 @@ func (f *fetch) progressing() bool {
 		_, tooLong := f.ownTrouble()
 		return !tooLong && f.silence() < f.request.longestSilence()
 	}
-	whole, stall := f.stream.state()
-	return whole && stall < stalledAfter && time.Since(f.answeredAt) < longestLease
+	return f.stream.isMoving() && time.Since(f.answeredAt) < longestLease
 }
 
 // respond finds the answer: in the store, by a 304 that renews stale, or in a new response.

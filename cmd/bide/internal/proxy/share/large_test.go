@@ -234,3 +234,26 @@ func TestASlowClientOfALongBodyKeepsTheUpstreamSending(t *testing.T) {
 		}
 	})
 }
+
+func TestABodyOfUnknownLengthIsNotCopiedAsItGrows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size = 5 << 20
+		roomy := limits
+		roomy.EntrySize = 8 << 20
+		r := newRig(t, roomy, func(_ *http.Request, resp *http.Response) { resp.Body = io.NopCloser(io.LimitReader(endless{}, size)) })
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		for range 2 {
+			body := <-r.open("/a")
+			_, err := io.CopyN(io.Discard, body, size)
+			must(t, err)
+			all(body)
+			body.Close()
+		}
+		runtime.ReadMemStats(&after)
+		if taken := after.TotalAlloc - before.TotalAlloc; taken > size+1<<20 {
+			t.Errorf("it took %d KiB", taken>>10)
+		}
+		r.wantFetches(1)
+	})
+}

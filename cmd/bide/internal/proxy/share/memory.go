@@ -78,7 +78,9 @@ func (m *memoryStore) replace(r resource, match func(*entry) bool, entries ...*e
 func (q *request) suits(e *entry) bool { return e.suits(q) }
 
 func (m *memoryStore) put(q *request, r *reply, body spool.File) {
-	m.renew(q, &entry{reply: r, held: body.(*heldBody).trimmed()})
+	held := body.(*heldBody)
+	held.Trim()
+	m.renew(q, &entry{reply: r, held: held})
 }
 
 func (m *memoryStore) renew(q *request, e *entry) { m.replace(q.resource, q.suits, e) }

@@ -73,10 +73,9 @@ func (f *fetch) takesLate(q *request) bool {
 	if r == nil || f.entry != nil || r.status != http.StatusOK {
 		return false
 	}
-	_, stall := f.stream.state()
 	fresh := r.youngEnough(q) && (!r.stated || r.freshFor() > 0)
 	mayBeLive := f.resp.ContentLength <= 0 && !q.kind.isPackage() && time.Since(f.answeredAt) >= joinWindow
-	return r.suits(q) && fresh && stall < stalledAfter && !mayBeLive
+	return r.suits(q) && fresh && (f.stream.isPaused() || f.stream.isMoving()) && !mayBeLive
 }
 
 func (f *fetch) isAnswered() bool {

@@ -27,7 +27,8 @@ type stream struct {
 	cursors []*cursor
 	closed  bool      // to new cursors, as it will never hold the whole body
 	length  int64     // of what the cursors may read
-	grewAt  time.Time // when that last changed
+	grewAt  time.Time // when that last changed, or the writer went on after a pause
+	paused  bool      // the writer is waiting for a cursor
 	err     error     // what follows the last byte; nil if more is to come
 
 	// Only the one writer changes these.
@@ -73,7 +74,9 @@ func (s *stream) awaitCursor(lag int64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for len(s.cursors) > 0 && !slices.ContainsFunc(s.cursors, func(c *cursor) bool { return s.length-c.at <= lag }) {
+		s.paused = true
 		s.moved.Wait()
+		s.paused, s.grewAt = false, time.Now()
 	}
 }
 
@@ -99,11 +102,18 @@ func (s *stream) publish(err error) {
 	s.changed.Broadcast()
 }
 
-// state reports whether the body so far is all in the first part, and how long it has stalled.
-func (s *stream) state() (whole bool, stall time.Duration) {
+// isMoving reports whether the body so far is all in the first part, and still grows.
+func (s *stream) isMoving() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return !s.closed, time.Since(s.grewAt)
+	return !s.closed && time.Since(s.grewAt) < stalledAfter
+}
+
+// isPaused reports whether the body would grow if its clients read faster.
+func (s *stream) isPaused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.paused
 }
 
 // open returns a cursor at the first byte, or nil if it is too late for one. The cursor
