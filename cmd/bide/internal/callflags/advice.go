@@ -104,11 +104,15 @@ func (a *adviser) meet(target string, t *throttling, facts ...store.Fact) {
 	for i := range facts {
 		facts[i].Data = []byte(signature)
 	}
+	isAnothers := func(f store.Fact) bool {
+		replaced := slices.ContainsFunc(facts, func(own store.Fact) bool { return own.Name == f.Name })
+		return string(f.Data) != signature && !replaced
+	}
 	a.syncs.Go(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), folderTimeout)
 		defer cancel()
 		reply, err := a.store.Sync(ctx, &store.Request{Key: store.Key(digest[:]), Puts: facts})
-		if err == nil && slices.ContainsFunc(reply.Facts, func(f store.Fact) bool { return string(f.Data) != signature }) {
+		if err == nil && slices.ContainsFunc(reply.Facts, isAnothers) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			t.shared = true
