@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
@@ -40,6 +41,8 @@ const (
 type adviser struct {
 	store store.Store // nil for none
 	id    string      // of this process
+	// storeLost spares the command's end a wait for a store that does not answer.
+	storeLost atomic.Bool
 
 	mu      sync.Mutex
 	targets map[string]*throttling // nil once it has finished
@@ -62,6 +65,9 @@ func newAdviser(s store.Store) *adviser {
 }
 
 func (a *adviser) observe(_ context.Context, e bide.Event) {
+	if e.Kind == bide.EventStoreLost || e.Kind == bide.EventStoreRestored {
+		a.storeLost.Store(e.Kind == bide.EventStoreLost)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	t := a.targets[e.Target]
@@ -97,7 +103,7 @@ func (t *throttling) count(end bide.Event, now time.Time) {
 // keeps one under its own name while it runs, and leaves one as the latest to come. So of two
 // that overlap, the earlier sees the later when it ends, and the later the earlier when it comes.
 func (a *adviser) meet(target string, t *throttling, facts ...store.Fact) {
-	if a.store == nil {
+	if a.store == nil || a.storeLost.Load() {
 		return
 	}
 	signature, digest := strconv.Quote(a.id), sha256.Sum256([]byte("held back by "+target))

@@ -1,12 +1,16 @@
 package callflags_test
 
 import (
+	"bufio"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -128,5 +132,41 @@ func TestAThrottledCommandEndsWithAdvice(t *testing.T) {
 				t.Errorf("%v a second, %s: %q", c.perSecond, c.flag, advice)
 			}
 		})
+	}
+}
+
+func TestTheAdviceAsksNothingOfAStoreThatIsLost(t *testing.T) {
+	t.Parallel()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer l.Close()
+	refuseAll := func(conn net.Conn) {
+		defer conn.Close()
+		for lines := bufio.NewScanner(conn); lines.Scan(); {
+			if strings.HasPrefix(lines.Text(), "*") { // the start of a command
+				fmt.Fprint(conn, "-ERR out of order\r\n")
+			}
+			if strings.Contains(lines.Text(), "latest") {
+				t.Error("it was told of this command")
+			}
+		}
+	}
+	go func() {
+		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+			go refuseAll(conn)
+		}
+	}()
+	advice := adviceAfter(t, "--store=redis://"+l.Addr().String(), func(r bide.Retrier[int]) {
+		var lost atomic.Bool
+		r.Policy, _ = r.Policy.With(bide.OnEvent(func(_ context.Context, e bide.Event) { lost.CompareAndSwap(false, e.Kind == bide.EventStoreLost) }))
+		for !lost.Load() {
+			atOnce(1, func(context.Context) (int, error) { return 0, nil })(r)
+		}
+		atOnce(1, func(context.Context) (int, error) { return 0, bide.RetryAfter(io.EOF, time.Hour) })(r)
+	})
+	if !strings.Contains(advice, "refused 1 request") {
+		t.Errorf("it ends with %q", advice)
 	}
 }

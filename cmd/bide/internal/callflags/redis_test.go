@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"io"
 	"log"
+	"net"
+	"net/http"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -31,6 +33,11 @@ func TestNoNodesNameIsPinnedForTheOthers(t *testing.T) {
 			}
 			return nil, nil
 		}}
+		node.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+			if state == http.StateActive {
+				t.Errorf("%s spoke to a node whose certificate it cannot verify", first)
+			}
+		}
 		node.StartTLS()
 		defer node.Close()
 		for tries := 0; len(asked) == 0; tries++ { // the client picks a node at random
