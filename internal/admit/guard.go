@@ -38,6 +38,7 @@ type guard struct {
 	heldAt          limit.Time
 	since, testedAt limit.Time // of this spell of holding
 	credit          int
+	scheduledAt     limit.Time   // when the latest test left that no other had bought
 	unsettled       []limit.Time // when the tests left that may yet be refused
 }
 
@@ -216,8 +217,8 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	case l.NextToSettle() != limit.Never:
 		return limit.Never // that send is as good as a test
 	}
-	if l.hold.Stated > now {
-		g.testedAt = max(g.testedAt, l.TestedAt)
+	if l.Paused() { // a probe is as good as a test, whichever process made it
+		g.testedAt = max(g.testedAt, l.SentAt)
 	}
 	gap := testGap(g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))
 	at, taken := e.testAt(now, l, g.testedAt, gap)
@@ -281,6 +282,9 @@ func (l *lane) release(now limit.Time) {
 }
 
 func (g *guard) tested(now limit.Time) {
+	if g.credit == 0 {
+		g.scheduledAt = now
+	}
 	g.testedAt, g.credit = now, max(g.credit-1, 0)
 	g.unsettled = append(g.unsettled, now)
 }

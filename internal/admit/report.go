@@ -73,6 +73,10 @@ func (e *entry) land(now limit.Time, p *Permit, a *Answer) (outlook Outlook) {
 	}
 	p.against = limit.Cause{}
 	l.guard.landed(p.send.At, r.Outcome)
+	passed := r.Outcome.Admitted() && p.send.At == l.guard.scheduledAt
+	if passed && e.replica.Shared() {
+		l.Passed()
+	}
 	if l != e.lanes.root {
 		r.Send, r.Resource, r.Crowded = p.send, p.routed().Resource, l.listed
 		refusedBefore := p.refusals > 0

@@ -200,7 +200,7 @@ func (ls *lanes) adopt(h *replica.Lane) (l *lane) {
 	switch {
 	case i >= 0:
 		l = group[i]
-	case len(group) >= mostWide || len(h.Scope) == 0 || h.Empty():
+	case len(group) >= mostWide || len(h.Scope) == 0 || h.Empty() && h.AdmittedAt == 0:
 		return nil
 	default:
 		l = ls.add(h.ID, h.Scope[0].Segments[0], h.Resource)

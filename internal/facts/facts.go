@@ -63,7 +63,9 @@ type Lane struct {
 	// Path is what the scope's paths start with, with a star for a segment that may be a token.
 	Path string `json:"path,omitempty"`
 
-	Hold Hold `json:"hold,omitzero"`
+	// AdmittedAt is when the server last admitted a request, if it needs no pace.
+	AdmittedAt Moment `json:"admitted_at,omitempty"`
+	Hold       Hold   `json:"hold,omitzero"`
 	// QuotaID is the same in lanes that draw on the same quotas.
 	QuotaID uint32  `json:"quota_id,omitempty"`
 	Quotas  []Quota `json:"quotas,omitempty"`
@@ -122,6 +124,10 @@ type Pace struct {
 	Admitted float64 `json:"admitted,omitempty"`
 	// Halvings is how often the rate has halved, less how often it has doubled.
 	Halvings float64 `json:"halvings,omitempty"`
+	// Cycles counts the reopenings that the rate rests on, and Passed the tests of it that have
+	// been admitted since the last.
+	Cycles int `json:"cycles,omitempty"`
+	Passed int `json:"passed,omitempty"`
 	// At is when the server last reopened after refusing.
 	At Moment `json:"at,omitempty"`
 }

@@ -19,6 +19,7 @@ type bucket struct {
 
 	cycleAt         Time
 	admitted, usual float64 // in this cycle, and in a usual one
+	passed          int     // the tests that a fleet has had admitted in this cycle
 	dryAt           Time    // when this cycle's first refused send left
 }
 
@@ -28,7 +29,8 @@ func (b *bucket) pace() float64 {
 		return 0
 	}
 	cycles := max(b.admitted/b.usual, b.filledAt.Sub(b.cycleAt).Seconds()/slowCycle.Seconds())
-	return b.rate * math.Exp(min(probeGain*cycles*cycles, mostGrowth))
+	growth := probeGain*cycles*cycles + passedGain*float64(b.passed)
+	return b.rate * math.Exp(min(growth, mostGrowth))
 }
 
 // measured reports whether the rate is worth telling other processes.
@@ -99,4 +101,4 @@ func (b *bucket) fit(at, refusedAt Time, stated bool) {
 	b.usual = max(usualCycle, n*min(2*dry/span, 1))
 }
 
-func (b *bucket) restart(at Time) { b.cycleAt, b.admitted, b.dryAt = at, 0, 0 }
+func (b *bucket) restart(at Time) { b.cycleAt, b.admitted, b.passed, b.dryAt = at, 0, 0, 0 }

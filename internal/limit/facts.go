@@ -17,7 +17,12 @@ type Facts struct {
 	// Rate is 0 unless it has been measured. Burst sends may go at once when the server reopens,
 	// and it admitted Depth before it last refused. Falls counts how often the rate has halved.
 	Rate, Burst, Depth, Falls float64
-	ReopenedAt                Time
+	// The rate rests on so many Cycles, and so many tests have Passed since ReopenedAt.
+	Cycles, Passed int
+	ReopenedAt     Time
+	// AdmittedAt is told by a lane that has stopped pacing, so that a new process does not start
+	// it again at one refusal.
+	AdmittedAt Time
 
 	Quotas []QuotaFacts
 }
@@ -40,9 +45,12 @@ func (l *Lane) Facts(now Time) Facts {
 	var f Facts
 	if p.pacing() {
 		f.ReopenedAt = p.reopenedAt
+	} else {
+		f.AdmittedAt = l.AdmittedAt
 	}
 	if p.bucket.measured() {
 		f.Rate, f.Burst, f.Depth, f.Falls = p.bucket.rate, p.bucket.burst, p.bucket.depth, p.falls
+		f.Cycles, f.Passed = p.bucket.fits, p.bucket.passed
 	}
 	if p.phase == paused {
 		f.PausedAt, f.HintUntil = p.pausedAt, p.hintUntil
@@ -75,8 +83,12 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 		l.AdmittedAt = max(l.AdmittedAt, f.ReopenedAt)
 		p.adoptPace(now, f)
 	}
+	if f.ReopenedAt.Sub(p.reopenedAt).Abs() <= retelling {
+		p.bucket.passed = max(p.bucket.passed, f.Passed)
+	}
+	l.AdmittedAt = max(l.AdmittedAt, f.AdmittedAt)
 	if f.PausedAt != 0 && max(f.PausedAt, f.TestedAt) > l.AdmittedAt {
-		l.SentAt, l.TestedAt = max(l.SentAt, f.TestedAt), f.TestedAt
+		l.SentAt = max(l.SentAt, f.TestedAt)
 		p.adoptPause(f)
 	}
 	for i := range f.Quotas {
@@ -89,6 +101,10 @@ func (l *Lane) Adopt(now Time, f *Facts) {
 	}
 }
 
+// Passed records that a test has been admitted. The tests that it buys are of no use to other
+// processes, so it raises the pace for them all.
+func (l *Lane) Passed() { l.pacer.bucket.passed++ }
+
 func (p *pacer) adoptPace(now Time, f *Facts) {
 	b := &p.bucket
 	switch {
@@ -100,13 +116,16 @@ func (p *pacer) adoptPace(now Time, f *Facts) {
 	p.reopenedAt, p.falls = f.ReopenedAt, f.Falls
 	b.restart(f.ReopenedAt)
 	if p.phase == paced && f.Rate > 0 {
-		b.rate, b.ratedAt, b.fits = f.Rate, cmp.Or(b.ratedAt, f.ReopenedAt), 2 // it is not each newcomer's to test
+		b.rate, b.ratedAt, b.fits = f.Rate, cmp.Or(b.ratedAt, f.ReopenedAt), max(f.Cycles, 1)
 		b.burst, b.tokens, b.depth, b.usual = f.Burst, f.Burst, f.Depth, max(usualCycle, f.Burst)
 		p.unforgiven = tolerance
 	}
 }
 
 func (p *pacer) adoptPause(f *Facts) {
+	if p.phase == paused {
+		f.Streak = max(f.Streak, 2) // this is news of a second refusal
+	}
 	p.bucket.refuse(f.PausedAt)
 	p.pause(f.PausedAt)
 	p.pausedAt = min(p.pausedAt, f.PausedAt)

@@ -10,10 +10,8 @@ import (
 type Lane struct {
 	// Quota is nil unless replies state one. Lanes of different methods may share it.
 	Quota *Quota
-	// SentAt is when a send last left, and HeardAt when a reply last showed a limit.
+	// SentAt is when a send last left, of any process, and HeardAt when a reply last showed a limit.
 	SentAt, HeardAt Time
-	// TestedAt is when another process last sent against the lane's hold.
-	TestedAt Time
 	// AdmittedAt is when the latest admitted send left, and Admissions counts them all.
 	AdmittedAt Time
 	Admissions int

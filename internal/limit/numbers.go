@@ -1,6 +1,9 @@
 package limit
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // What holds for every limit.
 const (
@@ -153,6 +156,9 @@ const (
 	paceAhead = time.Second
 	// countTime is how far back a fleet's refusals are held against its admissions.
 	countTime = time.Second
+	// Each test that a fleet passes makes its pace four times as high. Less would keep processes
+	// of one call waiting for long after a limit is lifted.
+	passedGain = 2 * math.Ln2
 	// hastening is how much a pace rises each time that it is shown to be too low.
 	hastening = 1.5
 	// mostGrowth bounds the logarithm of the pace over the measured rate.

@@ -123,6 +123,9 @@ func (p *pacer) admit(now, sent Time) {
 	b, overlap := &p.bucket, scale(p.flights.timing.refusal, overlapShare)
 	news := sent > p.refusedAt.Add(overlap)
 	// A cycle ends with its pause or, if the window kept it from one, once it is long enough to measure.
+	if news && p.phase == paused {
+		p.judgePause(sent)
+	}
 	if news && b.dryAt != 0 && (p.phase == paused || b.admitted >= usualCycle/2) {
 		p.endCycle(sent)
 	}
@@ -142,6 +145,20 @@ func (p *pacer) admit(now, sent Time) {
 	p.owed = max(p.owed-1, 0)
 	if strays || calm && (p.phase != aside || now.Sub(p.refusedAt) > IdleTime) {
 		p.open()
+	}
+}
+
+// judgePause is for a send that has ended a pause. It stands aside if the pause rested on a few
+// stray refusals: on one, while nothing better was known, or on the first hint to prove wrong.
+func (p *pacer) judgePause(sent Time) {
+	lone := p.reopenedAt == 0 && !p.everAdmitted && p.flights.streak == 0
+	early := p.hintUntil.Sub(sent)
+	firstWrong := early > Rounding-2*hiccup && p.wrongHintUntil == 0 && p.flights.streak < longStreak
+	if firstWrong || early > 2*Rounding {
+		p.wrongHintUntil = sent.Add(doubtTime)
+	}
+	if lone || firstWrong {
+		p.standAside()
 	}
 }
 
@@ -195,9 +212,6 @@ func (p *pacer) pause(now Time) {
 }
 
 func (p *pacer) reopen(at Time) {
-	if p.hintUntil.Sub(at) > 2*Rounding {
-		p.wrongHintUntil = at.Add(doubtTime)
-	}
 	p.phase, p.probeAt, p.hintUntil, p.owed = paced, 0, 0, 0
 	p.previous, p.reopenedAt = max(at.Sub(p.pausedAt), 0), at
 	p.flights.streak = 0

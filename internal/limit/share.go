@@ -74,8 +74,9 @@ func (l *Lane) Shares(shares []Share, id uint32, now Time, load Load) []Share {
 		shares = append(shares, probe)
 	case p.phase == paced && b.measured():
 		gap := seconds(1 / b.pace())
+		measure := Mix(math.Float32bits(float32(b.rate)), uint32(b.passed)) //nolint:gosec // It is a hash.
 		shares = append(shares, Share{
-			Cell: Cell{PaceCell, id, math.Float32bits(float32(b.rate))}, Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
+			Cell: Cell{PaceCell, id, measure}, Amount: 1, Unit: Requests, Cause: Cause{Kind: ByPace},
 			Gap: gap, Early: time.Duration(float64(gap) * (b.burst - 1)), Late: landingTime, Ahead: max(gap, paceAhead),
 		})
 	case p.phase == paced: // all open one window together

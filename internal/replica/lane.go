@@ -101,9 +101,9 @@ func (l *Lane) encode(now limit.Time) facts.Lane {
 		return cmp.Or(facts.Moment(t-now), -1)
 	}
 	stored := facts.Lane{
-		ID: l.ID, Resource: l.Resource, Path: l.Path, QuotaID: l.QuotaID,
+		ID: l.ID, Resource: l.Resource, Path: l.Path, QuotaID: l.QuotaID, AdmittedAt: moment(l.AdmittedAt),
 		Hold: facts.Hold{Since: moment(l.PausedAt), Until: moment(l.HintUntil), Refusals: l.Streak, TestedAt: moment(l.TestedAt)},
-		Pace: facts.Pace{Rate: l.Rate, Burst: l.Burst, Admitted: l.Depth, Halvings: l.Falls, At: moment(l.ReopenedAt)},
+		Pace: facts.Pace{Rate: l.Rate, Burst: l.Burst, Admitted: l.Depth, Halvings: l.Falls, Cycles: l.Cycles, Passed: l.Passed, At: moment(l.ReopenedAt)},
 	}
 	for _, p := range l.Scope {
 		stored.Scope = append(stored.Scope, facts.Prefix(p))
@@ -129,7 +129,8 @@ func decode(stored *facts.Lane, at limit.Time) Lane {
 	hold, pace := stored.Hold, stored.Pace
 	l := Lane{ID: stored.ID, Resource: stored.Resource, QuotaID: stored.QuotaID, Path: stored.Path, Facts: limit.Facts{
 		ToldAt: at, PausedAt: past(hold.Since), HintUntil: moment(hold.Until), TestedAt: past(hold.TestedAt), Streak: clamp(hold.Refusals, 0, limit.SureStreak),
-		Burst: clamp(pace.Burst, -1, mostRate), Falls: clamp(pace.Halvings, 0, mostRate), Depth: clamp(pace.Admitted, 0, mostRate), ReopenedAt: past(pace.At),
+		Burst: clamp(pace.Burst, -1, mostRate), Falls: clamp(pace.Halvings, 0, mostRate), Depth: clamp(pace.Admitted, 0, mostRate),
+		Cycles: clamp(pace.Cycles, 0, math.MaxInt16), Passed: clamp(pace.Passed, 0, math.MaxInt16), ReopenedAt: past(pace.At), AdmittedAt: past(stored.AdmittedAt),
 	}}
 	if pace.Rate > 0 {
 		l.Rate = clamp(pace.Rate, leastRate, mostRate)

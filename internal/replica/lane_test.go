@@ -11,16 +11,17 @@ import (
 )
 
 // stored is a lane in format v3, with every field. It must stay readable.
-const stored = `{"id":7,"resource":3,"scope":[{"segments":[1,2],"wide":true}],"path":"/items",` +
+const stored = `{"id":7,"resource":3,"scope":[{"segments":[1,2],"wide":true}],"path":"/items","admitted_at":-7000000000,` +
 	`"hold":{"since":-5000000000,"until":30000000000,"refusals":10,"tested_at":-1000000000},"quota_id":9,` +
 	`"quotas":[{"hash":4,"name":"core","unit":1,"limit":60,"left":12,"most":59,"sent_at":-1000000000,"reset_at":40000000000,` +
 	`"rounding":1000000000,"longest":61000000000,"period":60000000000,"proven":true}],` +
-	`"pace":{"rate":2.5,"burst":20,"admitted":21,"halvings":0.5,"at":-9000000000}}`
+	`"pace":{"rate":2.5,"burst":20,"admitted":21,"halvings":0.5,"cycles":3,"passed":1,"at":-9000000000}}`
 
 func TestFormatKeepsEveryField(t *testing.T) {
 	at := func(seconds time.Duration) limit.Time { return limit.Start.Add(seconds * time.Second) }
 	want := Lane{ID: 7, Resource: 3, QuotaID: 9, Scope: limit.Scope{{Segments: []uint32{1, 2}, Wide: true}}, Path: "/items", Facts: limit.Facts{
-		ToldAt: at(0), PausedAt: at(-5), HintUntil: at(30), TestedAt: at(-1), Streak: 10, Rate: 2.5, Burst: 20, Depth: 21, Falls: 0.5, ReopenedAt: at(-9),
+		ToldAt: at(0), PausedAt: at(-5), HintUntil: at(30), TestedAt: at(-1), Streak: 10, Rate: 2.5, Burst: 20, Depth: 21, Falls: 0.5,
+		Cycles: 3, Passed: 1, AdmittedAt: at(-7), ReopenedAt: at(-9),
 		Quotas: []limit.QuotaFacts{{
 			Hash: 4, Name: "core", Unit: limit.Requests, Limit: 60, Left: 12, Most: 59, SentAt: at(-1), ResetAt: at(40),
 			Rounding: time.Second, Longest: 61 * time.Second, Period: time.Minute, InStep: true,
