@@ -17,6 +17,7 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
+	"sync"
 	"testing"
 
 	"github.com/bide-go/bide/bidetest"
@@ -167,6 +168,10 @@ func TestProxyCarriesOtherProtocols(t *testing.T) {
 	t.Parallel()
 	n := newInternet(t)
 	connect, secure := connectThrough(t, n)
+	// Those whose server speaks first take a second, so all run at once. t.Parallel would have
+	// them wait for other tests, until the proxy's time was up.
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for name, c := range map[string]struct {
 		secure    bool
 		protocols []string
@@ -175,8 +180,7 @@ func TestProxyCarriesOtherProtocols(t *testing.T) {
 		"ssh": {}, "smtp": {greeting: "220 ready\n"},
 		"redis": {secure: true}, "imaps": {secure: true, greeting: "* OK\n"}, "grpc": {secure: true, protocols: []string{"h2"}},
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel() // those whose server speaks first take a second
+		test := func(t *testing.T) {
 			l, err := net.Listen("tcp", "127.0.0.1:0")
 			noError(t, err)
 			defer l.Close()
@@ -193,7 +197,8 @@ func TestProxyCarriesOtherProtocols(t *testing.T) {
 			wantLine(t, conn, c.greeting)
 			fmt.Fprint(conn, "PING\n")
 			wantLine(t, conn, "PING\n")
-		})
+		}
+		cases.Go(func() { t.Run(name, test) })
 	}
 
 	n.site("socket", func(w http.ResponseWriter, _ *http.Request) {

@@ -217,7 +217,8 @@ func (e *entry) nextTest(now limit.Time, l *lane) limit.Time {
 	case l.NextToSettle() != limit.Never:
 		return limit.Never // that send is as good as a test
 	}
-	if l.Paused() { // a probe is as good as a test, whichever process made it
+	// A probe is as good as a test, whichever process made it, unless its URL may be at fault.
+	if l.Paused() && (l.refusals.helped || l.AdmittedAt == 0) {
 		g.testedAt = max(g.testedAt, l.SentAt)
 	}
 	gap := testGap(g.since, g.testedAt, testGrowth, max(firstTest, l.Timing().Settle()))

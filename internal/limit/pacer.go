@@ -153,7 +153,8 @@ func (p *pacer) admit(now, sent Time) {
 func (p *pacer) judgePause(sent Time) {
 	lone := p.reopenedAt == 0 && !p.everAdmitted && p.flights.streak == 0
 	early := p.hintUntil.Sub(sent)
-	firstWrong := early > Rounding-2*hiccup && p.wrongHintUntil == 0 && p.flights.streak < longStreak
+	few := p.flights.streak+streakRelief < longStreak // this admission has relieved it already
+	firstWrong := few && early > Rounding-2*hiccup && p.wrongHintUntil == 0
 	if firstWrong || early > 2*Rounding {
 		p.wrongHintUntil = sent.Add(doubtTime)
 	}
