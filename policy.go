@@ -1,6 +1,7 @@
 package bide
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 // The defaults of every entry point. By default there is no timeout.
@@ -32,10 +34,10 @@ var defaults = &loop.Rules{
 // A Policy says how often to try and how long to wait. It is immutable and
 // safe for concurrent use. A nil or zero Policy has the defaults.
 type Policy struct {
-	handle //nolint:unused // loop.RulesOf reaches it
+	handle //nolint:unused // opaque.Open reaches it
 }
 
-type handle = loop.Handle //nolint:unused // as above
+type handle = opaque.Box[*loop.Rules] //nolint:unused // as above
 
 // NewPolicy returns the default policy, changed by options. Its error names
 // each option whose value is out of range.
@@ -67,10 +69,15 @@ func (p *Policy) With(options ...Option) (*Policy, error) {
 	if err := reconcileDelays(&rules); err != nil {
 		return nil, err
 	}
-	return loop.NewPolicy[Policy](&rules), nil
+	return new(opaque.New[Policy](&rules)), nil
 }
 
-func (p *Policy) rules() *loop.Rules { return loop.RulesOf(p, defaults) }
+func (p *Policy) rules() *loop.Rules {
+	if p == nil {
+		return defaults
+	}
+	return cmp.Or(*opaque.Open(p), defaults)
+}
 
 // reconcileDelays makes the delay that was not given yield to the one that was.
 func reconcileDelays(r *loop.Rules) error {

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/bide-go/bide/gate"
-	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/limit"
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 // Do calls op until it returns nil or policy says to stop; a nil policy has
@@ -79,7 +79,7 @@ func (r *Retrier[T]) do(ctx context.Context, op func(context.Context) (T, error)
 		last outcome[T]
 		call loop.Call
 	)
-	call.Rules, call.Gate, call.Target = r.Policy.rules(), admit.Of(r.Gate), r.Key
+	call.Rules, call.Gate, call.Target = r.Policy.rules(), opaque.Open(r.Gate), r.Key
 	if key, ok := callstart.GateKey(ctx); ok && r.Gate != nil {
 		call.Target = key
 	}

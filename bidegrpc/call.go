@@ -24,6 +24,7 @@ import (
 	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/opaque"
 	"github.com/bide-go/bide/internal/replica"
 	"github.com/bide-go/bide/internal/wire"
 )
@@ -57,7 +58,7 @@ func (c *call) prepare(ctx context.Context, i *Interceptor, cc *grpc.ClientConn,
 		c.loop.SendBy = wire.SendBy(c.bearer, c.began)
 	}
 	if g := i.gate(); g != nil {
-		c.loop.Gate, c.loop.Request.Key = admit.Of(g), c.gateKey(ctx, md)
+		c.loop.Gate, c.loop.Request.Key = opaque.Open(g), c.gateKey(ctx, md)
 		// In a path, the gate would take a service's name with a "v1" in it for an ID.
 		c.loop.Request.Method, c.loop.Request.Path = split(method)
 	}

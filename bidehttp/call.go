@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/bide-go/bide"
-	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/callstart"
 	"github.com/bide-go/bide/internal/front"
 	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/opaque"
 	"github.com/bide-go/bide/internal/wire"
 )
 
@@ -55,7 +55,7 @@ func (c *call) prepare(t *Transport, req *http.Request, pool *Pool) {
 		c.spread(pool, identity)
 	}
 	if g := t.gate(); g != nil {
-		c.loop.Gate = admit.Of(g)
+		c.loop.Gate = opaque.Open(g)
 		t.describe(&c.loop.Request, c.req, identity)
 	}
 	if c.routes != nil {

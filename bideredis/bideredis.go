@@ -17,6 +17,7 @@ import (
 
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/opaque"
 	"github.com/bide-go/bide/internal/replica"
 )
 
@@ -28,7 +29,7 @@ const DefaultTimeout = 500 * time.Millisecond
 // stays the caller's to close. Gates share a key's state if they have the same
 // server and [Prefix].
 func Share(client redis.Scripter, options ...Option) gate.Option {
-	return admit.NewOption[gate.Option](func(settings *admit.Settings) error {
+	return opaque.New[gate.Option](func(settings *admit.Settings) error {
 		if client == nil {
 			return errors.New("bideredis: Share(nil): needs a client")
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/health"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 // Breaker spares a server that is down. It opens when 11 of a key's last 20 calls have
@@ -20,7 +21,7 @@ import (
 // only if the attempt had taken three times as long as a usual answer, or 5 seconds if
 // there has been none. Each process has its own breaker.
 func Breaker(options ...BreakerOption) Option {
-	return admit.NewOption[Option](func(s *admit.Settings) error {
+	return opaque.New[Option](func(s *admit.Settings) error {
 		b := health.Breaker{Failures: 11, Recent: 20, Gap: time.Second}
 		for _, option := range options {
 			if option.apply != nil {

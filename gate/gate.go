@@ -19,23 +19,24 @@ import (
 
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 // A Gate keeps a queue, a pace and a retry budget for each key, and drops the
 // keys that fall idle. The zero Gate works. It is safe for concurrent use, must
 // not be copied, and needs no closing.
 type Gate struct {
-	handle //nolint:unused // admit.Of reaches it
+	handle //nolint:unused // opaque.Open reaches it
 }
 
 // An Option is one setting of a [Gate].
 type Option struct {
-	change
+	change //nolint:unused // as above
 }
 
 type (
-	handle = admit.Handle //nolint:unused // as above
-	change = admit.Option
+	handle = opaque.Box[admit.Gate]   //nolint:unused // as above
+	change = opaque.Box[admit.Option] //nolint:unused // as above
 )
 
 // New returns a gate with the given options. Its error names each bad one.
@@ -43,7 +44,7 @@ func New(options ...Option) (*Gate, error) {
 	g := new(Gate)
 	var errs []error
 	for _, option := range options {
-		errs = append(errs, admit.Of(g).Apply(option.change))
+		errs = append(errs, opaque.Open(g).Apply(*opaque.Open(&option)))
 	}
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
@@ -55,7 +56,7 @@ func New(options ...Option) (*Gate, error) {
 // given length, so that not even the first burst is refused. The gate spaces the
 // requests evenly, and still slows down if the server asks it to.
 func Rate(n int, per time.Duration) Option {
-	return admit.NewOption[Option](func(s *admit.Settings) error {
+	return opaque.New[Option](func(s *admit.Settings) error {
 		if n < 1 || per <= 0 || per > limit.Longest {
 			return fmt.Errorf("gate: Rate(%d, %v): needs at least 1 request, in a period over 0 and up to 365 days", n, per)
 		}
@@ -69,7 +70,7 @@ func Rate(n int, per time.Duration) Option {
 // gives another. A call goes as soon as the last period has room for it, so the first n
 // go at once. One that costs more than n ends at once, with the reason bide.TooCostly.
 func CostRate(n int, per time.Duration) Option {
-	return admit.NewOption[Option](func(s *admit.Settings) error {
+	return opaque.New[Option](func(s *admit.Settings) error {
 		if n < 1 || per <= 0 || per > limit.Longest {
 			return fmt.Errorf("gate: CostRate(%d, %v): needs a cost of at least 1, in a period over 0 and up to 365 days", n, per)
 		}
@@ -82,7 +83,7 @@ func CostRate(n int, per time.Duration) Option {
 // attempt is in flight until its response's body is closed or read to its end, or its
 // context ends.
 func MaxInFlight(n int) Option {
-	return admit.NewOption[Option](func(s *admit.Settings) error {
+	return opaque.New[Option](func(s *admit.Settings) error {
 		if n < 1 {
 			return fmt.Errorf("gate: MaxInFlight(%d): must be at least 1", n)
 		}
@@ -95,7 +96,7 @@ func MaxInFlight(n int) Option {
 // reserve gains a hundredth each second, and a tenth of a retry for each success. A retry that
 // it cannot pay for waits for the server to come back, for as long as its policy would have gone on.
 func Budget(retries int) Option {
-	return admit.NewOption[Option](func(s *admit.Settings) error {
+	return opaque.New[Option](func(s *admit.Settings) error {
 		if retries < 1 {
 			return fmt.Errorf("gate: Budget(%d): must be at least 1; NoBudget turns it off", retries)
 		}

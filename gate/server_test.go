@@ -20,7 +20,7 @@ import (
 	"github.com/bide-go/bide/bidehttp"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/front"
-	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -91,7 +91,7 @@ func (n *network) client(g *gate.Gate, policy *bide.Policy) *http.Client {
 	return &http.Client{Transport: roundTripper(func(req *http.Request) (*http.Response, error) {
 		rules := *front.Rules(policy)
 		rules.Random = n.dice("jitter of " + req.URL.String()).Float64
-		transport := &bidehttp.Transport{Base: n, Gate: g, DisableGate: n.noGate, Policy: loop.NewPolicy[bide.Policy](&rules)}
+		transport := &bidehttp.Transport{Base: n, Gate: g, DisableGate: n.noGate, Policy: new(opaque.New[bide.Policy](&rules))}
 		return transport.RoundTrip(req)
 	})}
 }

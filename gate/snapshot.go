@@ -3,8 +3,8 @@ package gate
 import (
 	"time"
 
-	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/limit"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 // A State describes one limit of one key, at one moment. It holds no credential.
@@ -52,7 +52,7 @@ type Quota struct {
 // has one State for each limit that its server has shown, and at least one.
 func (g *Gate) Snapshot() []State {
 	var states []State
-	for _, s := range admit.Of(g).Snapshot() {
+	for _, s := range opaque.Open(g).Snapshot() {
 		state := State{
 			Key: s.Key, Scope: s.Scope, Target: s.Target, Model: s.Model, Limit: Limit(s.Cause),
 			Open: s.Until.IsZero(), Until: s.Until, Broken: s.Broken, Pace: s.Pace, Waiting: s.Waiting, stated: len(s.Quotas),
@@ -67,4 +67,4 @@ func (g *Gate) Snapshot() []State {
 
 // Waiting counts the callers in all of the gate's queues. It is cheap enough to
 // ask before every call.
-func (g *Gate) Waiting() int { return admit.Of(g).Waiting() }
+func (g *Gate) Waiting() int { return opaque.Open(g).Waiting() }

@@ -19,7 +19,8 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/proxy"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/access"
 	"github.com/bide-go/bide/cmd/bide/internal/proxy/recipe"
-	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/front"
+	"github.com/bide-go/bide/internal/opaque"
 )
 
 const (
@@ -168,8 +169,8 @@ func (f *proxyFlags) transport(notices io.Writer) (*bidehttp.Transport, func(), 
 	if err != nil {
 		return nil, nil, err
 	}
-	rules := *loop.RulesOf(t.Policy, nil)
+	rules := *front.Rules(t.Policy)
 	rules.HasMaxWait = f.set.Changed("max-wait") || !f.LLM
-	t.Policy = loop.NewPolicy[bide.Policy](&rules)
+	t.Policy = new(opaque.New[bide.Policy](&rules))
 	return t, release, nil
 }

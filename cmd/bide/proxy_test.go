@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bide-go/bide/bidetest"
-	"github.com/bide-go/bide/internal/loop"
+	"github.com/bide-go/bide/internal/front"
 )
 
 var proxyReady = regexp.MustCompile(`listening on (\S+) for \S+(?: with admin on (\S+))?`)
@@ -119,7 +119,7 @@ func TestProxyLeavesToTheLibraryTheLimitsThatNoFlagGave(t *testing.T) {
 		transport, release, err := flags.transport(io.Discard)
 		noError(t, err)
 		release()
-		rules := loop.RulesOf(transport.Policy, nil)
+		rules := front.Rules(transport.Policy)
 		if got := (limits{rules.MaxAttempts, rules.MaxFailures, rules.HasMaxWait}); got != want {
 			t.Errorf("%s gives %+v", args, got)
 		}

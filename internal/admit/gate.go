@@ -17,7 +17,7 @@ import (
 	"github.com/bide-go/bide/internal/replica"
 )
 
-// A Gate is the underlying type of gate.Gate. The zero Gate works.
+// A Gate is what a gate.Gate holds. The zero Gate works.
 type Gate struct {
 	settings Settings
 	keys     keys
@@ -31,6 +31,17 @@ type Settings struct {
 	Breaker        health.Breaker // each key gets a copy
 	Reserve        float64        // of the retry budget; 0 for the default
 	Link           *replica.Link  // nil without a store
+}
+
+// An Option changes the settings of a gate that is not yet in use.
+type Option = func(*Settings) error
+
+// Apply sets o, which may be nil.
+func (g *Gate) Apply(o Option) error {
+	if o == nil {
+		return nil
+	}
+	return o(&g.settings)
 }
 
 // Waiting counts the callers that are held.

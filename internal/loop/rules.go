@@ -57,30 +57,3 @@ func (r *Rules) random() float64 {
 	}
 	return rand.Float64()
 }
-
-// A Handle is what bide.Policy embeds. Nothing in it is exported, so only this
-// module's packages can reach the rules, through [RulesOf].
-type Handle struct{ rules *Rules }
-
-func (h *Handle) handle() *Handle { return h }
-
-// A holder points to a type that embeds a Handle.
-type holder[T any] interface {
-	*T
-	handle() *Handle
-}
-
-// NewPolicy returns a T that holds rules.
-func NewPolicy[T any, P holder[T]](rules *Rules) P {
-	policy := P(new(T))
-	policy.handle().rules = rules
-	return policy
-}
-
-// RulesOf returns policy's rules, or fallback if it is nil or zero.
-func RulesOf[T any, P holder[T]](policy P, fallback *Rules) *Rules {
-	if policy == nil || policy.handle().rules == nil {
-		return fallback
-	}
-	return policy.handle().rules
-}

@@ -19,6 +19,7 @@ import (
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
 	"github.com/bide-go/bide/internal/facts"
+	"github.com/bide-go/bide/internal/opaque"
 	"github.com/bide-go/bide/internal/replica"
 	"github.com/bide-go/bide/internal/store"
 )
@@ -63,7 +64,7 @@ func RunInRealTime(t *testing.T, s store.Store) {
 
 // Share makes a gate keep its facts in s.
 func Share(s store.Store, timeout time.Duration) gate.Option {
-	return admit.NewOption[gate.Option](func(settings *admit.Settings) error {
+	return opaque.New[gate.Option](func(settings *admit.Settings) error {
 		settings.Link = replica.NewLink(s, timeout)
 		return nil
 	})

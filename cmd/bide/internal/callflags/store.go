@@ -20,6 +20,7 @@ import (
 	"github.com/bide-go/bide/cmd/bide/internal/termtext"
 	"github.com/bide-go/bide/gate"
 	"github.com/bide-go/bide/internal/admit"
+	"github.com/bide-go/bide/internal/opaque"
 	"github.com/bide-go/bide/internal/replica"
 	"github.com/bide-go/bide/internal/store"
 )
@@ -93,7 +94,7 @@ func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
 			local = folder.Open(n.text)
 		}
 		shared.closer = local
-		options = append(options, admit.NewOption[gate.Option](func(settings *admit.Settings) error {
+		options = append(options, opaque.New[gate.Option](func(settings *admit.Settings) error {
 			settings.Link = replica.NewLink(local, folderTimeout)
 			return nil
 		}))
@@ -111,7 +112,7 @@ func (n storeName) openGate(options ...gate.Option) (*gate.Gate, Store, error) {
 		return nil, Store{}, exit.Usagef("%w", err)
 	}
 	if !n.isNone() {
-		shared.Lister = admit.Of(g).Link().Store().(store.Lister)
+		shared.Lister = opaque.Open(g).Link().Store().(store.Lister)
 	}
 	return g, shared, nil
 }
