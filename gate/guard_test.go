@@ -282,13 +282,13 @@ func TestHealthyCallsDoNotQueueBehindProbesOfBadURLs(t *testing.T) {
 		}
 		var bad, good sync.WaitGroup
 		for n := range 8 {
-			time.Sleep(1) // which fixes their order
+			time.Sleep(time.Nanosecond) // which fixes their order
 			bad.Go(func() { at(100 + n) })
 		}
 		time.Sleep(2 * time.Second)
 		began := time.Now()
 		for n := range 25 {
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			good.Go(func() { at(50 + n) })
 		}
 		good.Wait()

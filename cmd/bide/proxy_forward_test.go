@@ -16,8 +16,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync/atomic"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/bide-go/bide/bidetest"
