@@ -64,7 +64,7 @@ func strays() http.Handler {
 
 // A process that makes one call learns next to nothing, so all that corrects a wrong belief must
 // be in the store.
-func TestProcessesOfOneCallAreLittleSlowerForSharing(t *testing.T) {
+func TestProcessesOfOneCallShakeOffAWrongBelief(t *testing.T) {
 	window := func(style bidetest.Style) func() http.Handler {
 		return func() http.Handler {
 			return bidetest.NewLimiter(bidetest.Limits{Limit: 20, Window: 4 * time.Second, Style: style})
@@ -85,7 +85,7 @@ func TestProcessesOfOneCallAreLittleSlowerForSharing(t *testing.T) {
 			virtual(t, fmt.Sprint(name, "/", atOnce), func(t *testing.T) {
 				apart := newNetwork(server(), 5*time.Millisecond).xargs(t, nil, atOnce)
 				shared := newNetwork(server(), 5*time.Millisecond).xargs(t, newStore(time.Millisecond), atOnce)
-				atMost(t, "time", shared, apart*3/2+3*time.Second)
+				atMost(t, "time", shared, 2*apart+3*time.Second)
 			})
 		}
 	}

@@ -151,9 +151,9 @@ const (
 	trustedCycles = 2
 	// fewAdmissions in a first cycle met a limit that others had spent, and tell a fleet nothing.
 	fewAdmissions = 2
-	// A fleet reserves the slots of a pace up to paceAhead early. Less would have each process ask
-	// more often, and more would keep it longer to a pace that has grown since.
-	paceAhead = time.Second
+	// A fleet reserves the slots of a pace up to paceAhead early, in the order of asking. Less would
+	// let new processes overtake those that wait, and more would keep all to a pace that has grown since.
+	paceAhead = slowCycle
 	// countTime is how far back a fleet's refusals are held against its admissions.
 	countTime = time.Second
 	// Each test that a fleet passes makes its pace four times as high. Less would keep processes
