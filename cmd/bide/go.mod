@@ -16,9 +16,7 @@ require (
 	github.com/shirou/gopsutil/v4 v4.26.11
 	github.com/spf13/cobra v1.10.2
 	github.com/spf13/pflag v1.0.9
-	go.opentelemetry.io/otel v1.48.0
 	go.opentelemetry.io/otel/exporters/prometheus v0.70.0
-	go.opentelemetry.io/otel/metric v1.48.0
 	go.opentelemetry.io/otel/sdk/metric v1.48.0
 	go.uber.org/goleak v1.3.0
 	golang.org/x/crypto/x509roots/fallback v0.0.0-20261202032733-168022f7de66
@@ -33,15 +31,17 @@ require (
 require (
 	github.com/dunglas/httpsfv v1.1.2 // indirect
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.72.0 // indirect
+	go.opentelemetry.io/otel v1.48.0 // indirect
+	go.opentelemetry.io/otel/metric v1.48.0 // indirect
 	go.opentelemetry.io/otel/sdk v1.48.0 // indirect
 	go.opentelemetry.io/otel/trace v1.48.0 // indirect
 )
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
-	github.com/bide-go/bide v0.0.0-20270101033432-b26b6c1331e3
-	github.com/bide-go/bide/bideotel v0.0.0-20270101033434-90f4bd1a1d97
-	github.com/bide-go/bide/bideredis v0.0.0-20270101033434-90f4bd1a1d97
+	github.com/bide-go/bide v0.0.0-20270101055700-28aa9c0a0d40
+	github.com/bide-go/bide/bideotel v0.0.0-20270101055846-889902470a6b
+	github.com/bide-go/bide/bideredis v0.0.0-20270101055846-889902470a6b
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
