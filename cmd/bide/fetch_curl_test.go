@@ -139,7 +139,7 @@ var unlikeCurl = map[string]string{
 	"`--retry` and a POST that may have run":      `curl -f --retry 1 -d a $U/flaky/500`,
 	"`-X POST` and a 301, 302 or 303":             `curl -L -X POST "$U/to?/echo"`,
 	"`-H` and a redirect to another origin":       `curl -L -H 'X-Id: 1' "$U/to?$AWAY/echo"`,
-	"A download that fails halfway":               `curl -o tool $U/cut`,
+	"A download that fails halfway":               `curl --retry 0 -o tool $U/cut`,
 	"`-C -` and a server without ranges":          `printf x > out; curl -C - -o out $U/status/200`,
 	"Headers in `-i`, `-I` and `-D`":              `curl -I $U/unsorted`,
 	"`{}` or `[]` in a URL":                       `curl "$U/dl/[1-2]"`,
