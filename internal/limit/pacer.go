@@ -22,6 +22,7 @@ type pacer struct {
 	unforgiven   float64 // refusals, less what admissions have forgiven
 	everAdmitted bool
 	refusedAt    Time // when the latest refused send left
+	costly       bool // that send had a cost, so a cheaper one may well fit before its hint is over
 	heldAt       Time
 
 	bucket bucket
@@ -74,7 +75,7 @@ func (p *pacer) Landed(now Time, r *Reply) {
 	if r.Outcome != Throttled || r.Explained {
 		return
 	}
-	p.refusedAt = max(p.refusedAt, r.Send.At)
+	p.refusedAt, p.costly = max(p.refusedAt, r.Send.At), r.Send.Load[Tokens] > 1
 	p.unforgiven = min(p.unforgiven+1, tolerance)
 	p.bucket.refuse(r.Send.At)
 	if p.owed > 0 || p.phase == open && !p.everAdmitted && r.Hint > Rounding {
@@ -154,7 +155,7 @@ func (p *pacer) judgePause(sent Time) {
 	lone := p.reopenedAt == 0 && !p.everAdmitted && p.flights.streak == 0
 	early := p.hintUntil.Sub(sent)
 	few := p.flights.streak+streakRelief < longStreak // this admission has relieved it already
-	firstWrong := few && early > Rounding-2*hiccup && p.wrongHintUntil == 0
+	firstWrong := few && !p.costly && early > Rounding-2*hiccup && p.wrongHintUntil == 0
 	if firstWrong || early > 2*Rounding {
 		p.wrongHintUntil = sent.Add(doubtTime)
 	}
