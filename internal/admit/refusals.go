@@ -45,7 +45,7 @@ type lesson uint8
 const (
 	noLesson      lesson = iota
 	waitingHelps         // one was admitted in the end
-	ownFault             // one was refused to the end while others got through, and waiting has never helped
+	ownFault             // one kept being refused while others got through, and waiting has never helped
 	waitingIsVain        // one used up its time, with nothing admitted meanwhile
 )
 

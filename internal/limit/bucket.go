@@ -77,7 +77,7 @@ func (b *bucket) fit(at, refusedAt Time, stated bool) {
 	switch {
 	case b.rate == 0:
 		if mostlyDry && !stated {
-			span -= sinceRefusal / 2 // it opened at some time between two probes
+			span -= min(sinceRefusal, span) / 2 // it opened at some time between two probes
 		}
 		b.rate, b.ratedAt, b.fits = max(n, fewAdmissions)/span, at, 1
 		if n <= fewAdmissions {

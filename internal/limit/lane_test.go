@@ -102,6 +102,17 @@ func TestPaceIsMeasuredFromOneReopeningToTheNext(t *testing.T) {
 	}
 }
 
+// A process that joins a pause sees only its own send of the cycle that this ends.
+func TestAPauseThatWasOnlyHeardOfLeavesARateThatMakesSense(t *testing.T) {
+	r := newRig()
+	r.Adopt(r.now, &Facts{PausedAt: r.now, TestedAt: r.now, Streak: SureStreak})
+	r.now = r.now.Add(time.Second)
+	r.script("a", true)
+	if b := r.pacer.bucket; b.rate < 0 || b.measured() {
+		t.Errorf("got %+v, want no measure", b)
+	}
+}
+
 func TestPacerStandsAsideOnceSlowingDownHasNotHelped(t *testing.T) {
 	r := newRig()
 	r.script("aaaaaarrrrrr", true)
