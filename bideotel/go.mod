@@ -3,7 +3,7 @@ module github.com/bide-go/bide/bideotel
 go 1.26.0
 
 require (
-	github.com/bide-go/bide v0.0.0-20270101060923-a16e249200cd
+	github.com/bide-go/bide v0.0.0-20270101062641-dd1a14e61af7
 	github.com/prometheus/client_golang v1.23.0
 	go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp v0.63.0
 	go.opentelemetry.io/otel v1.38.0

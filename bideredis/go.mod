@@ -3,7 +3,7 @@ module github.com/bide-go/bide/bideredis
 go 1.26.0
 
 require (
-	github.com/bide-go/bide v0.0.0-20270101060923-a16e249200cd
+	github.com/bide-go/bide v0.0.0-20270101062641-dd1a14e61af7
 	github.com/redis/go-redis/v9 v9.0.5
 )
 
