@@ -39,9 +39,9 @@ require (
 
 require (
 	github.com/beorn7/perks v1.0.1 // indirect
-	github.com/bide-go/bide v0.0.0-20270101060923-a16e249200cd
-	github.com/bide-go/bide/bideotel v0.0.0-20270101060924-e467c52c2886
-	github.com/bide-go/bide/bideredis v0.0.0-20270101060924-e467c52c2886
+	github.com/bide-go/bide v0.0.0-20270101062641-dd1a14e61af7
+	github.com/bide-go/bide/bideotel v0.0.0-20270101062642-b7e0f48b181f
+	github.com/bide-go/bide/bideredis v0.0.0-20270101062642-b7e0f48b181f
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/ebitengine/purego v0.11.3 // indirect
 	github.com/go-logr/logr v1.4.4 // indirect
